@@ -1,0 +1,12 @@
+find_package(benchmark CONFIG QUIET)
+if(NOT benchmark_FOUND)
+  message(STATUS "Google Benchmark not found: building the library only")
+  return()
+endif()
+
+file(GLOB benchmark_sources CONFIGURE_DEPENDS *.cpp)
+foreach(level IN LISTS MDLIMAGE_LEVELS)
+  add_executable(bench_${level} ${benchmark_sources})
+  target_link_libraries(bench_${level} PRIVATE mdlimage_${level} benchmark::benchmark_main)
+  set_target_properties(bench_${level} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+endforeach()

@@ -1,0 +1,41 @@
+"""Timing, peak memory and Markdown tables for the benchmarks."""
+
+import ctypes
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+
+def best_times(
+    *calls: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
+    """Shortest time of each call, in seconds. The calls take turns, so that load affects them alike."""
+    best = [float("inf")] * len(calls)
+    for _ in range(repeats):
+        for index, call in enumerate(calls):
+            start = clock()
+            call()
+            best[index] = min(best[index], clock() - start)
+    return best
+
+
+def peak_memory(call: Callable[[], object]) -> int:
+    """Bytes by which the call raises this process's resident memory at its peak, C++ included. Linux only."""
+
+    def kibibytes(field: str) -> int:
+        return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that earlier calls freed would hide this one's
+    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    before = kibibytes("VmRSS")
+    call()
+    return 1024 * (kibibytes("VmHWM") - before)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured."""
+    print("|", " | ".join(header), "|")
+    print("|---" * len(header) + "|")
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print()

@@ -1,0 +1,8 @@
+#include "bindings/support.hpp"
+
+PYBIND11_MODULE(MDLIMAGE_MODULE, module) {
+  auto segmentation = module.def_submodule("segmentation");
+  mdlimage::bindings::bind_segmentation(segmentation);
+  auto shapes = module.def_submodule("shapes");
+  mdlimage::bindings::bind_shapes(shapes);
+}

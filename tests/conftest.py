@@ -1,0 +1,38 @@
+import os
+from importlib import import_module
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from mdlimage import _native
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of measured data, which is not part of the repository."""
+    if not os.environ.get("MDLIMAGE_DATA"):
+        pytest.skip("MDLIMAGE_DATA is not set")
+    return Path(os.environ["MDLIMAGE_DATA"])
+
+
+@pytest.fixture(params=_native.LEVELS)
+def kernels(request, monkeypatch):
+    """Runs a test once for each instruction set, by swapping the kernels under the public functions."""
+    build = import_module(f"mdlimage._native._kernels_{request.param}")
+    for name in ("segmentation", "shapes"):
+        for attribute, value in vars(getattr(build, name)).items():
+            if not attribute.startswith("__"):
+                monkeypatch.setattr(getattr(_native, name), attribute, value)
+    return build
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    import_module("matplotlib.pyplot").close("all")
