@@ -43,13 +43,13 @@ def test_skimage_radon_matches_the_closed_form(cells):
     assert low_frequency_error(uv, samples) < 4e-3
 
 
-@pytest.mark.parametrize("cells", [200, 201])
+@pytest.mark.parametrize("cells", [800, 801])
 def test_default_center_is_the_middle_of_the_detector(cells):
-    angles, offsets = np.array([0.3, 1.9, 4.0]), (np.arange(cells) - (cells - 1) / 2) * 0.4
+    angles, offsets = np.array([0.3, 1.9, 4.0]), (np.arange(cells) - (cells - 1) / 2) * 0.1
     normals = np.c_[np.cos(angles), np.sin(angles)][:, None, None]
     ends = normals * offsets[:, None, None] + normals[..., ::-1] * [-1, 1] * np.array([-99, 99])[:, None]
     chords = shapely.length(shapely.intersection(shapely.linestrings(ends), shapely.Polygon(POLYGON)))
-    assert low_frequency_error(*sinogram_to_fourier(chords, angles, spacing=0.4)) < 1e-3
+    assert low_frequency_error(*sinogram_to_fourier(chords, angles, spacing=0.1)) < 1e-3
 
 
 def test_no_sample_is_the_conjugate_of_another():
