@@ -1,0 +1,19 @@
+"""Optional dependencies, which load on first use."""
+
+from importlib.util import find_spec
+
+_EXTRA_OF = {
+    "dask": "dask",
+    "distributed": "dask",
+    "geopandas": "geo",
+    "ismrmrd": "mri",
+    "pyproj": "geo",
+    "rasterio": "geo",
+}
+
+
+def require(module: str, purpose: str) -> None:
+    """Raise an ImportError that names the extra to install, unless `module` is there."""
+    if find_spec(module) is None:
+        extra = _EXTRA_OF[module]
+        raise ImportError(f"{purpose} needs {module}: install the extra mdlimage[{extra}]", name=module)

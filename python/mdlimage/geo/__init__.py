@@ -1,0 +1,1 @@
+"""Regions on the ground: georeferencing, true areas and polygons."""

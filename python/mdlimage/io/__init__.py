@@ -1,0 +1,16 @@
+"""Files in and out. Each format's library loads on first use."""
+
+from mdlimage.io.images import Scene, open_image
+from mdlimage.io.outlines import read_outline
+from mdlimage.io.scans import Frame, Scan, read_scan
+from mdlimage.io.tables import write_table
+
+__all__ = [
+    "Frame",
+    "Scan",
+    "Scene",
+    "open_image",
+    "read_outline",
+    "read_scan",
+    "write_table",
+]

@@ -1,0 +1,107 @@
+"""Named arrays in .npz and .mat files: Fourier samples or a sinogram."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._checks import check_integer, check_positive
+from mdlimage.io.paths import PathLike, reading, suffix_of
+from mdlimage.io.scans.scan import SIGN, Frame, Scan, make_frame
+from mdlimage.shapes.sampling import sinogram_to_fourier
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def load_arrays(path: PathLike) -> Arrays:
+    """Return a file's arrays under lower-case names. A .npy file's one array is called uv."""
+    suffix = suffix_of(path, (".npz", ".mat", ".npy"))
+    file: Any
+    with Path(path).open("rb") as file, reading(path, f"a {suffix} file"):
+        if suffix == ".mat":
+            from scipy.io import loadmat, matlab
+
+            if matlab.matfile_version(file)[0] > 1:
+                raise ValueError("it is in MATLAB's version 7.3; save it with -v7")
+            # MATLAB has neither scalars nor vectors, only matrices.
+            content: Any = loadmat(file, squeeze_me=True)
+        else:
+            content = np.load(file) if suffix == ".npz" else {"uv": np.load(file)}
+        return {name.lower(): np.asarray(content[name]) for name in content if not name.startswith("__")}
+
+
+def scan_from_arrays(path: PathLike, arrays: Arrays, files: tuple[str, ...]) -> Scan:
+    """Interpret a file's arrays, among which stand the options that the user gave."""
+    try:
+        fov = check_positive("fov", _scalar(arrays, "fov")) if "fov" in arrays else None
+        if "u" in arrays and "v" in arrays and "uv" not in arrays:
+            arrays = arrays | {"uv": np.stack([arrays["u"], arrays["v"]], axis=-1)}
+        if "uv" in arrays and "samples" in arrays:
+            convention = f"uv in cycles per unit length, {SIGN}"
+            return Scan(_sample_frames(arrays), "the unit of 1 / uv", convention, fov, files)
+        if "sinogram" in arrays and "angles" in arrays:
+            return _sinogram_scan(arrays, fov, files)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path}: {error}") from None
+    raise ValueError(f"{path}: it must hold uv and samples, or sinogram and angles, got {', '.join(arrays) or 'none'}")
+
+
+def _scalar(arrays: Arrays, name: str, default: Any = None) -> Any:
+    if name not in arrays:
+        return default
+    if arrays[name].size != 1:
+        raise ValueError(f"{name} must be one number, got shape {arrays[name].shape}")
+    return arrays[name].item()
+
+
+def _sample_frames(arrays: Arrays) -> tuple[Frame, ...]:
+    uv, samples = arrays["uv"], arrays["samples"]
+    if uv.ndim < 2 or uv.shape[-1] != 2:
+        raise ValueError(f"uv must be (..., 2), got shape {uv.shape} with samples of shape {samples.shape}")
+    axes = {
+        name: check_integer(name, _scalar(arrays, name), -samples.ndim, samples.ndim - 1) % samples.ndim
+        for name in ("frame_axis", "coil_axis")
+        if name in arrays
+    }
+    if len(set(axes.values())) < len(axes):
+        raise ValueError(f"coil_axis and frame_axis must differ, got {axes['coil_axis']} for both")
+
+    def arranged(values: NDArray[Any]) -> NDArray[Any]:
+        """As (frames, coils, ...)."""
+        values = np.moveaxis(values, list(axes.values()), range(len(axes)))
+        return np.expand_dims(values, [at for at, name in enumerate(("frame_axis", "coil_axis")) if name not in axes])
+
+    def sizes(shape: tuple[int, ...]) -> list[int]:
+        return [size for size in shape if size != 1]
+
+    stack = arranged(samples)
+    count, coils, *layout = stack.shape
+    if sizes(uv.shape[:-1]) not in (sizes(tuple(layout)), sizes((count, *layout))):
+        raise ValueError(
+            f"samples of shape {samples.shape} do not fit uv of shape {uv.shape}; "
+            "an axis that uv lacks must be named by coil_axis or frame_axis"
+        )
+    stack = stack.reshape(count, coils, -1)
+    uv = np.broadcast_to(uv.reshape(-1, stack.shape[2], 2), (count, stack.shape[2], 2))
+    variances: Any = [None] * count
+    if (variance := arrays.get("noise_variance")) is not None:
+        if variance.size != 1 and variance.shape not in (samples.shape, tuple(layout)):
+            raise ValueError(f"noise_variance must be one number or one per sample, got shape {variance.shape}")
+        variance = arranged(variance).reshape(stack.shape) if variance.shape == samples.shape else variance.ravel()
+        variances = np.broadcast_to(variance, stack.shape)
+    return tuple(make_frame(str(index), uv[index], stack[index], variances[index]) for index in range(count))
+
+
+def _sinogram_scan(arrays: Arrays, fov: float | None, files: tuple[str, ...]) -> Scan:
+    sinogram, frame_axis = arrays["sinogram"], _scalar(arrays, "frame_axis")
+    if sinogram.ndim != (2 if frame_axis is None else 3):
+        raise ValueError(f"sinogram must be (views, cells), with one more axis for frame_axis, got {sinogram.shape}")
+    stack = sinogram[None] if frame_axis is None else np.moveaxis(sinogram, frame_axis, 0)
+    spacing, center = _scalar(arrays, "spacing", 1.0), _scalar(arrays, "center", (stack.shape[2] - 1) / 2)
+    frames = tuple(
+        Frame(str(index), *sinogram_to_fourier(views, arrays["angles"].ravel(), spacing=spacing, center=center))
+        for index, views in enumerate(stack)
+    )
+    convention = f"parallel beam, θ in radians, cell j at x cos θ + y sin θ = (j − {center:g}) × {spacing:g}"
+    return Scan(frames, "the unit of spacing" if "spacing" in arrays else "cells", convention, fov, files)

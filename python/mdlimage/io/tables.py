@@ -1,0 +1,116 @@
+"""Tables in text files, as spreadsheets save and open them."""
+
+import csv
+import itertools
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage.io.paths import PathLike, reading, staged
+
+_DELIMITERS = ",;\t| "
+_HEADER_LINES = 200
+_READS_BOTH_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER_WITH_MARK = {
+    mark: re.compile(rf"[+-]?([1-9]\d{{0,2}}([{group} '’]\d{{3}})+|\d*)(\{mark}\d*)?([eE][+-]?\d+)?")
+    for mark, group in (".,", ",.")
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text under lower-case names, and the line of the file that each row came from."""
+
+    path: PathLike
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+    def numbers(self, *names: str) -> NDArray[np.float64]:
+        """Return the named columns as (rows, names). They must agree on one decimal mark."""
+        cells = [
+            (line, name, self.columns[name][row].replace("−", "-"))
+            for row, line in enumerate(self.lines)
+            for name in names
+        ]
+        mark = self._decimal_mark(cells)
+        to_plain = str.maketrans(dict.fromkeys(".,'’ ", "") | {mark: "."})
+        values = []
+        for line, name, text in cells:
+            is_number = _NUMBER_WITH_MARK[mark].fullmatch(text) and re.match(r"[+-]?[.,]?\d", text)
+            if not is_number or not math.isfinite(value := float(text.translate(to_plain))):
+                what = f"{text!r}, not a finite number with the decimal mark {mark!r}" if text else "empty"
+                raise ValueError(f"{self.path}, line {line}: {name} is {what}")
+            values.append(value)
+        return np.reshape(values, (-1, len(names)))
+
+    def _decimal_mark(self, cells: list[tuple[int, str, str]]) -> str:
+        doubtful = None
+        for line, name, text in cells:
+            if _READS_BOTH_WAYS.fullmatch(text):
+                doubtful = doubtful or f"line {line}: {name} is {text!r}"
+            elif (marks := re.findall("[.,]", text)) and marks.count(marks[-1]) == 1:
+                return str(marks[-1])
+        if doubtful:
+            raise ValueError(f"{self.path}, {doubtful}, which may be decimals or thousands: save more decimals")
+        return "."
+
+
+def read_table(path: PathLike, required: Collection[str]) -> Table:
+    """Read the rows under the first line that has the `required` names, in any order and letter case."""
+    with reading(path, "a table"):
+        # Only names and numbers are read, so a title in another encoding does no harm.
+        lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        start, delimiter, names = _find_header(lines, required)
+        reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+        numbered = [(start + 1 + reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+    # A comment starts with "# "; a spreadsheet's "#N/A" is an error to report.
+    rows = {line: row for line, row in numbered if any(row) and row[0].partition(" ")[0] != "#"}
+    if not rows:
+        raise ValueError(f"{path}: there are no rows under the header on line {start + 1}")
+    for name in required:
+        if names.count(name) > 1:
+            raise ValueError(f"{path}, line {start + 1}: the column {name} stands twice")
+    for line, row in rows.items():
+        if any(row[len(names) :]):
+            raise ValueError(f"{path}, line {line}: {len(row)} cells stand under a header of {len(names)}")
+        row += [""] * (len(names) - len(row))
+    return Table(path, {name: [row[index] for row in rows.values()] for index, name in enumerate(names)}, list(rows))
+
+
+def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str, list[str]]:
+    closest: set[str] = set()
+    for number, line in enumerate(lines[:_HEADER_LINES]):
+        for delimiter in _DELIMITERS:
+            # numpy.savetxt starts its header with "#".
+            cells = next(csv.reader([line.removeprefix("#")], delimiter=delimiter, skipinitialspace=True), [])
+            names = [cell.strip().casefold() for cell in cells]
+            if set(required) <= set(names):
+                return number, delimiter, names
+            closest = max(closest, set(required) & set(names), key=len)
+    missing = ", ".join(name for name in required if name not in closest)
+    hint = f"missing: {missing}" if closest else "it must be UTF-8 text with such a header"
+    raise ValueError(f"no line names the columns {', '.join(required)} ({hint})")
+
+
+def write_table(path: PathLike, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
+    """Write a dict of columns, such as `.regions` or `.objects`, as CSV. Missing values are left empty."""
+    lists = (column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values())
+    write_rows(path, columns, zip(*lists, strict=True))
+
+
+def write_rows(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a header and rows as CSV."""
+    with staged(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(map(_cell, row) for row in itertools.chain([header], rows))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"  # or a spreadsheet would run it as a formula
+    return None if value != value else value

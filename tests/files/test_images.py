@@ -1,0 +1,107 @@
+import pickle
+
+import numpy as np
+import pytest
+import rasterio
+from numpy.testing import assert_array_equal
+from rasterio import Affine
+from rasterio.enums import ColorInterp
+
+from mdlimage.io import open_image
+from yardstick import real
+
+NAN = np.nan
+VALUES = np.array([[1, 2, 0], [4, 5, 6]], np.uint8)
+
+
+def test_nodata_scale_and_offset(write_raster):
+    path = write_raster("a.tif", VALUES, {"scales": [1e-4], "offsets": [1000]}, nodata=5)
+    assert_array_equal(open_image(path)[:][..., 0], np.array([[1, 2, 0], [4, NAN, 6]]) * 1e-4 + 1000)
+
+
+@pytest.mark.parametrize("nodata", [None, 5])
+def test_alpha_masks_and_is_no_band(write_raster, nodata):
+    roles = [ColorInterp.gray, ColorInterp.undefined, ColorInterp.alpha]
+    path = write_raster("a.tif", [VALUES, VALUES, VALUES * 9], {"colorinterp": roles}, nodata=nodata)
+    assert_array_equal(open_image(path)[:], np.dstack([[[1, 2, NAN], [4, NAN if nodata else 5, 6]]] * 2))
+
+
+def test_internal_mask_and_mask_file(write_raster):
+    path = write_raster("a.tif", VALUES, nodata=1)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.write_mask(VALUES != 6)
+    scene = open_image(path, mask=write_raster("mask.tif", VALUES, nodata=4))
+    assert_array_equal(scene[:][..., 0], [[NAN, 2, NAN], [NAN, 5, NAN]])
+
+
+def test_a_palette_gives_its_colours(write_raster):
+    path = write_raster("a.tif", VALUES % 3, nodata=0)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.write_colormap(1, {1: (10, 20, 30), 2: (7, 8, 9)})
+    assert_array_equal(open_image(path)[:][0], [[10, 20, 30], [7, 8, 9], [NAN] * 3])
+
+
+def test_an_imaginary_pixel_is_not_nodata(write_raster):
+    path = write_raster("a.tif", np.array([[3j, 0, 1 - 2j]], np.complex64), dtype="complex_int16", nodata=0)
+    assert_array_equal(open_image(path)[:].ravel(), [3j, NAN, 1 - 2j])
+
+
+def test_a_stack_keeps_names_and_reads_windows_after_pickling(write_raster, tmp_path):
+    np.save(tmp_path / "slope.npy", VALUES + 0.1)
+    nearly = Affine(10, 0, 500_000.05, 0, -10, 4_000_000)
+    paths = [
+        write_raster("a.tif", [VALUES, 2 * VALUES], {"descriptions": ["VV", "VH"]}),
+        write_raster("b.tif", 3 * VALUES, {"descriptions": ["VV"]}, transform=nearly),
+        tmp_path / "slope.npy",
+    ]
+    assert open_image(*paths).band_names == ("VV_1", "VH", "VV_3", "slope")
+    scene = pickle.loads(pickle.dumps(open_image(*paths, bands=["vh", 4, 1])))
+    assert_array_equal(scene[1:, :2], [[[8, 4.1, 4], [10, 5.1, 5]]])
+
+
+@pytest.mark.parametrize(
+    ("values", "profile", "cause"),
+    [
+        (VALUES[:1], {}, "1 × 3 pixels"),
+        (VALUES, {"crs": "EPSG:32634"}, "EPSG:32634"),
+        (VALUES, {"transform": Affine(10, 0, 500_000.2, 0, -10, 4_000_000)}, "0.02 pixels off"),
+        (VALUES, {"transform": Affine(11, 0, 500_000, 0, -10, 4_000_000)}, "0.3 pixels off"),
+    ],
+)
+def test_another_grid_is_refused_by_name(write_raster, values, profile, cause):
+    with pytest.raises(ValueError, match=f"b.tif is not on the grid of .*a.tif: .*{cause}"):
+        open_image(write_raster("a.tif", VALUES), write_raster("b.tif", values, **profile))
+
+
+@pytest.mark.parametrize(
+    ("name", "profile"),
+    [
+        ("a.tif", {}),
+        ("a.tif", {"compress": "deflate", "tiled": True}),
+        ("a.bin", {"driver": "ENVI"}),
+        ("a.png", {}),
+        ("a.jpg", {}),
+        ("a.npy", None),
+    ],
+)
+def test_a_cut_off_file_is_refused_on_opening(write_raster, tmp_path, name, profile):
+    values, path = np.random.default_rng(0).integers(0, 255, (300, 300), np.uint8), tmp_path / name
+    np.save(path, values) if profile is None else write_raster(name, values, **profile)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(ValueError, match=f"{name}: cannot be read"):
+        open_image(path)
+
+
+def test_an_array_of_three_axes_needs_channel_axis(tmp_path):
+    values = np.arange(24).reshape(2, 3, 4)
+    np.save(tmp_path / "a.npy", values)
+    with pytest.raises(ValueError, match=r"\(2, 3, 4\) needs channel_axis"):
+        open_image(tmp_path / "a.npy")
+    assert_array_equal(open_image(tmp_path / "a.npy", channel_axis=-1)[:], values)
+
+
+def test_measured_mstar_and_envi_match_the_yardstick_readers(data_dir):
+    chip = data_dir / "mstar" / "BMP2_HB03787.001"
+    assert_array_equal(open_image(chip)[:][..., 0], real.mstar(chip)[0])
+    scene = open_image(*sorted((data_dir / "flevoland").glob("T??.bin")))
+    assert_array_equal(scene[121:702, 308:913], real.flevoland()[0])
