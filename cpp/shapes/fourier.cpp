@@ -1,0 +1,191 @@
+#include "shapes/fourier.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <vector>
+
+#include "common/sincos.hpp"
+
+namespace mdlimage::shapes {
+namespace {
+
+using Eigen::Index;
+constexpr double kPi = std::numbers::pi;
+
+struct Complexes {
+  Doubles real{};
+  Doubles imag{};
+
+  [[nodiscard]] Complex operator[](int lane) const { return {real[lane], imag[lane]}; }
+};
+
+Complexes operator*(const Complexes& a, const Complexes& b) {
+  return {a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real};
+}
+
+Complexes broadcast(Complex value) { return {Doubles{} + value.real(), Doubles{} + value.imag()}; }
+
+// A vector of consecutive frequencies, padded with zeros past the last.
+struct Lanes {
+  Index first;
+  int count;
+  Doubles u{};  // times -2, which gives the phase in half turns
+  Doubles v{};
+
+  Lanes(const Pairs& uv, Index start) : first(start), count(std::min<Index>(kDoubleLanes, uv.rows() - start)) {
+    for (int lane = 0; lane < count; ++lane) {
+      u[lane] = -2 * uv(first + lane, 0);
+      v[lane] = -2 * uv(first + lane, 1);
+    }
+  }
+
+  [[nodiscard, gnu::always_inline]] Complexes wave(double x, double y) const {
+    const SinCos result = sincos_pi(u * x + v * y);
+    return {result.cos, result.sin};
+  }
+
+  void store(const Complexes& values, Complex* row) const {
+    for (int lane = 0; lane < count; ++lane) row[first + lane] = values[lane];
+  }
+};
+
+// Calls run(lanes, worker) for all frequencies, in tasks long enough to be worth a thread.
+template <typename Run>
+void for_each_lanes(const Pairs& uv, Index terms_per_frequency, const Workers& workers, const Run& run) {
+  constexpr Index kTermsPerTask = 1 << 18;
+  const Index size = kDoubleLanes * (1 + kTermsPerTask / (kDoubleLanes * (terms_per_frequency + 1)));
+  workers.for_each((uv.rows() + size - 1) / size, [&](std::size_t task, int worker) {
+    const Index start = static_cast<Index>(task) * size;
+    for (Index first = start; first < std::min(start + size, uv.rows()); first += kDoubleLanes) {
+      run(Lanes(uv, first), worker);
+    }
+  });
+}
+
+// Green's formula divides by |k|, so near k = 0 the region is swept by rays from the origin instead,
+// and the integral along each ray is a short power series.
+constexpr double kSeriesBelow = 0.05;  // radians of phase across the region's radius
+
+Complex low_frequency_transform(const Boundary& boundary, double u, double v) {
+  Complex sum = 0;
+  for (const auto& node : boundary.rowwise()) {
+    const double phase = 2 * kPi * (u * node[kX] + v * node[kY]);
+    const double p2 = phase * phase;
+    const Complex ray(1.0 / 2 - p2 * (1.0 / 8 - p2 * (1.0 / 144 - p2 / 5760)),
+                      -phase * (1.0 / 3 - p2 * (1.0 / 30 - p2 / 840)));
+    sum += ray * (node[kX] * node[kStepY] - node[kY] * node[kStepX]);
+  }
+  return sum;
+}
+
+// The wave times the outward normal: the response to a move of one node along x and along y.
+using Response = std::array<Complexes, 2>;
+
+// Adds up the responses against `Count` rows of the basis, two apart, with the sums held in registers.
+template <int Count>
+void project(const std::vector<Response>& responses, const Rows<Eigen::Dynamic>& basis, int first_row,
+             const Lanes& lanes, const Complexes& scale, Index stride, Complex* out) {
+  std::array<Response, Count> sums{};
+  for (Index node = 0; node < basis.cols(); ++node) {
+    for (int row = 0; row < Count; ++row) {
+      const double weight = basis(first_row + 2 * row, node);
+      for (int axis = 0; axis < 2; ++axis) {
+        sums[row][axis].real += weight * responses[node][axis].real;
+        sums[row][axis].imag += weight * responses[node][axis].imag;
+      }
+    }
+  }
+  for (int row = 0; row < Count; ++row) {
+    for (int axis = 0; axis < 2; ++axis) {
+      lanes.store(sums[row][axis] * scale, out + (2 * (first_row + 2 * row) + axis) * stride);
+    }
+  }
+}
+
+}  // namespace
+
+void region_transform(const BoundaryView& boundary, const Pairs& uv, const Workers& workers, Complex* out) {
+  const Eigen::RowVector2d centre = boundary.leftCols<2>().colwise().mean();
+  Boundary centred = boundary;
+  centred.leftCols<2>().rowwise() -= centre;
+  const double radius = std::sqrt(centred.leftCols<2>().rowwise().squaredNorm().maxCoeff());
+
+  for_each_lanes(uv, centred.rows(), workers, [&](const Lanes& lanes, int) {
+    Complexes sum;
+    for (const auto& node : centred.rowwise()) {
+      const Complexes wave = lanes.wave(node[kX], node[kY]);
+      const Doubles flux = lanes.u * node[kStepY] - lanes.v * node[kStepX];
+      sum.real += flux * wave.imag;
+      sum.imag -= flux * wave.real;
+    }
+    const Doubles squared = kPi * (lanes.u * lanes.u + lanes.v * lanes.v);
+    sum = {sum.real / squared, sum.imag / squared};
+    for (int lane = 0; lane < lanes.count; ++lane) {
+      if (kPi * squared[lane] * radius * radius >= kSeriesBelow * kSeriesBelow) continue;
+      const Complex value = low_frequency_transform(centred, -lanes.u[lane] / 2, -lanes.v[lane] / 2);
+      sum.real[lane] = value.real();
+      sum.imag[lane] = value.imag();
+    }
+    lanes.store(sum * lanes.wave(centre[0], centre[1]), out);
+  });
+}
+
+// Nodes t and 1 - t share their cosines and have opposite sines, so cosine rows take the sum of the
+// two responses and sine rows the difference, which halves the matrix product.
+void region_jacobian(const BoundaryView& boundary, int order, std::span<const Complex> density, const Pairs& uv,
+                     std::span<const Complex> scale, const Workers& workers, Complex* out) {
+  const Index half = boundary.rows() / 2;
+  const Eigen::VectorXd parameters = boundary.col(kParameter).head(half);
+  const Rows<Eigen::Dynamic> basis = harmonics({parameters.data(), static_cast<std::size_t>(half)}, order);
+  std::vector<std::array<std::vector<Response>, 2>> scratch(workers.threads());
+
+  for_each_lanes(uv, half * (2 + order / 4), workers, [&](const Lanes& lanes, int worker) {
+    auto& [even, odd] = scratch[worker];
+    even.resize(half);
+    odd.resize(half);
+    const auto respond = [&](Index node) -> Response {
+      Complexes wave = lanes.wave(boundary(node, kX), boundary(node, kY));
+      if (!density.empty()) wave = wave * broadcast(density[node]);
+      const double normal_x = boundary(node, kStepY);
+      const double normal_y = -boundary(node, kStepX);
+      return {{{wave.real * normal_x, wave.imag * normal_x}, {wave.real * normal_y, wave.imag * normal_y}}};
+    };
+    for (Index node = 0; node < half; ++node) {
+      const Response a = respond(node);
+      const Response b = respond(2 * half - 1 - node);
+      for (int axis = 0; axis < 2; ++axis) {
+        even[node][axis] = {a[axis].real + b[axis].real, a[axis].imag + b[axis].imag};
+        odd[node][axis] = {a[axis].real - b[axis].real, a[axis].imag - b[axis].imag};
+      }
+    }
+    Complexes factor = broadcast(1);
+    for (int lane = 0; lane < lanes.count && !scale.empty(); ++lane) {
+      factor.real[lane] = scale[lanes.first + lane].real();
+      factor.imag[lane] = scale[lanes.first + lane].imag();
+    }
+    const auto project_from = [&](const std::vector<Response>& responses, int row) {
+      for (; row + 2 <= 2 * order; row += 4) project<2>(responses, basis, row, lanes, factor, uv.rows(), out);
+      if (row <= 2 * order) project<1>(responses, basis, row, lanes, factor, uv.rows(), out);
+    };
+    project<1>(even, basis, 0, lanes, factor, uv.rows(), out);
+    project_from(even, 1);
+    project_from(odd, 2);
+  });
+}
+
+void point_transform(const Pairs& points, std::span<const Complex> masses, const Pairs& uv, const Workers& workers,
+                     Complex* out) {
+  for_each_lanes(uv, points.rows(), workers, [&](const Lanes& lanes, int) {
+    Complexes sum;
+    for (Index i = 0; i < points.rows(); ++i) {
+      const Complexes term = lanes.wave(points(i, 0), points(i, 1)) * broadcast(masses[i]);
+      sum.real += term.real;
+      sum.imag += term.imag;
+    }
+    lanes.store(sum, out);
+  });
+}
+
+}  // namespace mdlimage::shapes

@@ -1,0 +1,175 @@
+"""Coarse images of the samples, from which outlines are first drawn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._native import shapes as kernels
+from mdlimage.shapes.arrays import Complexes, Floats
+from mdlimage.shapes.geometry import level_rings
+from mdlimage.shapes.measurements import Measurements
+from mdlimage.shapes.quadrature import grid_sum
+
+Image = NDArray[np.float32]
+
+_MOST_SAMPLES = 2**16
+
+
+class Window(NamedTuple):
+    """A square of size × size pixels."""
+
+    size: int
+    side: float = 1.0
+    centre: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def around(cls, points: Floats, size: int, margin: float) -> "Window":
+        """Return the window that holds the points with a margin on every side."""
+        low, high = points.min(axis=0), points.max(axis=0)
+        return cls(size, float((high - low).max() + 2 * margin), tuple((low + high) / 2))
+
+    @property
+    def pixel(self) -> float:
+        return self.side / self.size
+
+    @property
+    def axes(self) -> tuple[Floats, Floats]:
+        """x and y of the pixel centres."""
+        offsets = (np.arange(self.size) - (self.size - 1) / 2) * self.pixel
+        return offsets + self.centre[0], offsets + self.centre[1]
+
+    @property
+    def points(self) -> Floats:
+        """The pixel centres, row by row, as (size², 2)."""
+        x, y = self.axes
+        return (x + 1j * y[:, None]).view(np.float64).reshape(-1, 2)
+
+    def rings(self, image: NDArray[np.floating], level: float) -> list[Floats]:
+        """Return the rings round the parts of an image above a level; holes run clockwise."""
+        return level_rings(image, *self.axes, level)
+
+
+def density_weights(uv: Floats, weights: Floats, side: float) -> Floats:
+    """Return the weights divided by their sum over each neighbourhood 1 / side wide, mirror images included."""
+    cells = np.concatenate([uv, -uv]) * side
+    corners = np.floor(cells)
+    fractions = cells - corners
+    corners = (corners - corners.min(axis=0)).astype(np.intp)
+    width = corners[:, 0].max() + 2
+    index = (corners[:, 1] * width + corners[:, 0]) + np.array([0, 1, width, width + 1])[:, None]
+    along_x, along_y = (np.stack([1 - fraction, fraction]) for fraction in fractions.T)
+    shares = (along_y[:, None] * along_x).reshape(4, -1)
+    totals = np.bincount(index.ravel(), (shares * np.tile(weights, 2)).ravel())
+    return np.asarray(weights / ((totals[index] * shares).sum(axis=0) / (shares**2).sum(axis=0))[: len(uv)])
+
+
+@dataclass(frozen=True)
+class Imager:
+    """Images in one window from the samples that its pixels resolve."""
+
+    source: Measurements
+    window: Window
+
+    @cached_property
+    def data(self) -> Measurements:
+        """The samples used."""
+        return self.source.below(0.4 / self.window.pixel).lowest(_MOST_SAMPLES)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """A weight per sample that evens out the density of sampling."""
+        return density_weights(self.data.uv, self.data.weights.mean(axis=0), self.window.side)
+
+    @cached_property
+    def visible(self) -> NDArray[np.bool_]:
+        """Which pixels lie in the field of view."""
+        inside = np.abs(self.window.points @ self.data.cell.T) <= 0.5
+        return np.asarray(inside[:, 0] & inside[:, 1]).reshape(self.window.size, -1)
+
+    def zero_filled(self, samples: Complexes, taper: Floats | float = 1.0) -> Complexes:
+        """Return the weighted back-projection, (coils, y, x), of samples at the source's frequencies."""
+        values = samples[:, : len(self.data)] * (self.weights * taper)
+        return grid_sum(self.data.uv, values, *self.window.axes) * self.visible
+
+    @cached_property
+    def _spectrum(self) -> NDArray[np.float32]:
+        """The transform of the point-spread function on a doubled grid, which makes AᴴWA a convolution."""
+        from scipy import fft
+
+        size, pixel = self.window.size, self.window.pixel
+        lags = np.linspace(1 - size, size - 1, 2 * size - 1, dtype=np.float64) * pixel
+        half = grid_sum(self.data.uv, self.weights[None].astype(np.complex128), lags, lags[size - 1 :])[0]
+        spread = np.zeros((size + 1, 2 * size), np.complex64)
+        spread[:size, :size], spread[:size, size + 1 :] = half[:, size - 1 :], half[:, : size - 1]
+        return np.asarray(fft.hfft(fft.fft(spread * np.float32(pixel**2), axis=1), 2 * size, axis=0))
+
+    @cached_property
+    def _even_spectrum(self) -> NDArray[np.float32]:
+        """That of the point-spread function's real part, as `rfft2` lays it out."""
+        mirrored = np.roll(self._spectrum[::-1, ::-1], 1, axis=(0, 1))
+        return np.asarray((self._spectrum + mirrored)[:, : self.window.size + 1] / 2)
+
+    def blur(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Return the zero-filled image of an image's own samples; of a real image, only the real part."""
+        from scipy import fft
+
+        size = self.window.size
+        if np.iscomplexobj(image):
+            return np.asarray(fft.ifft2(fft.fft2(image, (2 * size, 2 * size)) * self._spectrum)[..., :size, :size])
+        spectrum = fft.fft(fft.rfft(image, 2 * size), 2 * size, axis=0, overwrite_x=True)
+        spectrum *= self._even_spectrum
+        return np.asarray(fft.irfft(fft.ifft(spectrum, axis=0, overwrite_x=True)[:size])[:, :size])
+
+
+class Reconstruction:
+    """A total-variation image x ≥ 0 of samples modelled as the transform of step · x, refined by FISTA."""
+
+    def __init__(self, imager: Imager, zero_filled: Complexes, step: Complexes | complex) -> None:
+        size = imager.window.size
+        self._imager = imager
+        peak = float(np.abs(step).max()) or 1.0
+        self._step = (np.asarray(step) / peak).astype(np.complex64) if np.ndim(step) else None
+        self._target = (np.conj(step) / peak * zero_filled / peak).real.astype(np.float32)
+        self._outside = np.where(imager.visible, 0, np.inf).astype(np.float32)
+        self._dual = np.zeros((2, size + 1, size + 1), np.float32)
+        self.image: Image = np.zeros((size, size), np.float32)
+
+        probe = np.cos(np.arange(size * size, dtype=np.float32) ** 2).reshape(size, size) + np.float32(0.1)
+        for _ in range(4):
+            probe = self._blur(probe / np.linalg.norm(probe))
+        self._rate = 1 / (1.25 * float(np.linalg.norm(probe)) or 1.0)
+        # The deviation, in one gradient step, of noise with the variance that the samples' weights state.
+        variances = 1 / imager.data.weights.mean(axis=0)
+        self.noise = float(np.sqrt(imager.weights**2 @ variances / 2)) * self._rate / peak
+
+    def _blur(self, image: Image) -> Image:
+        if self._step is None:
+            return self._imager.blur(image)
+        return np.asarray((self._step.conj() * self._imager.blur(self._step * image)).real)
+
+    @property
+    def level(self) -> float:
+        """The typical value of the bright pixels."""
+        bright = self.image[self.image > self.image.max() / 4]
+        return float(np.median(bright[bright >= bright.mean() * 0.75])) if bright.size else 0.0
+
+    @property
+    def rough_level(self) -> float:
+        """The peak after one step, as a scale before there is any image."""
+        return float(self._target.max()) * self._rate
+
+    def refine(self, steps: int, weight: float, ceiling: float = np.inf, sharpen: float = 0.0) -> None:
+        """Take steps with this TV weight. `sharpen` pushes values away from half the ceiling."""
+        ahead, pace = self.image, 1.0
+        offset = self._rate * self._target - self._outside
+        if sharpen:
+            offset -= sharpen * ceiling / 2
+        for _ in range(steps):
+            target = (1 + sharpen) * ahead - self._rate * self._blur(ahead) + offset
+            image = kernels.denoise_total_variation(target, max(weight, 1e-20), ceiling, 2, self._dual)
+            next_pace = (1 + (1 + 4 * pace * pace) ** 0.5) / 2
+            ahead = image + (pace - 1) / next_pace * (image - self.image)
+            self.image, pace = image, next_pace

@@ -1,0 +1,56 @@
+"""Noisy Fourier samples of a known shape."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mdlimage._checks import check_finite, check_threads
+from mdlimage.shapes.arrays import Complexes, check_uv
+from mdlimage.shapes.contour import Contour
+from mdlimage.shapes.geometry import Shape, check_geometry, rings_of
+from mdlimage.shapes.quadrature import EXACT, Outline, PolygonOutline, SmoothOutline
+from mdlimage.shapes.scene import Intensity, Scene
+
+
+def simulate(
+    shape: Shape,
+    uv: ArrayLike,
+    *,
+    snr_db: float,
+    intensity: Intensity = 1.0,
+    background: Intensity | None = None,
+    fov: float | None = None,
+    rng: int | np.random.Generator | None = None,
+) -> tuple[Complexes, float]:
+    """Return samples of a shape's Fourier transform with white complex Gaussian noise, and E|noise|².
+
+    Parameters
+    ----------
+    shape
+        A `Contour`, the result of a fit, (V, 2) vertices or shapely geometry. Polygons keep their
+        corners and holes.
+    uv, intensity, background, fov
+        As in `Contour.transform`.
+    snr_db
+        The mean of |G|² over the samples, background included, against the noise variance.
+        ``numpy.inf`` adds no noise.
+    rng
+        A seed or a NumPy generator.
+    """
+    frequencies, samples_shape = check_uv(uv)
+    if len(frequencies) == 0:
+        raise ValueError(f"uv must hold at least one frequency, got shape {(*samples_shape, 2)}")
+    if not (isinstance(snr_db, float) and snr_db == np.inf) and abs(check_finite("snr_db", snr_db)) > 1000:
+        raise ValueError(f"snr_db must be within ±1000, or infinite for no noise, got {snr_db}")
+    scene, threads = Scene.checked(intensity, background, fov), check_threads(None)
+    outlines: list[Outline]
+    if isinstance(shape, Contour):
+        outlines = [SmoothOutline(shape.coefficients)]
+    else:
+        outlines = [PolygonOutline(ring) for ring in rings_of(check_geometry("shape", shape))]
+
+    clean = np.zeros(len(frequencies), np.complex128) + scene.background_transform(frequencies, threads)
+    for outline in outlines:
+        clean += scene.object_transform(outline, frequencies, EXACT, threads)
+    variance = float(np.mean(np.abs(clean) ** 2) * 10 ** (-snr_db / 10))
+    noise = np.random.default_rng(rng).normal(0, np.sqrt(variance / 2), (len(clean), 2)) @ np.array([1, 1j])
+    return (clean + noise).reshape(samples_shape), variance
