@@ -1,7 +1,33 @@
 """Structure in noisy data by minimum description length, with nothing to tune."""
 
-from mdlimage.shapes import Contour, Raster, fft_uv, simulate, sinogram_to_fourier, sweep_orders, tomia
+from mdlimage.shapes import (
+    Contour,
+    CramerRaoBound,
+    OrderSweep,
+    Raster,
+    ShapeFit,
+    cramer_rao_bound,
+    fft_uv,
+    fit_shape,
+    simulate,
+    sinogram_to_fourier,
+    sweep_orders,
+    tomia,
+)
 
-__all__ = ["Contour", "Raster", "fft_uv", "simulate", "sinogram_to_fourier", "sweep_orders", "tomia"]
+__all__ = [
+    "Contour",
+    "CramerRaoBound",
+    "OrderSweep",
+    "Raster",
+    "ShapeFit",
+    "cramer_rao_bound",
+    "fft_uv",
+    "fit_shape",
+    "simulate",
+    "sinogram_to_fourier",
+    "sweep_orders",
+    "tomia",
+]
 
 __version__ = "0.1.0"

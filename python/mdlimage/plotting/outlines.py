@@ -5,13 +5,34 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
+from mdlimage.shapes.geometry import rings_of
+
 if TYPE_CHECKING:
+    from mdlimage.shapes.raster import Raster
+    from mdlimage.shapes.result import ShapeFit
     from mdlimage.shapes.sweep import OrderSweep
 
 _OUTLINE = "tab:orange"
+
+
+def plot_fit(fit: ShapeFit, image: Raster, ax: Axes | None) -> Axes:
+    """Draw a fit's outlines and their 95% bands over an image."""
+    ax = ax or plt.subplots(layout="constrained")[1]
+    ax.imshow(image.values, cmap="gray", extent=image.extent, origin="lower", vmin=0)
+    if rings := rings_of(fit.band()):
+        band = Path.make_compound_path(*(Path(np.vstack([ring, ring[:1]]), closed=True) for ring in rings))
+        ax.add_artist(PathPatch(band, facecolor="deepskyblue", edgecolor="none", alpha=0.6))
+    for contour in fit.contours:
+        points = contour.points(1024)
+        ax.plot(*np.vstack([points, points[:1]]).T, color=_OUTLINE, linewidth=1, scalex=False, scaley=False)
+    ax.set(xlabel="x", ylabel="y", title=f"area {fit.area:.4g} ± {fit.area_std:.2g}{'' if fit.ok else ' (NOT ok)'}")
+    return ax
 
 
 def plot_sweep(sweep: OrderSweep, ax: Axes | None) -> Axes:

@@ -18,6 +18,12 @@ def harmonic_numbers(order: int) -> Floats:
     return frozen(np.ceil(np.arange(2 * order + 1) / 2))
 
 
+@lru_cache(maxsize=256)
+def stiffness(order: int) -> Floats:
+    """Return a weight k² for each descriptor. Damping steps by it keeps them smooth."""
+    return frozen(np.repeat(np.maximum(harmonic_numbers(order), 1) ** 2, 2))
+
+
 def basis_at(parameters: Floats, order: int) -> Floats:
     """Return the matrix, (parameters, 2 order + 1), that takes descriptors to points."""
     angles = 2 * np.pi * np.outer(parameters, np.arange(1, order + 1))

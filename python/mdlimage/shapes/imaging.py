@@ -1,5 +1,6 @@
 """Coarse images of the samples, from which outlines are first drawn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes.arrays import Complexes, Floats
+from mdlimage.shapes.contour import Contour
+from mdlimage.shapes.raster import Raster
 from mdlimage.shapes.geometry import level_rings
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.quadrature import grid_sum
@@ -122,6 +125,19 @@ class Imager:
         spectrum = fft.fft(fft.rfft(image, 2 * size), 2 * size, axis=0, overwrite_x=True)
         spectrum *= self._even_spectrum
         return np.asarray(fft.irfft(fft.ifft(spectrum, axis=0, overwrite_x=True)[:size])[:, :size])
+
+
+def preview(data: Measurements, contours: Sequence[Contour]) -> Raster:
+    """Return the magnitude of the zero-filled image round the contours, in the caller's lengths."""
+    window = Window(256)
+    if contours:
+        points = np.concatenate([contour.points() for contour in contours]) / data.length_unit
+        window = Window.around(points, window.size, 0.1 * np.ptp(points, axis=0).max() + 0.5 / data.highest)
+    # The density of sampling is judged over the whole field of view, however small the window.
+    weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
+    image = np.linalg.norm(grid_sum(data.uv, data.samples * weights, *window.axes), axis=0)
+    edges = np.add.outer(window.centre, [-window.side / 2, window.side / 2])
+    return Raster(image, edges.ravel() * data.length_unit)
 
 
 class Reconstruction:

@@ -53,6 +53,10 @@ class Measurements:
             return self
         return replace(self, uv=self.uv[:count], samples=self.samples[:, :count], weights=self.weights[:, :count])
 
+    def copied(self) -> "Measurements":
+        """Return measurements that do not keep larger arrays alive."""
+        return replace(self, uv=self.uv.copy(), samples=self.samples.copy(), weights=self.weights.copy())
+
     def below(self, frequency: float) -> "Measurements":
         """Return the samples up to a frequency, or a few more if those are too few to fit anything."""
         return self.lowest(max(int(np.searchsorted(self.radii, frequency * (1 + 1e-6))), 8 * MIN_SAMPLES))

@@ -43,7 +43,7 @@ class _Problem:
         self.target = self.roots * data.samples[0]
         self.precision = precision_for(float(self.roots.real.max()) ** 2)
         self.slopes = _slopes(order)
-        self.stiffness = np.repeat(np.maximum(descriptors.harmonic_numbers(order), 1) ** 2, 2)
+        self.stiffness = descriptors.stiffness(order)
         self.plain = data.scene.is_uniform
         self.scales = self.roots * data.scene.constant_step
         self.highest = data.highest

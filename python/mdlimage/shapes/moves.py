@@ -1,0 +1,202 @@
+"""Changes to the set of curves that are worth trying: births, deaths, splits, merges and own contrasts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mdlimage.shapes import descriptors
+from mdlimage.shapes.arrays import Floats
+from mdlimage.shapes.curves import Curve
+from mdlimage.shapes.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
+from mdlimage.shapes.geometry import filled, ring_area, rings_of
+from mdlimage.shapes.imaging import Window
+from mdlimage.shapes.nesting import Nesting
+from mdlimage.shapes.quadrature import grid_sum
+from mdlimage.shapes.settling import MAX_CURVES
+
+if TYPE_CHECKING:
+    from shapely import Geometry
+
+_BIRTHS_AT_ONCE = 3
+
+
+class Move(NamedTuple):
+    """A new set of curves. `kind` and `place` tell a move that has already failed."""
+
+    kind: str
+    place: Floats
+    curves: Sequence[Curve]
+
+
+def proposals(state: Explanation) -> Iterator[Move]:
+    """Yield the moves that a quick test does not rule out."""
+    yield from _deaths(state)
+    yield from _merges(state)
+    yield from _contrasts(state)
+    if len(state.curves) < MAX_CURVES:
+        yield from births(state)
+        yield from _splits(state)
+
+
+def contrasts_can_differ(state: Explanation) -> bool:
+    """Return whether a curve may have a contrast of its own: not if the caller gave one, nor over a varying background."""
+    return not state.data.intensity_known and state.data.scene.is_uniform
+
+
+def _without(state: Explanation, *indices: int) -> list[Curve]:
+    return [curve for index, curve in enumerate(state.curves) if index not in indices]
+
+
+def _curves_of(geometry: Geometry, like: Curve) -> list[Curve]:
+    rings = [ring for ring in rings_of(geometry) if abs(ring_area(ring)) > 0.01 * geometry.area]
+    return [
+        Curve.from_ring(ring, np.sign(ring_area(ring)) * like.contrast, like.own_contrast, like.order) for ring in rings
+    ]
+
+
+def _deaths(state: Explanation) -> Iterator[Move]:
+    """Drop a curve if the others could take over its area, or its contrast, for little cost."""
+    found, column = [], state.contrasts.start
+    for index, (curve, block) in enumerate(zip(state.curves, state.blocks)):
+        slope = descriptors.area_gradient(curve.coefficients).ravel()
+        doubt = slope @ state.covariance[block, block] @ slope / curve.area**2
+        if curve.own_contrast:
+            doubt += state.covariance[column, column] / abs(curve.contrast) ** 2
+            column += 2
+        if 1 / (2 * doubt) < 10 * NATS_PER_CURVE:
+            found.append((-doubt, index))
+    for _, index in sorted(found):
+        yield Move("death", state.curves[index].coefficients[0], _without(state, index))
+
+
+def _merges(state: Explanation) -> Iterator[Move]:
+    """Join two curves that cross or nearly touch: two objects, two holes, or a hole and what is round it."""
+    import shapely
+
+    if len(state.curves) < 2:
+        return
+    nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
+    for first, second in combinations(nesting.largest_first, 2):
+        a, b, large, small = state.curves[first], state.curves[second], *(nesting.polygons[i] for i in (first, second))
+        gap = shapely.distance(large.boundary, small.boundary)
+        reach = min(0.25 / state.data.highest, b.radius / 2)
+        if not gap < reach:
+            continue
+        width = gap + reach / 2
+        if (a.contrast * np.conj(b.contrast)).real < 0:
+            joined = large.difference(small).buffer(-width).buffer(width)
+        else:
+            joined = large.union(small).buffer(width).buffer(-width)
+        yield Move(
+            "merge", (a.coefficients[0] + b.coefficients[0]) / 2, _without(state, first, second) + _curves_of(joined, a)
+        )
+
+
+def _splits(state: Explanation) -> Iterator[Move]:
+    """Cut a curve at a narrow neck, or close the narrow mouth of a bay."""
+    for index, curve in enumerate(state.curves):
+        polygon = filled(curve.vertices)
+        if polygon.area > 0.95 * polygon.convex_hull.area:
+            continue
+        for kind, sign in (("split", -1), ("close", 1)):
+            for width in sign * curve.radius * np.array([0.08, 0.2, 0.35]):
+                core = polygon.buffer(width, quad_segs=2)
+                if len(rings_of(core)) > 1:
+                    parts = _curves_of(core.buffer(-0.9 * width, quad_segs=2), curve)
+                    if len(parts) > 1:
+                        yield Move(kind, curve.coefficients[0], _without(state, index) + parts)
+                        break
+
+
+def _contrasts(state: Explanation) -> Iterator[Move]:
+    """Free the contrasts for which a score test promises a gain, and tie those that are near ±1."""
+    if len(state.curves) < 2 or not contrasts_can_differ(state):
+        return
+    tied = [index for index, curve in enumerate(state.curves) if not curve.own_contrast]
+    column = state.contrasts.start
+    for index, curve in enumerate(state.curves):
+        if curve.own_contrast:
+            anchor = 1 if curve.contrast.real > 0 else -1
+            if abs(curve.contrast - anchor) ** 2 < 30 * state.covariance[column, column]:
+                yield Move(
+                    "tie",
+                    curve.coefficients[0],
+                    [*_without(state, index), replace(curve, contrast=anchor, own_contrast=False)],
+                )
+            column += 2
+    if len(tied) < 2:
+        return
+    rendering, gains = state.rendering, []
+    rows, adjoint = state.whiten_rows(rendering.jacobian), state.noise.adjoint(state.whitened_residual)
+    for index in tied:
+        piece = rendering.pieces[index]
+        new = state.whiten_rows(rendering.contrast_jacobian(piece))
+        cross, score = 2 * rows @ new.T, 2 * np.conj((piece.samples * adjoint).sum())
+        information = 2 * new @ new.T - cross.T @ state.covariance @ cross + np.eye(2)
+        slope = np.array([score.real, score.imag]) - cross.T @ state.covariance @ state.quadratic().gradient
+        step = np.linalg.lstsq(information, slope, rcond=None)[0]
+        gain = (slope @ step - np.linalg.slogdet(information)[1]) / 2 - NATS_PER_CONTRAST
+        if gain > 0 and np.hypot(*step) > _LEAST_CONTRAST_CHANGE:
+            gains.append((-gain, index))
+    for _, index in sorted(gains)[:3]:
+        yield Move("free", state.curves[index].coefficients[0], state.with_contrast_freed(index).curves)
+
+
+_LEAST_CONTRAST_CHANGE = 0.0
+
+
+def births(state: Explanation) -> Iterator[Move]:
+    """Add a disc where a matched filter finds one in the residual."""
+    from scipy.special import j1
+
+    window = Window(int(np.clip(2.5 * state.data.highest, 24, 160)))
+    count = len(state.data.below(0.5 / window.pixel).lowest(2**15))
+    uv, radii, points = state.data.uv[:count], state.data.radii[:count], window.points
+    adjoint = -state.noise.adjoint(state.whitened_residual)[:, :count].conj()
+    weights = (state.noise.roots[:, :count] ** 2).mean(axis=0)
+    interior = state.interior.at(points)
+    power = (np.abs(state.noise.whiten(interior, np.ones(1))) ** 2).sum(axis=0) + 1e-300
+    visible = (np.abs(points @ state.data.cell.T) <= 0.5).all(axis=1)
+
+    found = []
+    for radius in window.pixel * 2.5 ** np.arange(-0.5, np.log(window.size / 8) / np.log(2.5)):
+        arguments = 2 * np.pi * radius * radii + 1e-9
+        disc = 2 * np.pi * radius**2 * j1(arguments) / arguments
+        images = grid_sum(uv, adjoint * disc, *window.axes).reshape(len(adjoint), -1)
+        energy = power * float(weights @ disc**2)
+        amplitudes = (images * interior.conj()).sum(axis=0) / energy
+        gains = visible * energy * (np.abs(amplitudes) if contrasts_can_differ(state) else amplitudes.real) ** 2
+        for _ in range(_BIRTHS_AT_ONCE):
+            best = gains.argmax()
+            found.append((gains[best], radius, points[best], amplitudes[best]))
+            gains[np.hypot(*(points - points[best]).T) < 2 * radius + window.pixel] = 0
+
+    # Noise alone reaches about the log of the number of places tried.
+    threshold, taken = np.log(min(count, window.size**2)) + NATS_PER_CURVE / 2, []
+    for gain, radius, place, amplitude in sorted(found, key=lambda birth: -birth[0]):
+        if gain < threshold or len(taken) == _BIRTHS_AT_ONCE:
+            break
+        if all(np.hypot(*(place - other)) > radius + size for other, size in taken):
+            taken.append((place, radius))
+            yield from _newborn(state, place, radius, amplitude)
+
+
+def _newborn(state: Explanation, place: Floats, radius: float, amplitude: complex) -> Iterator[Move]:
+    """Yield a disc of the common contrast that holds as much as the one found, then that one itself."""
+    import shapely
+
+    def disc(size: float) -> Floats:
+        return descriptors.points_of(np.array([place, [size, 0], [0, size]]))
+
+    level = sum(c.contrast for c in state.curves if shapely.contains_xy(filled(c.vertices), *place))
+    sign = -1 if abs(level) > 0.5 else 1
+    if amplitude.real * sign > 0:
+        size = radius * np.sqrt(np.clip(abs(amplitude.real), 0.1, 2))
+        yield Move("birth", place, [*state.curves, Curve.from_ring(disc(size), sign, order=6)])
+    if contrasts_can_differ(state):
+        yield Move("inclusion", place, [*state.curves, Curve.from_ring(disc(radius), amplitude, True, order=6)])

@@ -1,0 +1,70 @@
+"""Which curves lie inside which, and the solid region that they bound."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mdlimage.shapes.arrays import Floats
+from mdlimage.shapes.geometry import filled
+
+if TYPE_CHECKING:
+    from shapely import Geometry
+
+
+class Nesting(NamedTuple):
+    """For each curve: what it encloses, the smallest curve round it or −1, and the sum of contrasts inside it."""
+
+    polygons: list[Geometry]
+    parents: list[int]
+    levels: list[complex]
+
+    @classmethod
+    def of(cls, outlines: Sequence[Floats], contrasts: Sequence[complex]) -> Nesting:
+        polygons = [filled(vertices) for vertices in outlines]
+        nesting = cls(polygons, [-1] * len(polygons), list(contrasts))
+        order = nesting.largest_first
+        for rank, index in enumerate(order):
+            inner = polygons[index]
+            for outer in reversed(order[:rank]):
+                if polygons[outer].intersection(inner).area > inner.area / 2:
+                    nesting.parents[index] = outer
+                    nesting.levels[index] += nesting.levels[outer]
+                    break
+        return nesting
+
+    @property
+    def largest_first(self) -> list[int]:
+        return [int(index) for index in np.argsort([-polygon.area for polygon in self.polygons], kind="stable")]
+
+    @property
+    def holes(self) -> list[bool]:
+        """Whether each curve's inside is nearer to the background than to what surrounds it."""
+        return [
+            parent >= 0 and abs(level) < abs(self.levels[parent]) / 2
+            for parent, level in zip(self.parents, self.levels)
+        ]
+
+    @property
+    def area_signs(self) -> list[int]:
+        """How each curve's area counts in `solid`: 1, −1, or 0 for an inclusion in what is solid already."""
+        solid = [not hole for hole in self.holes]
+        return [inside - (parent >= 0 and solid[parent]) for inside, parent in zip(solid, self.parents)]
+
+    @property
+    def any_cross(self) -> bool:
+        """Whether the boundaries of any two curves meet."""
+        return any(a.overlaps(b) for a, b in combinations(self.polygons, 2))
+
+    def solid(self) -> Geometry:
+        """Return the objects, less their holes, plus the islands in those."""
+        import shapely
+
+        region: Geometry = shapely.Polygon()
+        holes = self.holes
+        for index in self.largest_first:
+            region = (shapely.difference if holes[index] else shapely.union)(region, self.polygons[index])
+        return region

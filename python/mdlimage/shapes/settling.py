@@ -1,0 +1,127 @@
+"""Brings an explanation with a fixed set of curves to its shortest description."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlimage.shapes.curves import MAX_CURVE_ORDER, Curve
+from mdlimage.shapes.explanation import Explanation
+from mdlimage.shapes.geometry import filled, is_simple, ring_area, rings_of
+from mdlimage.shapes.interiors import Interior
+from mdlimage.shapes.least_squares import minimize
+from mdlimage.shapes.measurements import Measurements
+from mdlimage.shapes.noise import Noise
+
+TUNE = dict(steps=3, tol=0.1, change=0.1, verbose=0)
+MAX_CURVES = 64
+_MOST_HARMONICS = 512  # over all curves
+
+
+class Settled(NamedTuple):
+    """An explanation whose curves are simple, and whether it had stopped changing."""
+
+    explanation: Explanation
+    converged: bool
+
+    @property
+    def nats(self) -> float:
+        return self.explanation.description_length
+
+
+def begin(data: Measurements, curves: Sequence[Curve], interior: Interior) -> Explanation:
+    """Return first outlines with their gains fitted, under noise as strong as part of their misfit."""
+    power = float(np.mean(np.abs(data.samples) ** 2 * data.weights))
+    start = Explanation(curves, interior, Noise.white(data, power / 1000)).with_linear_solved()
+    level = start.misfit / data.samples.size * start.noise.levels[0]
+    return start.with_priors(start.curves, start.interior, Noise.white(data, level / 2))
+
+
+def settle(
+    state: Explanation,
+    rounds: int,
+    *,
+    fixed_topology: bool = False,
+    to_beat: float = np.inf,
+    advance: Callable[[], object] = lambda: None,
+) -> Settled:
+    """Alternate a few Levenberg-Marquardt steps with new priors and noise, for at most so many rounds.
+
+    It gives up early once its description is falling too slowly ever to get below `to_beat`.
+    """
+    damping, before, repairs = 1e-3, np.inf, 0
+    for remaining in reversed(range(rounds)):
+        advance()
+        if not state.curves:
+            noise = state.noise.refitted(state.rendering.residual, np.zeros(len(state.data)))
+            return Settled(state.with_priors((), state.interior, noise), True)
+        # What is worth a further step grows with the number of parameters.
+        tolerance = TUNE["tol"] * max(1, state.contrasts.start / 100, state.interior.linear / 20)
+        moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=TUNE["steps"], damping=damping)
+        if not all(is_simple(curve.coefficients) for curve in moved.curves):
+            repairs += 1
+            state, damping, before = _repaired(moved, fixed_topology, repairs), max(10 * damping, 1e-3), np.inf
+            continue
+        now = moved.description_length
+        if TUNE["verbose"]:
+            print(
+                "   ",
+                len(moved.data),
+                round(now, 1),
+                converged,
+                f"{damping:.1e}",
+                [(c.order, round(c.roughness / c.radius, 3)) for c in moved.curves],
+                moved.noise.levels,
+                round(moved.determined),
+            )
+        state, change = _retuned(moved)
+        if (converged and change < TUNE["change"]) or (
+            abs(before - now) < 3 * tolerance and change < 3 * TUNE["change"]
+        ):
+            return Settled(moved, True)
+        if not remaining or now - to_beat > 4 * max(before - now, 0):
+            return Settled(moved, abs(before - now) < 30 * tolerance)
+        before = now
+    return Settled(state, False)
+
+
+def _retuned(state: Explanation) -> tuple[Explanation, float]:
+    """Return the explanation under the priors and noise that it favours, and the largest log-ratio of a change."""
+    covariance, count = state.covariance, len(state.data)
+    most_order = int(np.clip(_MOST_HARMONICS // len(state.curves), 8, MAX_CURVE_ORDER))
+    curves = [curve.retuned(covariance[block, block], most_order) for curve, block in zip(state.curves, state.blocks)]
+    interior = state.interior.retuned(covariance.diagonal()[state.rest])
+
+    noise = state.noise
+    if len(noise.levels) == 1:
+        noise = noise.refitted(state.rendering.residual, np.full(count, state.determined / 2 / count))
+    if len(noise.levels) > 1:  # only then does it matter which samples the fit has drawn on
+        noise = state.noise.refitted(state.rendering.residual, state.leverage())
+    noise_change = float(np.abs(np.log(noise.sample_levels / state.noise.sample_levels)).mean())
+    if noise_change < 0.01 and noise.mixing is None and state.noise.mixing is None:
+        noise = state.noise
+
+    ratios = [new.roughness / old.roughness * new.order / old.order for new, old in zip(curves, state.curves)]
+    ratios += np.sqrt(interior.prior()[0] / state.interior.prior()[0]).tolist()
+    return state.with_priors(curves, interior, noise), max(float(np.abs(np.log(ratios)).max()), noise_change)
+
+
+def _repaired(state: Explanation, fixed_topology: bool, attempt: int) -> Explanation:
+    """Return the explanation with each curve that crosses itself replaced by the outlines of what it encloses."""
+    curves = []
+    for curve in state.curves:
+        if is_simple(curve.coefficients):
+            curves.append(curve)
+            continue
+        rings = sorted(rings_of(filled(curve.vertices)), key=lambda ring: -abs(ring_area(ring)))
+        if fixed_topology:
+            rings = rings[:1] or [curve.vertices]
+        elif curve.area <= 0:  # it has shrunk to nothing and turned inside out
+            continue
+        for ring in rings[:3]:
+            if abs(ring_area(ring)) >= 0.03 * abs(ring_area(rings[0])):
+                sign = np.sign(ring_area(ring)) if len(rings) > 1 else 1
+                new = Curve.from_ring(ring, sign * curve.contrast, curve.own_contrast, curve.order)
+                curves.append(replace(new, roughness=min(curve.roughness, 2 * new.radius) / attempt))
+    return state.with_curves(curves[:MAX_CURVES])
