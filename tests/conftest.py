@@ -3,7 +3,9 @@ from importlib import import_module
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
+import rasterio
 from hypothesis import settings
 
 from mdlimage import _native
@@ -36,3 +38,22 @@ def kernels(request, monkeypatch):
 def close_figures():
     yield
     import_module("matplotlib.pyplot").close("all")
+
+
+@pytest.fixture
+def write_raster(tmp_path):
+    """Writes (rows, columns) or (bands, rows, columns). `edit` sets attributes of the open dataset."""
+
+    utm = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)}
+
+    def write(name, values, edit=None, **profile):
+        values = np.asarray(values).reshape(-1, *np.shape(values)[-2:])
+        count, height, width = values.shape
+        profile = {"dtype": values.dtype, **utm, **profile}
+        with rasterio.open(tmp_path / name, "w", width=width, height=height, count=count, **profile) as dataset:
+            for attribute, value in (edit or {}).items():
+                setattr(dataset, attribute, value)
+            dataset.write(values)
+        return tmp_path / name
+
+    return write
