@@ -1,5 +1,7 @@
 """Structure in noisy data by minimum description length, with nothing to tune."""
 
+from mdlimage import datasets
+from mdlimage.segmentation import NoiseModel, Partition, Segmentation, description_length, partition, segment
 from mdlimage.shapes import (
     Contour,
     CramerRaoBound,
@@ -18,12 +20,19 @@ from mdlimage.shapes import (
 __all__ = [
     "Contour",
     "CramerRaoBound",
+    "NoiseModel",
     "OrderSweep",
+    "Partition",
     "Raster",
+    "Segmentation",
     "ShapeFit",
     "cramer_rao_bound",
+    "datasets",
+    "description_length",
     "fft_uv",
     "fit_shape",
+    "partition",
+    "segment",
     "simulate",
     "sinogram_to_fourier",
     "sweep_orders",

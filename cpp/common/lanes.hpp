@@ -1,0 +1,110 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+// Short vectors with the same number of lanes on every instruction set, so that all give the same result.
+// Each function has a scalar twin, so that one template serves a search in lanes and its check in double.
+namespace mdlimage::lanes {
+
+constexpr int kLanes = 8;
+
+using Floats = float __attribute__((vector_size(4 * kLanes)));
+using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
+
+// Two halves, because compilers keep a vector that is wider than a register in memory.
+struct Doubles {
+  using Half = double __attribute__((vector_size(4 * kLanes)));
+  Half low, high;
+};
+
+inline Doubles operator+(const Doubles& a, const Doubles& b) { return {a.low + b.low, a.high + b.high}; }
+inline Doubles operator-(const Doubles& a, const Doubles& b) { return {a.low - b.low, a.high - b.high}; }
+inline Doubles operator*(const Doubles& a, const Doubles& b) { return {a.low * b.low, a.high * b.high}; }
+inline Doubles operator+(const Doubles& a, double b) { return {a.low + b, a.high + b}; }
+inline Doubles operator-(const Doubles& a, double b) { return {a.low - b, a.high - b}; }
+inline Doubles operator-(double a, const Doubles& b) { return {a - b.low, a - b.high}; }
+inline Doubles operator*(const Doubles& a, double b) { return {a.low * b, a.high * b}; }
+inline Doubles operator/(double a, const Doubles& b) { return {a / b.low, a / b.high}; }
+
+template <typename Vector, typename Element>
+Vector load(const Element* from) {
+  Vector values;
+  std::memcpy(&values, from, sizeof values);
+  return values;
+}
+
+inline Doubles load_doubles(const double* from) {
+  return {load<Doubles::Half>(from), load<Doubles::Half>(from + kLanes / 2)};
+}
+
+template <typename Vector, typename Element>
+void store(Element* to, const Vector& values) {
+  std::memcpy(to, &values, sizeof values);
+}
+
+inline Floats splat(float value) { return value - Floats{}; }
+
+inline double narrow(double value) { return value; }
+inline Floats narrow(const Doubles& values) {
+  using HalfFloats = float __attribute__((vector_size(2 * kLanes)));
+  return __builtin_shufflevector(__builtin_convertvector(values.low, HalfFloats),
+                                 __builtin_convertvector(values.high, HalfFloats), 0, 1, 2, 3, 4, 5, 6, 7);
+}
+
+inline Doubles widen(Floats values) {
+  using Whole = double __attribute__((vector_size(8 * kLanes)));
+  const Whole whole = __builtin_convertvector(values, Whole);
+  return {__builtin_shufflevector(whole, whole, 0, 1, 2, 3), __builtin_shufflevector(whole, whole, 4, 5, 6, 7)};
+}
+
+inline double total(const Doubles& values) {
+  const Doubles::Half pairs = values.low + values.high;
+  return (pairs[0] + pairs[2]) + (pairs[1] + pairs[3]);
+}
+
+inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
+
+inline float smallest(Floats values) {
+  values = min(values, __builtin_shufflevector(values, values, 4, 5, 6, 7, 0, 1, 2, 3));
+  values = min(values, __builtin_shufflevector(values, values, 2, 3, 0, 1, 2, 3, 0, 1));
+  return std::min(values[0], values[1]);
+}
+
+// Bit k is set where lane k is not zero.
+inline unsigned nonzero_bits(Ints values) {
+#ifdef __AVX2__
+  return _mm256_movemask_ps(std::bit_cast<__m256>(values != 0));
+#else
+  unsigned bits = 0;
+  for (int lane = 0; lane < kLanes; ++lane) bits |= static_cast<unsigned>(values[lane] != 0) << lane;
+  return bits;
+#endif
+}
+
+inline bool any(Ints mask) { return nonzero_bits(mask) != 0; }
+
+inline double magnitude(double value) { return std::abs(value); }
+inline Floats magnitude(Floats values) { return std::bit_cast<Floats>(std::bit_cast<Ints>(values) & 0x7fffffff); }
+
+inline double log(double value) { return std::log(value); }
+
+// The natural logarithm of positive, normal numbers, to 3e-7 plus rounding.
+inline Floats log(Floats values) {
+  constexpr std::int32_t kRootHalf = 0x3f3504f3;
+  const Ints shifted = std::bit_cast<Ints>(values) - kRootHalf;
+  const Floats mantissa = std::bit_cast<Floats>((shifted & 0x007fffff) + kRootHalf);  // from 0.707 to 1.414
+  const Floats z = (mantissa - 1.0F) / (mantissa + 1.0F);
+  const Floats square = z * z;
+  return __builtin_convertvector(shifted >> 23, Floats) * 0.69314718F +
+         z * (2.0000008F + square * (0.66644078F + square * 0.41517706F));
+}
+
+}  // namespace mdlimage::lanes

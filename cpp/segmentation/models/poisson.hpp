@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cmath>
+
+#include "segmentation/models/band.hpp"
+
+namespace mdlimage::segmentation {
+
+// Counts with a rate per region. Values are in units of a typical count, which the weight holds.
+struct Poisson : ModelBase {
+  template <typename Real, typename Wide, typename Inverse>
+  [[nodiscard]] Real cost(int band, Real n, const Inverse& inverse, const Wide& sum, const Wide& /*squares*/) const {
+    const Band& b = bands[band];
+    const Real rate = lanes::magnitude(lanes::narrow(sum * inverse)) + like<Real>(b.floor);
+    return like<Real>(-b.weight) * n * rate * lanes::log(rate);
+  }
+
+  [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double /*squares*/) const {
+    const Band& b = bands[band];
+    const double rate = sum / n + b.floor + 0.5 / (n * b.weight);  // half a count, so that none is impossible
+    return {static_cast<float>(b.weight * (rate - b.floor * std::log(rate))),
+            static_cast<float>(-b.weight * std::log(rate)), 0};
+  }
+};
+
+}  // namespace mdlimage::segmentation

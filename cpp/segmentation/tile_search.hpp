@@ -1,0 +1,318 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <set>
+#include <vector>
+
+#include "common/lanes.hpp"
+#include "segmentation/tree.hpp"
+
+// The lower levels of WDDP. Each lane holds one tile, so that all lanes try the same wedge on the same block.
+namespace mdlimage::segmentation {
+
+constexpr int kTileLevel = 5;
+constexpr int kTile = 1 << kTileLevel;
+constexpr int kPrefixStride = kTile + 1;
+
+// The distinct wedge splits of the blocks of one size.
+struct WedgeTable {
+  std::vector<Line> lines;
+  std::vector<int> counts;   // pixels in the first part
+  std::vector<int> offsets;  // per line and row: where the first part ends in a tile's row prefix sums
+  float choice_cost = 0;
+
+  explicit WedgeTable(int side) {
+    const std::vector<Line> all = wedge_lines(side);
+    choice_cost = static_cast<float>(std::log(all.size()));
+    std::set<std::vector<int>> seen;
+    for (const Line& line : all) {
+      std::vector<int> cuts(side);
+      int count = 0;
+      for (int row = 0; row < side; ++row) count += cuts[row] = line.cut(row, 0, side);
+      if (count == 0 || count == side * side || !seen.insert(cuts).second) continue;
+      lines.push_back(line);
+      counts.push_back(count);
+      for (int row = 0; row < side; ++row) offsets.push_back(row * kPrefixStride + cuts[row]);
+    }
+  }
+
+  static const WedgeTable& of_level(int level) {
+    static const std::array<WedgeTable, kTileLevel> tables{WedgeTable(2), WedgeTable(4), WedgeTable(8), WedgeTable(16),
+                                                           WedgeTable(32)};
+    return tables[level - 1];
+  }
+};
+
+template <typename Model>
+class TileSearch {
+  using Doubles = lanes::Doubles;
+  using Floats = lanes::Floats;
+  using Ints = lanes::Ints;
+
+ public:
+  using Tiles = std::array<Box, lanes::kLanes>;
+
+  TileSearch(const Image& image, const Model& model, double leaf_cost, int first_wedge_level)
+      : image_(image),
+        model_(model),
+        first_wedge_level_(first_wedge_level),
+        width_(statistics_width(model)),
+        prefix_(width_ * kPlane),
+        before_(width_),
+        total_(width_),
+        blocks_(block_index(0, kTile - 1, kTile - 1) + 1),
+        sizes_(kTile * kTile + 1) {
+    for (int n = 1; n <= kTile * kTile; ++n) {
+      sizes_[n] = {static_cast<float>(coded_count<Model>(n)), static_cast<float>(model.size_cost(n) + leaf_cost),
+                   1.0 / n};
+    }
+  }
+
+  // Finds the best tree of each tile, from blocks of the given level down.
+  void search(const Tiles& tiles, int level) {
+    tiles_ = tiles;
+    if (read_tiles()) {
+      solve_from<kTileLevel, true>(level);
+    } else {
+      solve_from<kTileLevel, false>(level);
+    }
+  }
+
+  // Appends the pruned tree of one block of a lane.
+  void extract(int lane, int level, int row, int column, int parent, std::vector<Node>& nodes) const {
+    const Box& tile = tiles_[lane];
+    if (row >= tile.rows() || column >= tile.columns()) return;
+    const Block& block = blocks_[block_index(level, row, column)];
+    if (block.choice[lane] == kEmpty) return;
+    const int top = tile.top + row, left = tile.left + column, side = 1 << level;
+    Node node{.parent = parent,
+              .box = {top, left, std::min(top + side, tile.bottom), std::min(left + side, tile.right)},
+              .whole = block.whole[lane],
+              .two_way = block.wedge[lane],
+              .four_way = block.quad[lane]};
+    if (node.four_way < std::min(node.whole, node.two_way)) {
+      node.split = kFourWay;
+    } else if (node.two_way < node.whole) {
+      node.split = kWedge;
+      node.wedge = WedgeTable::of_level(level).lines[block.choice[lane]].shifted(top, left);
+    }
+    const auto index = static_cast<int>(nodes.size());
+    nodes.push_back(node);
+    if (node.split != kFourWay) return;
+    for (int child = 0; child < 4; ++child) {
+      extract(lane, level - 1, row + child / 2 * side / 2, column + child % 2 * side / 2, index, nodes);
+    }
+  }
+
+ private:
+  static constexpr int kPlane = kTile * kPrefixStride;
+  static constexpr int kEmpty = -1;
+  static constexpr auto kNever = static_cast<float>(kImpossible);
+
+  struct Block {
+    Floats whole, wedge, quad;
+    Ints choice;  // the best wedge, or kEmpty
+  };
+
+  // What a leaf's cost takes from its pixel count: the same for all lanes, unless some pixels are invalid.
+  struct Size {
+    float coded, cost;
+    double inverse;
+  };
+  struct Sizes {
+    Floats coded, cost;
+    Doubles inverse;
+  };
+
+  struct Solved {
+    Floats best;
+    Floats bound;  // data cost with a region for every pixel, which no split can beat
+  };
+
+  static constexpr int block_index(int level, int row, int column) {
+    const int across = kTile >> level;
+    return (across * across - 1) / 3 + (row >> level) * across + (column >> level);
+  }
+
+  // Fills the row prefix sums. Returns whether any pixel is invalid or outside the image.
+  bool read_tiles() {
+    rows_ = columns_ = 0;
+    for (const Box& tile : tiles_) {
+      rows_ = std::max(rows_, tile.rows());
+      columns_ = std::max(columns_, tile.columns());
+    }
+    Ints gaps{};
+    for (int band = 0; band < image_.bands; ++band) {
+      for (int row = 0; row < kTile; ++row) {
+        const std::array<Floats, kTile> values = read_row(band, row);
+        Doubles* out = &prefix_[(1 + band * Model::kMoments) * kPlane + row * kPrefixStride];
+        Doubles sum{}, squares{};
+        Floats count{};
+        for (int column = 0; column < kTile; ++column) {
+          const Ints invalid = values[column] != values[column];  // NOLINT(misc-redundant-expression): finds NaN
+          gaps |= invalid;
+          const Doubles value = lanes::widen(invalid ? Floats{} : values[column]);
+          out[column + 1] = sum = sum + value;
+          if constexpr (Model::kMoments == 2) out[kPlane + column + 1] = squares = squares + value * value;
+          counts_[row * kPrefixStride + column + 1] = count += invalid ? Floats{} : lanes::splat(1);
+        }
+      }
+    }
+    return lanes::any(gaps);
+  }
+
+  [[nodiscard]] std::array<Floats, kTile> read_row(int band, int row) const {
+    std::array<Floats, kTile> values;
+    values.fill(lanes::splat(std::numeric_limits<float>::quiet_NaN()));
+    for (int lane = 0; lane < lanes::kLanes; ++lane) {
+      const Box& tile = tiles_[lane];
+      if (row >= tile.rows()) continue;
+      const float* source = image_.row(band, tile.top + row) + tile.left;
+      const int columns = tile.columns();
+#pragma GCC unroll 8
+      for (int column = 0; column < columns; ++column) values[column][lane] = source[column];
+    }
+    return values;
+  }
+
+  [[nodiscard]] const Size& size_of(int n) const { return sizes_[n]; }
+
+  [[nodiscard]] Sizes size_of(Floats n) const {
+    Sizes sizes{};
+    for (int lane = 0; lane < lanes::kLanes; ++lane) sizes.cost[lane] = sizes_[static_cast<int>(n[lane])].cost;
+    sizes.coded = n < float{Model::kMinCount} ? Floats{} : n - float{Model::kLostCount};
+    sizes.inverse = 1.0 / lanes::widen(n > 0 ? n : lanes::splat(1));
+    return sizes;
+  }
+
+  template <int Side, typename Sum>
+  static Sum sum_at(const Sum* origin, const int* offsets) {
+    Sum even = origin[offsets[0]], odd = origin[offsets[1]];
+#pragma GCC unroll 4
+    for (int row = 2; row < Side; row += 2) {
+      even = even + origin[offsets[row]];
+      odd = odd + origin[offsets[row + 1]];
+    }
+    return even + odd;
+  }
+
+  template <int Side, typename Sum>
+  static Sum sum_down(const Sum* origin) {
+    Sum sum = *origin;
+    for (int row = 1; row < Side; ++row) sum = sum + origin[row * kPrefixStride];
+    return sum;
+  }
+
+  template <int Level, bool Gaps>
+  void solve_from(int level) {
+    if constexpr (Level > 0) {
+      if (level < Level) return solve_from<Level - 1, Gaps>(level);
+    }
+    solve<Level, Gaps>(0, 0);
+  }
+
+  template <int Level, bool Gaps>
+  Solved solve(int row, int column) {
+    constexpr int kSide = 1 << Level;
+    if (Gaps && (row >= rows_ || column >= columns_)) return {Floats{}, Floats{}};
+    Solved quad{lanes::splat(kNever), Floats{}};
+    if constexpr (Level > 0) {
+      if (Level >= first_wedge_level_ - 1) {
+        quad.best = Floats{};
+#pragma GCC unroll 4
+        for (int child = 0; child < 4; ++child) {
+          const Solved part = solve<Level - 1, Gaps>(row + child / 2 * kSide / 2, column + child % 2 * kSide / 2);
+          quad = {quad.best + part.best, quad.bound + part.bound};
+        }
+      } else {
+        quad.bound = lanes::splat(-kNever);
+      }
+    }
+
+    const int origin = row * kPrefixStride + column;
+    const auto count = count_block<kSide, Gaps>(origin);
+    const auto size = size_of(count);
+    Floats data{};
+    for (int band = 0; band < image_.bands; ++band) {
+      const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
+      for (int moment = first; moment <= last; ++moment) {
+        before_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin]);
+        total_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin + kSide]) - before_[moment];
+      }
+      data += model_.cost(band, size.coded - Floats{}, size.inverse, total_[first], total_[last]);
+    }
+    Block& block = blocks_[block_index(Level, row, column)];
+    block = {data + size.cost, lanes::splat(kNever), quad.best, Ints{}};
+    const Floats unsplit = lanes::min(block.whole, block.quad);
+
+    if constexpr (kSide * kSide >= 2 * Model::kMinCount) {
+      const Floats least = quad.bound + (2 * sizes_[1].cost + WedgeTable::of_level(Level).choice_cost);
+      if (Level >= first_wedge_level_ && (Model::kMinCount > 1 || lanes::any(least < unsplit))) {
+        try_wedges<Level, Gaps>(origin, count, block);
+      }
+    }
+    if constexpr (Gaps) block.choice = count > 0 ? block.choice : kEmpty - Ints{};
+    return {lanes::min(unsplit, block.wedge), Level == 0 ? data : quad.bound};
+  }
+
+  template <int Side, bool Gaps>
+  [[nodiscard]] auto count_block(int origin) const {
+    if constexpr (Gaps) {
+      return sum_down<Side>(&counts_[origin + Side]) - sum_down<Side>(&counts_[origin]);
+    } else {
+      return Side * Side;
+    }
+  }
+
+  template <int Level, bool Gaps, typename Count>
+  void try_wedges(int origin, Count count, Block& block) const {
+    constexpr int kSide = 1 << Level;
+    const WedgeTable& table = WedgeTable::of_level(Level);
+    const Floats count_before = Gaps ? sum_down<kSide>(&counts_[origin]) : Floats{};
+    Floats best = lanes::splat(kNever);
+    Ints choice{};
+    for (int wedge = 0; wedge < static_cast<int>(table.lines.size()); ++wedge) {
+      const int* offsets = &table.offsets[wedge * kSide];
+      Count first_count;
+      Floats cost{};
+      if constexpr (Gaps) {
+        first_count = sum_at<kSide>(&counts_[origin], offsets) - count_before;
+        const Ints allowed = lanes::min(first_count, count - first_count) >= float{Model::kMinCount};
+        if (!lanes::any(allowed)) continue;
+        cost = allowed ? cost : lanes::splat(kNever);
+      } else {
+        first_count = table.counts[wedge];
+        if (std::min(first_count, count - first_count) < Model::kMinCount) continue;
+      }
+      const auto one = size_of(first_count), other = size_of(count - first_count);
+      cost += one.cost + other.cost;
+      for (int band = 0; band < image_.bands; ++band) {
+        const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
+        const Doubles sum = sum_at<kSide>(&prefix_[first * kPlane + origin], offsets) - before_[first];
+        const Doubles squares = sum_at<kSide>(&prefix_[last * kPlane + origin], offsets) - before_[last];
+        cost += model_.cost(band, one.coded - Floats{}, one.inverse, sum, squares) +
+                model_.cost(band, other.coded - Floats{}, other.inverse, total_[first] - sum, total_[last] - squares);
+      }
+      choice = cost < best ? wedge - Ints{} : choice;
+      best = lanes::min(cost, best);
+    }
+    block.wedge = best + table.choice_cost;
+    block.choice = choice;
+  }
+
+  const Image& image_;
+  const Model& model_;
+  int first_wedge_level_, width_;
+  Tiles tiles_{};
+  int rows_ = 0, columns_ = 0;  // of the largest tile
+  std::vector<Floats> counts_ = std::vector<Floats>(kPlane);
+  std::vector<Doubles> prefix_;          // a plane for each statistic
+  std::vector<Doubles> before_, total_;  // of the current block: prefix sums at its left side, and its statistics
+  std::vector<Block> blocks_;
+  std::vector<Size> sizes_;
+};
+
+}  // namespace mdlimage::segmentation

@@ -1,0 +1,118 @@
+"""Draws a labelled image: its regions' means, or the image itself, under their boundaries."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike, NDArray
+
+from mdlimage._checks import check_integer
+from mdlimage.segmentation.coding import Floats
+from mdlimage.segmentation.pixels import check_bands
+from mdlimage.segmentation.results import Partition, Regions
+
+# A larger image is thinned out to this many pixels a side, which is more than a figure shows.
+_LARGEST_SIDE = 1024
+_SATURATED_PERCENT = 1
+
+
+def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band: int | None, color: Any) -> Axes:
+    """See `Regions.plot`."""
+    rows, columns = result.labels.shape
+    row_step, column_step = -(-rows // _LARGEST_SIDE), -(-columns // _LARGEST_SIDE)
+    thinned = np.s_[::row_step, ::column_step]
+    labels = np.asarray(result.labels[thinned])
+    if image is None:
+        values, lookup = np.pad(result._sums.means(), ((1, 0), (0, 0)), constant_values=np.nan), labels
+    else:
+        values, lookup = _image_values(result, image, thinned, labels), np.arange(labels.size).reshape(labels.shape)
+    shown = _bands_to_show(values.shape[1], band)
+    values, unit = _for_display(values[:, shown], result.model.scale)
+    low, high = _limits(values[lookup[::4, ::4].ravel() if labels.size > 4096 else lookup.ravel()])
+
+    if ax is None:
+        ax = plt.subplots(layout="constrained")[1]
+    extent = (-0.5, labels.shape[1] * column_step - 0.5, labels.shape[0] * row_step - 0.5, -0.5)
+    if len(shown) == 1:
+        ax.imshow(values[:, 0].take(lookup), "gray", vmin=low[0], vmax=high[0], extent=extent)
+    else:
+        shades = np.c_[np.nan_to_num(np.clip((values - low) / (high - low), 0, 1)), np.isfinite(values[:, 0])]
+        ax.imshow((255 * shades).astype(np.uint8).take(lookup, axis=0), extent=extent)
+
+    if isinstance(result, Partition):
+        lines = _tree_lines(result)
+    else:
+        lines = _boundary_lines(labels) * [row_step, column_step]
+    # One broken line draws much faster than a collection of segments.
+    points = np.concatenate([lines - 0.5, np.full((len(lines), 1, 2), np.nan)], axis=1).reshape(-1, 2)
+    ax.plot(points[:, 1], points[:, 0], color=color, linewidth=0.6, snap=False)
+    ax.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), xlabel="column", ylabel="row")
+
+    names = result.band_names or [f"band {index + 1}" for index in range(result._sums.mean.shape[1])]
+    content = ", ".join(names[index] for index in shown) if result.band_names or len(names) > 1 else ""
+    noun = ("leaf", "leaves") if isinstance(result, Partition) else ("region", "regions")
+    details = " in ".join(filter(None, [content, unit])) if content else unit
+    title = f"{result.n_regions:,} {noun[result.n_regions != 1]}" + (f" ({details})" if details else "")
+    ax.set_title(title, parse_math=False)
+    return ax
+
+
+def _image_values(result: Regions, image: ArrayLike, thinned: Any, labels: NDArray[np.int32]) -> Floats:
+    """(pixels, bands) of the thinned image."""
+    values, _ = check_bands("image", image, result._channel_axis)
+    if values.shape != (shape := (*result.labels.shape, result._sums.mean.shape[1])):
+        raise ValueError(f"image must have the segmented image's rows, columns and bands {shape}, got {values.shape}")
+    return np.where(labels[..., None] > 0, values[thinned], np.nan).reshape(labels.size, -1).astype(np.float64)
+
+
+def _bands_to_show(count: int, band: int | None) -> list[int]:
+    if band is not None:
+        return [check_integer("band", band, 0, count - 1)]
+    if count in (3, 4):
+        return [0, 1, 2]
+    return [0] if count < 3 else [count // 2, count // 3, count // 6]
+
+
+def _for_display(values: Floats, scale: str | None) -> tuple[Floats, str]:
+    """The values, in dB for speckle, and the name of their unit."""
+    if scale in (None, "dB"):
+        return values, scale or ""
+    least = np.min(values, axis=0, initial=np.finfo(np.float64).max, where=values > 0)
+    return (20 if scale == "amplitude" else 10) * np.log10(np.maximum(values, least)), "dB"
+
+
+def _limits(values: Floats) -> tuple[Floats, Floats]:
+    finite = values[np.isfinite(values).all(axis=1)]
+    if len(finite) == 0:
+        return np.zeros(values.shape[1]), np.ones(values.shape[1])
+    low, high = np.percentile(finite, [_SATURATED_PERCENT, 100 - _SATURATED_PERCENT], axis=0)
+    low, high = np.where(low < high, [low, high], [finite.min(axis=0), finite.max(axis=0)])
+    margin = np.where(low < high, 0, np.maximum(np.abs(low), 1))
+    return low - margin, high + margin
+
+
+def _boundary_lines(labels: NDArray[np.int32]) -> NDArray[np.intp]:
+    """(lines, 2 ends, row and column) of pixel corners. Straight runs of pixel edges are one line."""
+
+    def level_lines(differ: NDArray[np.bool_]) -> NDArray[np.intp]:
+        changes = np.diff(differ, axis=1, prepend=False, append=False)
+        row, column = np.divmod(np.flatnonzero(changes), changes.shape[1])
+        return np.stack([row + 1, column], axis=-1).reshape(-1, 2, 2)
+
+    upright = level_lines(np.ascontiguousarray((labels[:, 1:] != labels[:, :-1]).T))
+    return np.concatenate([level_lines(labels[1:] != labels[:-1]), upright[..., ::-1]])
+
+
+def _tree_lines(result: Partition) -> Floats:
+    """The top and left side of every block, and the wedge lines."""
+    tree = result.tree
+    top, left, bottom, right = (tree[name] for name in ("top", "left", "bottom", "right"))
+    parent = np.maximum(tree["parent"], 0)
+    wedges = np.stack([tree[f"wedge_{name}"] for name in ("row0", "column0", "row1", "column1")], axis=-1)
+    lines = [
+        np.stack([top, left, top, right], axis=-1)[top > top[parent]],
+        np.stack([top, left, bottom, left], axis=-1)[left > left[parent]],
+        wedges[tree["split"] == "wedge"],
+    ]
+    return np.concatenate(lines, dtype=np.float64).reshape(-1, 2, 2)

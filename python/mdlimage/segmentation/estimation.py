@@ -1,0 +1,214 @@
+"""Estimates the noise of an image: the one step that looks at the scene as a whole."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mdlimage.segmentation.coding import (
+    NEPERS_PER_DECIBEL,
+    Floats,
+    GaussianCoding,
+    PoissonCoding,
+    SpeckleCoding,
+)
+from mdlimage.segmentation.model_choice import ModelChoice, SpeckleForm, log_gamma
+from mdlimage.segmentation.noise_model import NoiseModel
+from mdlimage.segmentation.pixels import Pixels
+from mdlimage.segmentation.sample import Sample, median, take_sample
+from mdlimage.segmentation.variogram import LAGS, Variogram, correlation_length, is_noiseless, measure_variogram
+
+# Noise under this share of the image's spread counts as none. Rounding in sums of squares is not far below it.
+_LEAST_NOISE = 1e-4
+_LEAST_BAND_NOISE = 0.01  # the share of a band's noise variance that is taken to be its own
+_PRECISION = 1 / 256  # of the image's spread, to which values that are not rounded are sent
+_SMALLEST_MEAN = 1e-9
+
+
+def estimate_noise(windows: Sequence[Pixels], model: NoiseModel) -> NoiseModel:
+    """Fill in what `model` leaves open, from one image or from windows of one scene.
+
+    Raises ValueError if the values cannot have that kind of noise.
+    """
+    band_count = windows[0].values.shape[2]
+    if model.kind == "poisson" and (lowest := _lowest(windows)) < 0:
+        raise ValueError(f"model 'poisson' needs values of at least 0, got {lowest:g} in image")
+    if model.coding is not None:
+        if model.coding.band_count != band_count:
+            raise ValueError(f"model was estimated for {model.coding.band_count} bands, got an image with {band_count}")
+        return model
+
+    sample = take_sample(windows)
+    scale = model.scale
+    if windows[0].was_complex:
+        if scale not in (None, "amplitude"):
+            raise ValueError(f"model must have the scale 'amplitude' for a complex image, got {scale!r}")
+        scale = "amplitude"
+    noiseless = is_noiseless(sample.cells)
+    choice: SpeckleForm | str | None = model.kind
+    if model.kind == "auto":
+        choice = "gaussian" if noiseless else ModelChoice(sample).best(scale)
+        if choice == "poisson" and _lowest(windows) < 0:
+            choice = "gaussian"
+    elif model.kind == "speckle":
+        choice = ModelChoice(sample).speckle_form(scale)
+        if choice is None:
+            low, high = (sample.ordered[:, [0, -1]] * sample.unit[:, None]).T
+            raise ValueError(
+                f"model 'speckle' needs {scale or 'intensity, amplitude or dB'} values, "
+                f"got values from {low.min():g} to {high.max():g} in image"
+            )
+    fit = _Fit(sample, model, band_count, noiseless)
+    if isinstance(choice, SpeckleForm):
+        return fit.speckle(choice, scale)
+    return fit.poisson() if choice == "poisson" else fit.gaussian()
+
+
+def _lowest(windows: Sequence[Pixels]) -> float:
+    return min(window.band_range(band)[0] for window in windows for band in range(window.values.shape[2]))
+
+
+class _Fit:
+    """Fits each kind of noise to a sample, in the sample's unit."""
+
+    def __init__(self, sample: Sample, given: NoiseModel, band_count: int, noiseless: bool) -> None:
+        self.sample, self.given, self.band_count, self.noiseless = sample, given, band_count, noiseless
+        self.step = np.zeros(len(sample.bands)) if noiseless else sample.step
+        self.centre = sample.quantile(0.5)
+        # A middle range, unless most values are equal. A fill value far from the rest must not set it.
+        spread = np.ones(len(sample.bands))
+        for tail in (1e-9, 0.01, 0.25):
+            width = sample.quantile(1 - tail) - sample.quantile(tail)
+            spread = np.where(width > 0, width, spread)
+        self.spread = spread
+        self.precision = np.maximum(self.step, _PRECISION * spread)
+
+    def gaussian(self) -> NoiseModel:
+        variogram = measure_variogram(self.sample.cells, self.step)
+        correlation, independence = self._correlation(variogram.correlation)
+        rounding = np.maximum(self.step**2 / 12, np.square(_LEAST_NOISE * self.spread))
+        noise = np.sqrt(rounding if self.noiseless else np.fmax(self._variance(variogram, self.sample.cells), rounding))
+        identity = np.eye(len(noise))
+        between = identity if self.noiseless else variogram.band_correlation
+        # Cholesky's factor leaves independent bands as they are, and splits colours into brightness and the rest.
+        whitening = np.linalg.inv(np.linalg.cholesky(between + _LEAST_BAND_NOISE * (identity - between)))
+        mixing = np.square(whitening)
+        log_unit = np.log(noise / self.precision / whitening.diagonal())
+        coding = GaussianCoding(
+            "gaussian",
+            **self._shared_fields(self.centre, noise, independence),
+            weight=np.full(len(noise), independence),
+            floor=np.maximum(mixing @ (rounding / noise**2), 1e-6),
+            pixel_cost=independence * float(np.sum(log_unit + 0.5 * np.log(2 * np.pi * np.e))),
+            whitening=whitening,
+            prior=1.0,
+            spread=np.maximum(mixing @ np.square(self.spread / noise), 1),
+            region_cost=np.zeros(len(noise)),
+        )
+        return NoiseModel("gaussian", correlation=correlation).with_coding(coding)
+
+    def speckle(self, form: SpeckleForm, scale: str | None) -> NoiseModel:
+        sample, cells = self.sample, self.sample.cells
+        scale = scale or ("dB" if form.decibels else "amplitude" if form.exponent >= 2 else "intensity")
+        to_power = 2 if scale == "amplitude" else 1
+        exponent = form.exponent if self.given.looks is None else to_power
+        if form.decibels:
+            offset, unit, darkest = self.centre, 1 / sample.unit, np.zeros(len(cells))
+            log_slope = np.log(sample.unit * NEPERS_PER_DECIBEL)
+            logs = (cells - offset[:, None, None, None]) * np.exp(log_slope)[:, None, None, None]
+        else:
+            positive = [values[np.searchsorted(values, 0, "right") :] for values in sample.ordered]
+            darkest, unit = np.array([v[[len(v) // 500, len(v) // 2]] if len(v) else [1e-3, 1] for v in positive]).T
+            offset, log_slope = np.zeros(len(cells)), -np.log(unit)
+            logs = np.log(np.where(cells <= 0, darkest[:, None, None, None], cells))
+        variogram = measure_variogram(logs, self.step * np.exp(log_slope))
+        log_variance = np.fmax(self._variance(variogram, logs), 1e-6)
+        if self.given.looks is None:
+            shape = _inverse_trigamma(log_variance * exponent**2)
+            looks = float(np.exp(np.log(_inverse_trigamma(log_variance * to_power**2)).mean()))
+        else:
+            shape, looks = np.full(len(cells), float(self.given.looks)), self.given.looks
+        # Logarithms are less correlated than the gamma variables themselves.
+        boost = np.clip(np.mean(shape * log_variance) * exponent**2 - 1, 0, 1)
+        in_logs = variogram.correlation
+        correlation, independence = self._correlation(in_logs * (1 + boost * (1 - in_logs)))
+        share = independence * _band_shares(variogram)
+        constant = log_gamma(shape) + shape * (1 - np.log(shape)) - np.log(exponent * self.precision) - log_slope
+        coding = SpeckleCoding(
+            "speckle",
+            **self._shared_fields(offset, unit, independence),
+            weight=share * shape,
+            floor=np.full(len(cells), _SMALLEST_MEAN),
+            pixel_cost=float(share @ constant),
+            decibels=form.decibels,
+            exponent=exponent,
+            darkest=darkest / unit,
+            log_weight=share * ((0 if form.decibels else 1 / exponent) - shape),
+        )
+        return NoiseModel("speckle", scale, float(np.clip(looks, 0.01, 1e6)), correlation).with_coding(coding)
+
+    def poisson(self) -> NoiseModel:
+        sample, cells = self.sample, self.sample.cells
+        variogram = measure_variogram(cells, self.step)
+        correlation, independence = self._correlation(variogram.correlation)
+        means = np.fmax(cells, 0).sum(axis=(1, 2)) / (cells == cells).sum(axis=(1, 2))
+        means[means == 0] = np.nan
+        unit = np.nan_to_num(median(means), nan=1.0)
+        if self.given.gain is None:
+            gain = np.fmax(median(variogram.variance / means), np.fmax(_LEAST_NOISE * unit, self.step / 1e3))
+            gain = np.where(np.abs(gain - self.step) < 0.2 * self.step, self.step, gain)  # whole counts
+        else:
+            gain = np.clip(self.given.gain / sample.unit, 1e-12 * unit, 1e12 * unit)
+        share = independence * _band_shares(variogram)
+        coding = PoissonCoding(
+            "poisson",
+            **self._shared_fields(np.zeros(len(cells)), unit, independence),
+            weight=share * unit / gain,
+            floor=np.full(len(cells), _SMALLEST_MEAN),
+            pixel_cost=float(share @ np.log(gain / self.precision)),
+            typical=unit / gain,
+        )
+        reported = self.given.gain or float(median(gain * sample.unit))
+        return NoiseModel("poisson", correlation=correlation, gain=reported).with_coding(coding)
+
+    def _shared_fields(self, offset: Floats, unit: Floats, independence: float) -> dict[str, Any]:
+        return {
+            "band_count": self.band_count,
+            "bands": self.sample.bands,
+            "offset": offset * self.sample.unit,
+            "unit": np.maximum(unit * self.sample.unit, np.finfo(np.float64).tiny),
+            "independence": independence,
+        }
+
+    @staticmethod
+    def _variance(variogram: Variogram, cells: Floats) -> Floats:
+        """The typical cell's variance, or that of all values if too few of them are neighbours."""
+        variance = median(variogram.variance)
+        return (
+            np.where(np.isnan(variance), np.nanvar(cells, axis=(1, 2, 3)), variance)
+            if np.isnan(variance).any()
+            else variance
+        )
+
+    def _correlation(self, measured: Floats) -> tuple[tuple[float, float], float]:
+        """The correlation at lag 1, and the share of pixels that count as independent."""
+        if self.given.correlation is not None:
+            measured = np.reshape(self.given.correlation, (2, 1)) ** (LAGS**2)  # as a Gaussian blur leaves it
+        elif self.noiseless:
+            measured = np.zeros_like(measured)
+        return (float(measured[0, 0]), float(measured[1, 0])), float(1 / correlation_length(measured).prod())
+
+
+def _band_shares(variogram: Variogram) -> Floats:
+    """How much each band counts, given how much of its noise the others repeat."""
+    return np.asarray(1 / np.where(variogram.band_correlation > 0.05, variogram.band_correlation, 0).sum(axis=1))
+
+
+def _inverse_trigamma(variance: Floats) -> Floats:
+    """The shape of the gamma distribution whose logarithm has this variance."""
+    shape = 0.5 + 1 / variance
+    for _ in range(6):
+        y = shape + 2
+        trigamma = 1 / shape**2 + 1 / (shape + 1) ** 2 + (1 + (0.5 + 1 / (6 * y)) / y) / y
+        shape = shape * (trigamma / variance) ** ((shape + 0.5) / (shape + 1))
+    return shape

@@ -1,0 +1,120 @@
+"""Checks an image once, and holds it in the form that the rest of the package takes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mdlimage._checks import check_integer
+
+MAX_PIXELS = 2**30
+MAX_SIDE = 2**26
+MAX_BANDS = 512
+MAX_VALUES = 2**32
+_VALUES_PER_STRIP = 2**16
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """An image as C-ordered float32 or float64 (rows, columns, bands). It may share the caller's memory."""
+
+    values: NDArray[np.floating[Any]]
+    valid: NDArray[np.bool_] | None = None  # None where all pixels are valid
+    was_complex: bool = False  # if so, the values are its amplitude
+
+    @property
+    def count(self) -> int:
+        """The number of valid pixels."""
+        return self.values[..., 0].size if self.valid is None else int(np.count_nonzero(self.valid))
+
+    def band_range(self, band: int) -> tuple[float, float]:
+        """The least and greatest valid value of a band; (inf, -inf) if there is none."""
+        values, where = self.values[..., band], True if self.valid is None else self.valid
+        return float(values.min(initial=np.inf, where=where)), float(values.max(initial=-np.inf, where=where))
+
+    def strips(self) -> Iterator[slice]:
+        """Ranges of rows small enough to stay in cache."""
+        rows = max(1, _VALUES_PER_STRIP // self.values[0].size)
+        return (slice(top, top + rows) for top in range(0, len(self.values), rows))
+
+
+def check_image(
+    image: ArrayLike, mask: ArrayLike | None = None, channel_axis: int | None = None, *, allow_empty: bool = False
+) -> Pixels:
+    """Check the arguments that every segmentation function takes. `allow_empty` admits an all-invalid image."""
+    values, hidden = check_bands("image", image, channel_axis)
+    usable = np.isfinite(values)
+    if hidden is not None:
+        usable &= ~hidden
+    valid = None if usable.all() else usable.all(axis=-1)
+    if mask is not None:
+        wanted = _check_mask(mask, values.shape[:2])
+        valid = wanted if valid is None else valid & wanted
+    pixels = Pixels(values, valid, np.iscomplexobj(image))
+    if not allow_empty and valid is not None and not valid.any():
+        cause = "NaN, infinite or masked" if mask is None else "NaN, infinite, masked or False in mask"
+        raise ValueError(f"image must have a valid pixel, but all {valid.size:,} are {cause}")
+    return pixels
+
+
+def check_bands(
+    name: str, image: ArrayLike, channel_axis: int | None
+) -> tuple[NDArray[np.floating[Any]], NDArray[np.bool_] | None]:
+    """Return real values as (rows, columns, bands), and which of them a masked array hides."""
+    # A lazy array is refused by its shape, before it is computed.
+    if isinstance(shape := getattr(image, "shape", None), tuple):
+        _check_shape(name, shape, channel_axis)
+    array = as_array(name, image, "biufc", "numbers")
+    _check_shape(name, array.shape, channel_axis)
+
+    def bands_last(values: NDArray[Any]) -> NDArray[Any]:
+        return values[..., None] if channel_axis is None else np.moveaxis(values, channel_axis, -1)
+
+    with np.errstate(over="ignore"):
+        if array.dtype.kind == "c":
+            array = np.abs(array)
+        dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+        values = np.require(bands_last(array), dtype, ["C", "A"])
+    return values, bands_last(np.ma.getmaskarray(image)) if np.ma.is_masked(image) else None
+
+
+def as_array(name: str, values: ArrayLike, kinds: str, description: str) -> NDArray[Any]:
+    """Return `values` as an array whose dtype is of one of NumPy's `kinds`."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array: {error}") from None
+    if array.dtype.kind not in kinds:
+        raise TypeError(f"{name} must be an array of {description}, got {type(values).__name__} of dtype {array.dtype}")
+    return array
+
+
+def _check_shape(name: str, shape: tuple[int, ...], channel_axis: int | None) -> None:
+    sides, bands = list(shape), 1
+    if channel_axis is not None:
+        axis = check_integer("channel_axis", channel_axis, -3, 2)
+        if len(shape) != 3:
+            raise ValueError(f"{name} must be 3-D when channel_axis is given, got shape {shape}")
+        bands = sides.pop(axis)
+    elif len(shape) != 2:
+        raise ValueError(f"{name} must be 2-D, or 3-D with channel_axis naming its bands, got shape {shape}")
+    pixels = sides[0] * sides[1]
+    if pixels * bands == 0:
+        raise ValueError(f"{name} must not be empty, got shape {shape}")
+    for count, limit, what in (
+        (bands, MAX_BANDS, f"bands along channel_axis={channel_axis}"),
+        (pixels, MAX_PIXELS, "pixels"),
+        (max(sides), MAX_SIDE, "pixels along a side"),
+        (pixels * bands, MAX_VALUES, "values"),
+    ):
+        if count > limit:
+            raise ValueError(f"{name} must have at most {limit:,} {what}, got shape {shape}")
+
+
+def _check_mask(mask: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    array = as_array("mask", mask, "biu", "booleans, True where pixels are valid")
+    if array.shape != shape:
+        raise ValueError(f"mask must have the image's rows and columns {shape}, got shape {array.shape}")
+    return (array != 0) & ~np.ma.getmask(mask)

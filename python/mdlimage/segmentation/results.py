@@ -1,0 +1,218 @@
+"""What `partition` and `segment` return."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mdlimage._checks import check_choice, check_positive, check_threads
+from mdlimage.segmentation.graph import RegionGraph
+from mdlimage.segmentation.noise_model import SCALES, NoiseModel
+from mdlimage.segmentation.pixels import as_array, check_bands
+from mdlimage.segmentation.table import Labels, RegionSums, Table, measure_regions
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SPLITS = np.array(["leaf", "wedge", "four-way", "horizontal", "vertical"])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Regions:
+    """A labelled image.
+
+    Attributes:
+        labels: Read-only integers with the image's rows and columns: 1 to `n_regions`, and 0 at invalid pixels.
+        description_length: Of the image under this labelling, in nats.
+        model: The noise model that was used.
+        band_names: Replace the bands' numbers in `regions`.
+    """
+
+    labels: Labels
+    description_length: float
+    model: NoiseModel
+    band_names: tuple[str, ...] | None = None
+    _sums: RegionSums
+    _channel_axis: int | None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.labels, np.ndarray):
+            self.labels.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__}: {self.n_regions:,} regions in {self.labels.shape[0]:,} x {self.labels.shape[1]:,}"
+            f" pixels, {self.model.kind} noise, {self.description_length:,.1f} nats>"
+        )
+
+    @property
+    def n_regions(self) -> int:
+        """The highest label."""
+        return len(self._sums.size)
+
+    @property
+    def regions(self) -> Table:
+        """A dict of columns, ready for pandas, in which row i describes label i + 1.
+
+        The columns are `label`, `size`, `centroid_row`, `centroid_column`, the box `top`, `left`, `bottom`, `right`
+        (as slice bounds), and `mean_1`, `std_1`, … in the image's unit. The mean of speckle is taken over power.
+        """
+        return self._sums.table(self.band_names)
+
+    def mean_image(self) -> NDArray[np.float64]:
+        """The image with each pixel replaced by its region's mean, and NaN at invalid pixels."""
+        means = self._sums.means()
+        if self._channel_axis is None:
+            return self.paint(means[:, 0])
+        return np.moveaxis(self.paint(means), -1, self._channel_axis)
+
+    def paint(self, values: ArrayLike, *, fill: object = None) -> NDArray[Any]:
+        """An image of `values`, which has an entry or a row for each region.
+
+        Invalid pixels get `fill`: by default NaN for floating-point values, and otherwise zero.
+        """
+        array = as_array("values", values, "biufcUSOMm", "values")
+        if array.shape[:1] != (self.n_regions,):
+            raise ValueError(
+                f"values must have an entry for each of {self.n_regions:,} regions, got shape {array.shape}"
+            )
+        if fill is None:
+            fill = np.nan if array.dtype.kind in "fc" else np.zeros((), array.dtype)
+        dtype = np.result_type(
+            array, fill if isinstance(fill, float | complex) else np.min_scalar_type(np.asarray(fill))
+        )
+        return look_up(np.concatenate([np.full((1, *array.shape[1:]), fill, dtype), array]), self.labels)
+
+    def summarize(self, other: ArrayLike, *, channel_axis: int | None = None, scale: str | None = None) -> Table:
+        """The table of `regions` for another image on the same grid, leaving out its NaN and masked values.
+
+        A 3-D image has its bands where the segmented one had, unless `channel_axis` says otherwise.
+        Pass `scale="dB"` or `"amplitude"` to take the mean over power.
+        """
+        if scale is not None:
+            check_choice("scale", scale, SCALES)
+        if channel_axis is None and np.ndim(other) == 3:
+            channel_axis = self._channel_axis
+        values, hidden = check_bands("other", other, channel_axis)
+        if values.shape[:2] != self.labels.shape:
+            raise ValueError(
+                f"other must have the labels' rows and columns {self.labels.shape}, got {values.shape[:2]}"
+            )
+        if hidden is not None:
+            values = np.ascontiguousarray(np.where(hidden, np.nan, values))
+        return measure_regions(values, np.asarray(self.labels), self.n_regions, scale, check_threads(None)).table()
+
+    def plot(
+        self, ax: "Axes | None" = None, *, image: ArrayLike | None = None, band: int | None = None, color: Any = "gold"
+    ) -> "Axes":
+        """Draw the boundaries over the mean image, or over `image`, and return the axes.
+
+        Speckle is drawn in dB. Three bands are drawn as colour; `band` picks one, counting from 0.
+        """
+        from mdlimage.plotting.regions import plot_regions
+
+        return plot_regions(self, ax, image, band, color)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Partition(Regions):
+    """The leaves of one of the paper's trees, as `partition` returns them."""
+
+    _nodes: NDArray[np.void]
+
+    @property
+    def tree(self) -> Table:
+        """A dict of columns with a row for each block, parents first.
+
+        `parent` is a row number, -1 for the root. `top`, `left`, `bottom` and `right` are slice bounds. `split` is
+        "leaf", "wedge", "horizontal", "vertical" or "four-way". A wedge's line runs between the pixel corners
+        (`wedge_row0`, `wedge_column0`) and (`wedge_row1`, `wedge_column1`), which are NaN in other rows. `label` is a
+        leaf's label, or the first of a wedge's two. `length_whole`, `length_two_way` and `length_four_way` are the
+        competing code lengths, less a constant per pixel; infinite if no such split exists or a bound rules it out.
+        """
+        nodes = self._nodes
+        split = _SPLITS[nodes["split"]]
+        columns: Table = {"parent": nodes["parent"].copy()}
+        columns.update({name: nodes["box"][name].copy() for name in ("top", "left", "bottom", "right")})
+        columns["split"] = split
+        for name in ("row0", "column0", "row1", "column1"):
+            columns[f"wedge_{name}"] = np.where(split == "wedge", nodes["wedge"][name], np.nan)
+        columns["label"] = nodes["label"].copy()
+        columns.update({f"length_{name}": nodes[name].copy() for name in ("whole", "two_way", "four_way")})
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Finest:
+    """The regions as refinement left them, from which every coarser result is cut."""
+
+    labels: Labels
+    graph: RegionGraph
+    sums: RegionSums
+    model: NoiseModel
+    coarseness: float  # at most 1
+    channel_axis: int | None
+    band_names: tuple[str, ...] | None = None
+
+    def cut(self, coarseness: float, min_size: int, threads: int) -> "Segmentation":
+        """Merge on the graph, and return the result."""
+        labels, graph, sums = self.labels, self.graph, self.sums
+        if coarseness > self.coarseness or min_size > 1:
+            limit = coarseness / self.coarseness if coarseness > self.coarseness else 0
+            mapping, graph = graph.merge(self.model, limit, min_size, threads)
+            labels, sums = look_up(mapping, labels), sums.regroup(mapping)
+            if isinstance(labels, np.ndarray):
+                graph = graph.retraced(labels, self.model, self.coarseness, threads)
+        return Segmentation(
+            labels=labels,
+            description_length=graph.description_length(self.model, self.coarseness),
+            model=self.model,
+            band_names=self.band_names,
+            _sums=sums,
+            _channel_axis=self.channel_axis,
+            _graph=graph,
+            _finest=self,
+            _min_size=min_size,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Segmentation(Regions):
+    """Whole, 4-connected regions, as `segment` returns them."""
+
+    _graph: RegionGraph
+    _finest: Finest
+    _min_size: int
+
+    @property
+    def adjacency(self) -> Any:
+        """A symmetric SciPy sparse matrix: entry (i, j) counts the pixel edges between labels i + 1 and j + 1.
+
+        scikit-learn takes it as `connectivity`, and `scipy.sparse.csgraph` as a graph.
+        """
+        from scipy.sparse import csr_array
+
+        edges, shape = self._graph.edges, (self.n_regions, self.n_regions)
+        upper = csr_array((edges["length"].astype(np.int64), (edges["one"] - 1, edges["other"] - 1)), shape)
+        return upper + upper.T
+
+    def coarsen(self, coarseness: float) -> "Segmentation":
+        """What `segment` returns for this `coarseness`, at once and without the image.
+
+        Regions only merge. If this result was made with a coarseness under 1, its own finer regions are merged.
+        """
+        if check_positive("coarseness", coarseness) < self._finest.coarseness:
+            raise ValueError(
+                f"coarseness must be at least {self._finest.coarseness:g}, got {coarseness}: call segment for finer regions"
+            )
+        return replace(self._finest, band_names=self.band_names).cut(coarseness, self._min_size, check_threads(None))
+
+
+def look_up(table: NDArray[Any], labels: Labels) -> NDArray[Any]:
+    """table[labels]."""
+    return table.take(labels, axis=0)
