@@ -1,6 +1,6 @@
 """Structure in noisy data by minimum description length, with nothing to tune."""
 
-from mdlimage import datasets
+from mdlimage import datasets, io
 from mdlimage.segmentation import NoiseModel, Partition, Segmentation, description_length, partition, segment
 from mdlimage.shapes import (
     Contour,
@@ -31,6 +31,7 @@ __all__ = [
     "description_length",
     "fft_uv",
     "fit_shape",
+    "io",
     "partition",
     "segment",
     "simulate",

@@ -10,9 +10,11 @@ STRIP_ROWS = 1024
 
 
 def strips(image: Any) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Yield the first row and the pixels of each strip of a NumPy, Dask or xarray image."""
+    """Yield the first row and the pixels of each strip of a NumPy, Dask or xarray label image."""
     for top in range(0, image.shape[0], STRIP_ROWS):
-        yield top, np.asarray(image[top : top + STRIP_ROWS])
+        strip = image[top : top + STRIP_ROWS]
+        # Lazy labels only need unpacking, which is not worth a trip to a cluster.
+        yield top, np.asarray(strip.compute(scheduler="sync") if hasattr(strip, "compute") else strip)
 
 
 class Runs(NamedTuple):

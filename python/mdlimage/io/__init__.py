@@ -2,6 +2,7 @@
 
 from mdlimage.io.images import Scene, open_image
 from mdlimage.io.outlines import read_outline
+from mdlimage.io.regions import write_labels, write_polygons
 from mdlimage.io.scans import Frame, Scan, read_scan
 from mdlimage.io.tables import write_table
 
@@ -12,5 +13,7 @@ __all__ = [
     "open_image",
     "read_outline",
     "read_scan",
+    "write_labels",
+    "write_polygons",
     "write_table",
 ]

@@ -44,7 +44,6 @@ def rings_of(geometry: shapely.Geometry) -> list[tuple[NDArray[np.float64], bool
 def write_outlines(path: PathLike, outlines: Iterable[Outline]) -> None:
     """Write a row per vertex as CSV, or a feature per frame as GeoJSON."""
     import shapely
-    from shapely.geometry import mapping
 
     if suffix_of(path, OUTLINE_SUFFIXES) == ".csv":
         rows = (
@@ -59,7 +58,9 @@ def write_outlines(path: PathLike, outlines: Iterable[Outline]) -> None:
         {
             "type": "Feature",
             "properties": {"frame": outline.frame, **outline.properties},
-            "geometry": mapping(shapely.orient_polygons(outline.geometry)) if outline.geometry else None,
+            "geometry": json.loads(shapely.to_geojson(shapely.orient_polygons(outline.geometry)))
+            if outline.geometry
+            else None,
         }
         for outline in outlines
     ]

@@ -50,7 +50,7 @@ def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band
     ax.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), xlabel="column", ylabel="row")
 
     names = result.band_names or [f"band {index + 1}" for index in range(result._sums.mean.shape[1])]
-    content = ", ".join(names[index] for index in shown) if result.band_names or len(names) > 1 else ""
+    content = ", ".join(names[index] for index in shown) if len(names) > 1 or names[0] not in ("1", "band 1") else ""
     noun = ("leaf", "leaves") if isinstance(result, Partition) else ("region", "regions")
     details = " in ".join(filter(None, [content, unit])) if content else unit
     title = f"{result.n_regions:,} {noun[result.n_regions != 1]}" + (f" ({details})" if details else "")
@@ -60,7 +60,7 @@ def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band
 
 def _image_values(result: Regions, image: ArrayLike, thinned: Any, labels: NDArray[np.int32]) -> Floats:
     """(pixels, bands) of the thinned image."""
-    values, _ = check_bands("image", image, result._channel_axis)
+    values, _ = check_bands("image", image, result._origin.channel_axis)
     if values.shape != (shape := (*result.labels.shape, result._sums.mean.shape[1])):
         raise ValueError(f"image must have the segmented image's rows, columns and bands {shape}, got {values.shape}")
     return np.where(labels[..., None] > 0, values[thinned], np.nan).reshape(labels.size, -1).astype(np.float64)

@@ -10,8 +10,8 @@ from mdlimage._native import segmentation as kernels
 from mdlimage.segmentation.coding import GaussianCoding
 from mdlimage.segmentation.estimation import estimate_noise
 from mdlimage.segmentation.noise_model import KINDS, NoiseModel, check_model, coding_of
-from mdlimage.segmentation.pixels import check_image
 from mdlimage.segmentation.results import Partition
+from mdlimage.segmentation.source import open_source
 from mdlimage.segmentation.table import measure_regions
 
 METHODS = ("wddp", "arp", "cart")
@@ -24,7 +24,7 @@ def partition(
     method: str = "wddp",
     model: str | NoiseModel = "gaussian",
     mask: ArrayLike | None = None,
-    channel_axis: int | None = None,
+    channel_axis: int | str | None = None,
     threads: int | None = None,
 ) -> Partition:
     """Cut an image into the leaves of a tree, by minimum description length.
@@ -58,7 +58,8 @@ def partition(
         if noise.kind not in ("gaussian", "auto"):
             raise ValueError(f"model must be Gaussian for method 'cart', got {noise.kind!r}")
         noise = noise if noise.kind == "gaussian" else replace(noise, kind="gaussian")
-    pixels = check_image(image, mask, channel_axis)
+    source = open_source(image, mask, channel_axis)
+    pixels = source.pixels()
 
     noise = estimate_noise([pixels], noise)
     coding = coding_of(noise)
@@ -71,11 +72,11 @@ def partition(
     labels, nodes, length = kernels.partition(planes, coding.kernel_model(for_regions=False), search, threads)
     count = int((nodes["label"] + (nodes["wedge"]["row1"] + nodes["wedge"]["column1"] > 0)).max())
     return Partition(
-        labels=labels,
+        _labels=labels,
         description_length=base_cost + length,
         model=noise,
         _sums=measure_regions(pixels.values, labels, count, noise.scale, threads),
-        _channel_axis=channel_axis,
+        _origin=source.origin,
         _nodes=nodes,
     )
 

@@ -1,5 +1,6 @@
 """Checks an image once, and holds it in the form that the rest of the package takes."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -63,11 +64,8 @@ def check_bands(
     name: str, image: ArrayLike, channel_axis: int | None
 ) -> tuple[NDArray[np.floating[Any]], NDArray[np.bool_] | None]:
     """Return real values as (rows, columns, bands), and which of them a masked array hides."""
-    # A lazy array is refused by its shape, before it is computed.
-    if isinstance(shape := getattr(image, "shape", None), tuple):
-        _check_shape(name, shape, channel_axis)
     array = as_array(name, image, "biufc", "numbers")
-    _check_shape(name, array.shape, channel_axis)
+    check_size(name, array.shape, channel_axis)
 
     def bands_last(values: NDArray[Any]) -> NDArray[Any]:
         return values[..., None] if channel_axis is None else np.moveaxis(values, channel_axis, -1)
@@ -91,7 +89,8 @@ def as_array(name: str, values: ArrayLike, kinds: str, description: str) -> NDAr
     return array
 
 
-def _check_shape(name: str, shape: tuple[int, ...], channel_axis: int | None) -> None:
+def check_sides(name: str, shape: tuple[int, ...], channel_axis: object) -> tuple[int, int]:
+    """Return the rows and columns of an image of any size."""
     sides, bands = list(shape), 1
     if channel_axis is not None:
         axis = check_integer("channel_axis", channel_axis, -3, 2)
@@ -100,21 +99,36 @@ def _check_shape(name: str, shape: tuple[int, ...], channel_axis: int | None) ->
         bands = sides.pop(axis)
     elif len(shape) != 2:
         raise ValueError(f"{name} must be 2-D, or 3-D with channel_axis naming its bands, got shape {shape}")
-    pixels = sides[0] * sides[1]
-    if pixels * bands == 0:
+    if any(size != size for size in shape):
+        raise ValueError(f"{name} must have a known shape, got {shape}: call its compute_chunk_sizes")
+    if 0 in shape:
         raise ValueError(f"{name} must not be empty, got shape {shape}")
+    if bands > MAX_BANDS:
+        raise ValueError(f"{name} must have at most {MAX_BANDS} bands along channel_axis={axis}, got shape {shape}")
+    return sides[0], sides[1]
+
+
+def check_size(name: str, shape: tuple[int, ...], channel_axis: int | None) -> None:
+    """Refuse an image that is too large to work on whole."""
+    sides = check_sides(name, shape, channel_axis)
     for count, limit, what in (
-        (bands, MAX_BANDS, f"bands along channel_axis={channel_axis}"),
-        (pixels, MAX_PIXELS, "pixels"),
+        (math.prod(sides), MAX_PIXELS, "pixels"),
         (max(sides), MAX_SIDE, "pixels along a side"),
-        (pixels * bands, MAX_VALUES, "values"),
+        (math.prod(shape), MAX_VALUES, "values"),
     ):
         if count > limit:
             raise ValueError(f"{name} must have at most {limit:,} {what}, got shape {shape}")
 
 
+def check_mask_form(mask: Any, shape: tuple[int, ...]) -> None:
+    """Check a NumPy or Dask mask without reading it."""
+    if mask.dtype.kind not in "biu":
+        raise TypeError(f"mask must be an array of booleans, True where pixels are valid, got dtype {mask.dtype}")
+    if mask.shape != shape:
+        raise ValueError(f"mask must have the image's rows and columns {shape}, got shape {mask.shape}")
+
+
 def _check_mask(mask: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    array = as_array("mask", mask, "biu", "booleans, True where pixels are valid")
-    if array.shape != shape:
-        raise ValueError(f"mask must have the image's rows and columns {shape}, got shape {array.shape}")
+    array: NDArray[Any] = np.asarray(mask)
+    check_mask_form(array, shape)
     return (array != 0) & ~np.ma.getmask(mask)

@@ -1,16 +1,22 @@
 """What `partition` and `segment` return."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdlimage._checks import check_choice, check_positive, check_threads
+from mdlimage._checks import check_choice, check_finite, check_positive, check_threads
+from mdlimage._extras import require
+from mdlimage.geo.areas import ground_areas
+from mdlimage.geo.grid import Grid
 from mdlimage.segmentation.graph import RegionGraph
 from mdlimage.segmentation.noise_model import SCALES, NoiseModel
-from mdlimage.segmentation.pixels import as_array, check_bands
-from mdlimage.segmentation.table import Labels, RegionSums, Table, measure_regions
+from mdlimage.segmentation.pixels import as_array
+from mdlimage.segmentation.source import Origin, is_dask, is_data_array, open_source
+from mdlimage.segmentation.summary import measure_in_strips
+from mdlimage.segmentation.table import Labels, RegionSums, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,22 +29,19 @@ class Regions:
     """A labelled image.
 
     Attributes:
-        labels: Read-only integers with the image's rows and columns: 1 to `n_regions`, and 0 at invalid pixels.
         description_length: Of the image under this labelling, in nats.
         model: The noise model that was used.
-        band_names: Replace the bands' numbers in `regions`.
     """
 
-    labels: Labels
     description_length: float
     model: NoiseModel
-    band_names: tuple[str, ...] | None = None
+    _labels: Labels  # or a Dask array of them
     _sums: RegionSums
-    _channel_axis: int | None
+    _origin: Origin
 
     def __post_init__(self) -> None:
-        if isinstance(self.labels, np.ndarray):
-            self.labels.setflags(write=False)
+        if isinstance(self._labels, np.ndarray):
+            self._labels.setflags(write=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -46,9 +49,27 @@ class Regions:
 
     def __repr__(self) -> str:
         return (
-            f"<{type(self).__name__}: {self.n_regions:,} regions in {self.labels.shape[0]:,} x {self.labels.shape[1]:,}"
+            f"<{type(self).__name__}: {self.n_regions:,} regions in {self.grid.shape[0]:,} x {self.grid.shape[1]:,}"
             f" pixels, {self.model.kind} noise, {self.description_length:,.1f} nats>"
         )
+
+    @property
+    def labels(self) -> Any:
+        """Read-only integers with the image's rows and columns: 1 to `n_regions`, and 0 at invalid pixels.
+
+        They are a Dask array if the image was one or was a large file, and a DataArray if the image was one.
+        """
+        return self._origin.coordinates.attach(self._labels) if self._origin.coordinates else self._labels
+
+    @property
+    def grid(self) -> Grid:
+        """The image's size and georeferencing."""
+        return self._origin.grid
+
+    @property
+    def band_names(self) -> tuple[str, ...] | None:
+        """The names that a file or a DataArray gave the bands."""
+        return self._origin.band_names
 
     @property
     def n_regions(self) -> int:
@@ -61,15 +82,25 @@ class Regions:
 
         The columns are `label`, `size`, `centroid_row`, `centroid_column`, the box `top`, `left`, `bottom`, `right`
         (as slice bounds), and `mean_1`, `std_1`, … in the image's unit. The mean of speckle is taken over power.
+        A georeferenced image adds the centroid's `x` and `y`, and the true `area_m2`.
         """
-        return self._sums.table(self.band_names)
+        table = self._sums.table(self.band_names)
+        if self.grid.is_placed:
+            table["x"], table["y"] = self.grid.to_world(np.c_[table["centroid_column"], table["centroid_row"]] + 0.5).T
+        if self._areas is not None:
+            table["area_m2"] = self._areas.copy()
+        return table
+
+    @cached_property
+    def _areas(self) -> NDArray[np.float64] | None:
+        return ground_areas(self._labels, self.n_regions, self.grid)
 
     def mean_image(self) -> NDArray[np.float64]:
         """The image with each pixel replaced by its region's mean, and NaN at invalid pixels."""
         means = self._sums.means()
-        if self._channel_axis is None:
+        if self._origin.channel_axis is None:
             return self.paint(means[:, 0])
-        return np.moveaxis(self.paint(means), -1, self._channel_axis)
+        return np.moveaxis(self.paint(means), -1, self._origin.channel_axis)
 
     def paint(self, values: ArrayLike, *, fill: object = None) -> NDArray[Any]:
         """An image of `values`, which has an entry or a row for each region.
@@ -86,9 +117,9 @@ class Regions:
         dtype = np.result_type(
             array, fill if isinstance(fill, float | complex) else np.min_scalar_type(np.asarray(fill))
         )
-        return look_up(np.concatenate([np.full((1, *array.shape[1:]), fill, dtype), array]), self.labels)
+        return look_up(np.concatenate([np.full((1, *array.shape[1:]), fill, dtype), array]), self._labels)
 
-    def summarize(self, other: ArrayLike, *, channel_axis: int | None = None, scale: str | None = None) -> Table:
+    def summarize(self, other: Any, *, channel_axis: int | str | None = None, scale: str | None = None) -> Table:
         """The table of `regions` for another image on the same grid, leaving out its NaN and masked values.
 
         A 3-D image has its bands where the segmented one had, unless `channel_axis` says otherwise.
@@ -96,16 +127,29 @@ class Regions:
         """
         if scale is not None:
             check_choice("scale", scale, SCALES)
-        if channel_axis is None and np.ndim(other) == 3:
-            channel_axis = self._channel_axis
-        values, hidden = check_bands("other", other, channel_axis)
-        if values.shape[:2] != self.labels.shape:
-            raise ValueError(
-                f"other must have the labels' rows and columns {self.labels.shape}, got {values.shape[:2]}"
-            )
-        if hidden is not None:
-            values = np.ascontiguousarray(np.where(hidden, np.nan, values))
-        return measure_regions(values, np.asarray(self.labels), self.n_regions, scale, check_threads(None)).table()
+        if channel_axis is None and np.ndim(other) == 3 and not (is_data_array(other) and "band" in other.dims):
+            channel_axis = self._origin.channel_axis
+        if self._origin.coordinates and is_data_array(other):
+            other = self._origin.coordinates.aligned(other)
+        source = open_source(other, None, channel_axis, "other")
+        if source.shape != self.grid.shape:
+            raise ValueError(f"other must have the labels' rows and columns {self.grid.shape}, got {source.shape}")
+        return measure_in_strips(source, self._labels, self.n_regions, scale).table(source.origin.band_names)
+
+    def to_geopandas(self, *, simplify: float = 0) -> Any:
+        """A GeoDataFrame of `regions` with a polygon for each, in the image's coordinates or else in pixels.
+
+        `simplify`, in pixels, straightens the edges that regions share, and leaves no gaps between them.
+        """
+        require("geopandas", "to_geopandas")
+        from geopandas import GeoDataFrame
+
+        from mdlimage.geo.polygons import region_polygons
+
+        if check_finite("simplify", simplify) < 0:
+            raise ValueError(f"simplify must be at least 0, got {simplify}")
+        polygons = region_polygons(np.asarray(self._labels), self.grid, simplify)
+        return GeoDataFrame(self.regions, geometry=polygons, crs=self.grid.world_crs)
 
     def plot(
         self, ax: "Axes | None" = None, *, image: ArrayLike | None = None, band: int | None = None, color: Any = "gold"
@@ -156,8 +200,7 @@ class Finest:
     sums: RegionSums
     model: NoiseModel
     coarseness: float  # at most 1
-    channel_axis: int | None
-    band_names: tuple[str, ...] | None = None
+    origin: Origin
 
     def cut(self, coarseness: float, min_size: int, threads: int) -> "Segmentation":
         """Merge on the graph, and return the result."""
@@ -169,12 +212,11 @@ class Finest:
             if isinstance(labels, np.ndarray):
                 graph = graph.retraced(labels, self.model, self.coarseness, threads)
         return Segmentation(
-            labels=labels,
+            _labels=labels,
             description_length=graph.description_length(self.model, self.coarseness),
             model=self.model,
-            band_names=self.band_names,
             _sums=sums,
-            _channel_axis=self.channel_axis,
+            _origin=self.origin,
             _graph=graph,
             _finest=self,
             _min_size=min_size,
@@ -210,9 +252,14 @@ class Segmentation(Regions):
             raise ValueError(
                 f"coarseness must be at least {self._finest.coarseness:g}, got {coarseness}: call segment for finer regions"
             )
-        return replace(self._finest, band_names=self.band_names).cut(coarseness, self._min_size, check_threads(None))
+        return self._finest.cut(coarseness, self._min_size, check_threads(None))
 
 
 def look_up(table: NDArray[Any], labels: Labels) -> NDArray[Any]:
-    """table[labels]."""
+    """table[labels], as lazy as the labels."""
+    if is_dask(labels):
+        lazy: Any = labels
+        chunks, new_axes = lazy.chunks + tuple((size,) for size in table.shape[1:]), list(range(2, table.ndim + 1))
+        meta = np.empty((0,) * len(chunks), table.dtype)
+        return cast(Labels, lazy.map_blocks(partial(look_up, table), chunks=chunks, new_axis=new_axes, meta=meta))
     return table.take(labels, axis=0)

@@ -8,9 +8,11 @@ from mdlimage._progress import progress_bar
 from mdlimage.segmentation.estimation import estimate_noise
 from mdlimage.segmentation.graph import describe_regions, find_regions
 from mdlimage.segmentation.noise_model import NoiseModel, check_model
-from mdlimage.segmentation.pixels import as_array, check_image
+from mdlimage.segmentation.pixels import as_array
 from mdlimage.segmentation.results import Finest, Segmentation
+from mdlimage.segmentation.source import open_source
 from mdlimage.segmentation.table import measure_regions
+from mdlimage.segmentation.tiling import check_tile, segment_in_tiles
 
 METHODS = ("wddp", "arp")
 
@@ -21,9 +23,10 @@ def segment(
     method: str = "wddp",
     model: str | NoiseModel = "auto",
     mask: ArrayLike | None = None,
-    channel_axis: int | None = None,
+    channel_axis: int | str | None = None,
     coarseness: float = 1.0,
     min_size: int = 1,
+    tile: int | None = None,
     progress: bool = False,
     threads: int | None = None,
 ) -> Segmentation:
@@ -31,12 +34,15 @@ def segment(
 
     Args:
         image: (rows, columns), or 3-D with `channel_axis`, in any unit. Complex values are taken as their amplitude.
+            A Dask array gives Dask labels, and an xarray.DataArray labels with its coordinates. For files, pass
+            what `mdlimage.io.open_image` returns.
         method: The tree whose leaves are merged: "wddp" or "arp".
         model: "auto", "gaussian", "speckle", "poisson", or a `NoiseModel` that fixes some of its properties.
         mask: True where pixels are valid. NaN, infinite and masked values are invalid too.
-        channel_axis: The axis of the bands.
+        channel_axis: The axis of the bands; for a DataArray, also its name.
         coarseness: Above 1, regions go on merging, as in `Segmentation.coarsen`. Below 1, boundaries are cheaper.
         min_size: Regions with fewer pixels join their best neighbour, if they have one.
+        tile: Work in tiles of this side, on Dask. By default only Dask arrays and large files are tiled.
         progress: Show a progress bar.
         threads: By default, every core that the process may run on. The result does not depend on it.
 
@@ -57,8 +63,12 @@ def segment(
     coarseness = check_positive("coarseness", coarseness)
     min_size = check_integer("min_size", min_size, 1, np.iinfo(np.int64).max)
     threads = check_threads(threads)
-    pixels = check_image(image, mask, channel_axis)
+    source = open_source(image, mask, channel_axis)
+    if (tile := check_tile(tile, source)) is not None:
+        finest = segment_in_tiles(source, tile, noise, method, coarseness, threads, progress)
+        return finest.cut(coarseness, min_size, threads)
 
+    pixels = source.pixels()
     with progress_bar(progress, "segment", 3) as advance:
         noise = estimate_noise([pixels], noise)
         advance()
@@ -66,7 +76,7 @@ def segment(
         advance()
         sums = measure_regions(pixels.values, labels, graph.count, noise.scale, threads)
         advance()
-    return Finest(labels, graph, sums, noise, min(coarseness, 1), channel_axis).cut(coarseness, min_size, threads)
+    return Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin).cut(coarseness, min_size, threads)
 
 
 def description_length(
@@ -75,7 +85,7 @@ def description_length(
     *,
     model: str | NoiseModel = "auto",
     mask: ArrayLike | None = None,
-    channel_axis: int | None = None,
+    channel_axis: int | str | None = None,
     threads: int | None = None,
 ) -> float:
     """The nats that `segment`'s code needs for an image and any labelling of it. Shorter is better.
@@ -84,7 +94,7 @@ def description_length(
     are those of `segment`. The model does not depend on the labels, so lengths for one image can be compared.
     """
     noise, threads = check_model(model), check_threads(threads)
-    pixels = check_image(image, mask, channel_axis)
+    pixels = open_source(image, mask, channel_axis).pixels()
     given = as_array("labels", labels, "biu", "integers")
     if given.shape != pixels.values.shape[:2]:
         raise ValueError(f"labels must have the image's rows and columns {pixels.values.shape[:2]}, got {given.shape}")

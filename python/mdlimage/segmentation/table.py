@@ -49,9 +49,14 @@ class RegionSums:
             return np.asarray(how.reduceat(values[order], starts))
 
         count, group = combine(self.count), mapping[1:] - 1
-        share = self.count / count[group]
-        mean = combine(share * self.mean)
-        about_mean = np.hypot(self.deviation, self.mean - mean[group])
+        with np.errstate(invalid="ignore"):  # a region without finite values has NaN
+            share = self.count / count[group]
+
+        def counted(values: Floats) -> Floats:
+            return np.where(self.count > 0, values, 0)
+
+        mean = combine(share * counted(self.mean))
+        about_mean = counted(np.hypot(self.deviation, self.mean - mean[group]))
         return RegionSums(
             combine(self.size),
             combine(self.position),
@@ -59,7 +64,7 @@ class RegionSums:
             count,
             mean,
             combine(np.sqrt(share) * about_mean, np.hypot),
-            None if self.power is None else combine(share * self.power),
+            None if self.power is None else combine(share * counted(self.power)),
             self.scale,
         )
 

@@ -1,0 +1,5 @@
+import sys
+
+from mdlimage.cli import main
+
+sys.exit(main())

@@ -1,0 +1,93 @@
+"""What the commands share: one-line errors, and outputs that are checked first and appear together."""
+
+import argparse
+import re
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from mdlimage.io.paths import staged, suffix_of
+
+USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+_KEYWORDS = re.compile(r"(?<![\w/.-])((?:channel|coil|frame)_axis|trajectory_unit|min_size|max_order)(?![\w/-]|\.\w)")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"mdlimage: error: {message} (see {self.prog} --help)\n")
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("running")
+    group.add_argument("--threads", type=int, metavar="N", help="threads in all (default: every core)")
+    group.add_argument(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        default=sys.stderr.isatty(),
+        help="show a progress bar (default: on a terminal)",
+    )
+    return group
+
+
+def describe(error: BaseException) -> str:
+    """One line, in which Python's keywords are spelled as options."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    text = f"out of memory {error}" if isinstance(error, MemoryError) else str(error)
+    return _KEYWORDS.sub(lambda keyword: "--" + keyword[0].replace("_", "-"), " ".join(text.split()))
+
+
+def report(error: BaseException) -> None:
+    print(f"mdlimage: error: {describe(error)}", file=sys.stderr)
+
+
+def check_outputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    """Refuse an output that is an input, or another output."""
+    protected = {
+        (status.st_dev, status.st_ino) for name in inputs if Path(name).exists() for status in [Path(name).stat()]
+    }
+    seen = set()
+    for name in outputs:
+        path = Path(name).resolve()
+        if path.exists() and (path.stat().st_dev, path.stat().st_ino) in protected:
+            raise ValueError(f"{name} is an input, and will not be overwritten")
+        if path in seen:
+            raise ValueError(f"{name} is given for two outputs")
+        seen.add(path)
+
+
+def named_outputs(given: Mapping[str, Any], suffixes: Mapping[str, Collection[str]]) -> dict[str, str]:
+    """The outputs that the user asked for, by option, each with a suffix that its option can write."""
+    outputs = {option: name for option in suffixes if (name := given.get(option)) is not None}
+    for option, name in outputs.items():
+        suffix_of(name, suffixes[option])
+    return outputs
+
+
+@contextmanager
+def staged_outputs(outputs: Mapping[str, str]) -> Iterator[dict[str, Path]]:
+    """Yield a scratch path for each output. None takes its place unless all were written."""
+    with ExitStack() as stack:
+        yield {option: stack.enter_context(staged(name)) for option, name in outputs.items()}
+
+
+def save_figure(path: Path, panels: Sequence[tuple[str, Callable[..., object]]], side: float = 7) -> None:
+    """Draw titled panels, each by a function that takes `ax`, without a window or pyplot's state."""
+    from matplotlib.figure import Figure
+
+    columns = len(panels) if len(panels) <= 3 else int(len(panels) ** 0.5 + 0.999)
+    rows = -(-len(panels) // columns)
+    side = max(side / columns**0.5, 3)
+    figure = Figure(figsize=(side * columns, side * rows), layout="compressed")
+    for index, (title, draw) in enumerate(panels, 1):
+        ax = figure.add_subplot(rows, columns, index)
+        draw(ax=ax)
+        ax.set_title(title, parse_math=False)
+    with staged(path) as scratch:
+        figure.savefig(scratch, dpi=150, bbox_inches="tight")

@@ -1,0 +1,100 @@
+"""The outputs of the shape command, in which every frame has a place, fitted or not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mdlimage.cli.common import save_figure
+from mdlimage.io.outlines import Outline, rings_of, write_json, write_outlines
+from mdlimage.io.scans import Scan
+from mdlimage.io.tables import write_rows
+from mdlimage.shapes import Contour, OrderSweep, ShapeFit
+
+if TYPE_CHECKING:
+    import shapely
+
+_VERTICES = 512
+
+
+@dataclass(frozen=True)
+class FrameResult:
+    """Either estimator's answer for one frame. `fit` is None where there is none."""
+
+    name: str
+    fit: ShapeFit | OrderSweep | None = None
+    geometry: shapely.Geometry | None = None
+    contours: Sequence[Contour] = ()
+    objects: Sequence[Mapping[str, Any]] = ()  # a row per contour
+    totals: Mapping[str, Any] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+
+    @classmethod
+    def of_fit(cls, name: str, fit: ShapeFit) -> FrameResult:
+        columns: dict[str, Any] = {}
+        for key, column in fit.objects.items():  # neither CSV nor JSON has complex numbers
+            is_complex = column.dtype.kind == "c"
+            columns |= {f"{key}_real": column.real, f"{key}_imag": column.imag} if is_complex else {key: column}
+        objects = [dict(zip(columns, row)) for row in zip(*(column.tolist() for column in columns.values()))]
+        totals = {key: getattr(fit, key) for key in ("area", "area_std", "noise_variance", "description_length")}
+        return cls(name, fit, fit.geometry, fit.contours, objects, totals, fit.problems)
+
+    @classmethod
+    def of_sweep(cls, name: str, sweep: OrderSweep) -> FrameResult:
+        totals = {"area": sweep.contour.area, "order": sweep.order}
+        return cls(name, sweep, sweep.geometry, [sweep.contour], [{"is_hole": False, **totals}], totals)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def verdict(self) -> dict[str, Any]:
+        return {"ok": self.ok, "problems": "; ".join(self.problems)}
+
+    def summary(self) -> str:
+        if isinstance(self.fit, ShapeFit):
+            return self.fit.summary()
+        return "order {order}, area {area:.6g}".format_map(self.totals) if self.fit else f"failed: {self.problems[0]}"
+
+    def outline(self) -> Outline:
+        curves = [(contour.points(_VERTICES), row["is_hole"]) for contour, row in zip(self.contours, self.objects)]
+        return Outline(self.name, self.geometry, curves, {**self.verdict, **self.totals})
+
+    def band(self, level: float) -> Outline:
+        band = self.fit.band(level) if isinstance(self.fit, ShapeFit) else None
+        return Outline(self.name, band, rings_of(band) if band else [], {**self.verdict, "level": level})
+
+
+def write_reports(paths: Mapping[str, Path], scan: Scan, results: Sequence[FrameResult], level: float) -> None:
+    """Write the outputs that `paths` names, by option."""
+    write_outlines(paths["output"], [result.outline() for result in results])
+    if "band" in paths:
+        write_outlines(paths["band"], [result.band(level) for result in results])
+    if "table" in paths:
+        # A frame without curves still gets a row, to carry its verdict.
+        rows = [
+            {"frame": result.name, "ok": result.ok, "curve": curve if row else None, **row, **result.verdict}
+            for result in results
+            for curve, row in enumerate(result.objects or [{}])
+        ]
+        fullest = max(rows, key=len)
+        header = list(fullest)
+        write_rows(paths["table"], header, (map(row.get, header) for row in rows))
+    if "summary" in paths:
+        frames = [
+            {"frame": result.name, **result.verdict, **result.totals, "objects": result.objects} for result in results
+        ]
+        write_json(paths["summary"], {"convention": scan.convention, "unit": scan.unit, "frames": frames})
+    if "plot" in paths:
+        panels = [
+            (
+                (f"frame {result.name}" if len(results) > 1 else Path(scan.files[0]).name)
+                + " (not ok)" * (not result.ok),
+                result.fit.plot if result.fit else lambda ax: ax.set_axis_off(),
+            )
+            for result in results
+        ]
+        save_figure(paths["plot"], panels)

@@ -1,0 +1,97 @@
+"""Functions of windows of an image, run on Dask."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from mdlimage._progress import progress_bar
+from mdlimage.io.images import Scene
+from mdlimage.segmentation.pixels import Pixels, check_image
+from mdlimage.segmentation.source import Source
+from mdlimage.segmentation.tiling.tile import Window
+
+Result = TypeVar("Result")
+
+MEMORY_BUDGET = 2**30  # bytes of pixels in work at once
+_WIDE_READ = 2**27  # bytes
+_TASK = "mdlimage-window"
+
+
+def working_bytes(source: Source, pixels: int) -> int:
+    """About what segmenting this many pixels takes, with the image and its copies."""
+    return pixels * (48 + 3 * source.band_count * max(int(source.array.dtype.itemsize), 4))
+
+
+def map_windows(
+    source: Source,
+    jobs: Sequence[tuple[Window, Callable[[Pixels], Result]]],
+    workers: int,
+    progress: bool = False,
+) -> list[Result]:
+    """Call each function on its window: on the user's Dask scheduler if one is set, or else on `workers` threads."""
+    from dask.base import compute, get_scheduler
+    from dask.callbacks import Callback
+    from dask.delayed import delayed
+
+    reads = _reads(source, [window for window, _ in jobs])
+    tasks = [
+        delayed(partial(_run, function, source.channel_axis), name=_TASK, traverse=False)(
+            read, None if source.mask is None else source.mask[window]
+        )
+        for (window, function), read in zip(jobs, reads)
+    ]
+    if get_scheduler() is not None:
+        return list(compute(*tasks))
+    # A pool of our own, because Dask's standing one hangs in a forked child.
+    pool = ThreadPoolExecutor(workers)
+    try:
+        with progress_bar(progress, "tiles", len(tasks)) as advance:
+            keys = {task.key for task in tasks}
+            report = Callback(posttask=lambda key, *_: key in keys and advance())
+            return list(compute(*tasks, scheduler="threads", pool=pool, callbacks=[report._callback]))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def default_workers(source: Source, tile_pixels: int, threads: int) -> int:
+    """Dask's num_workers if the user set it; otherwise as many as there are threads and as fit in memory."""
+    from dask import config
+
+    each = working_bytes(source, tile_pixels) + _WIDE_READ * _is_stored_by_rows(source)
+    return int(config.get("num_workers", None) or max(1, min(threads, MEMORY_BUDGET // each)))
+
+
+def _run(function: Callable[[Pixels], Result], channel_axis: int | None, image: Any, mask: Any) -> Result:
+    return function(check_image(image, mask, channel_axis, allow_empty=True))
+
+
+def _is_stored_by_rows(source: Source) -> bool:
+    return isinstance(source.array, Scene) and source.array.stored_by_rows
+
+
+def _reads(source: Source, windows: Sequence[Window]) -> list[Any]:
+    """Each window as an argument of a task. A file is read by the workers, not here."""
+    from dask.delayed import delayed
+
+    if not isinstance(source.array, Scene):
+        return [source.window(*window) for window in windows]
+    # Windows side by side share a read if the file can only decode whole rows.
+    bytes_per_pixel = source.band_count * source.array.dtype.itemsize
+    groups: list[list[Window]] = []
+    for rows, columns in windows:
+        if _is_stored_by_rows(source) and groups and groups[-1][0][0] == rows:
+            width = columns.stop - groups[-1][0][1].start
+            if (
+                columns.start > groups[-1][-1][1].start
+                and width * (rows.stop - rows.start) * bytes_per_pixel <= _WIDE_READ
+            ):
+                groups[-1].append((rows, columns))
+                continue
+        groups.append([(rows, columns)])
+    reads = []
+    for group in groups:
+        (rows, first), (_, last) = group[0], group[-1]
+        wide = delayed(partial(source.array.__getitem__, (rows, slice(first.start, last.stop))), name="read")()
+        reads += [wide[:, columns.start - first.start : columns.stop - first.start] for _, columns in group]
+    return reads

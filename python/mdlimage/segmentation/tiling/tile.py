@@ -1,0 +1,90 @@
+"""One tile's work. What it returns is small, so a scene's worth fits in memory and crosses a network."""
+
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._strips import runs
+from mdlimage.segmentation.graph import RegionGraph, describe_regions, find_regions
+from mdlimage.segmentation.noise_model import NoiseModel
+from mdlimage.segmentation.pixels import Pixels
+from mdlimage.segmentation.table import Labels, RegionSums, measure_regions
+
+# A tile is segmented with this many of its neighbours' pixels, so that its boundaries meet theirs.
+HALO = 32
+
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class PackedLabels:
+    """A label image as deflated runs."""
+
+    shape: tuple[int, ...]
+    content: bytes
+
+    @classmethod
+    def pack(cls, labels: Labels) -> "PackedLabels":
+        run = runs(labels)
+        return cls(labels.shape, zlib.compress(np.array([run.labels, run.lengths], np.int32).tobytes(), 1))
+
+    def unpack(self, new_labels: Labels) -> Labels:
+        """The image with label k replaced by new_labels[k]."""
+        labels, lengths = np.frombuffer(zlib.decompress(self.content), np.int32).reshape(2, -1)
+        return np.repeat(new_labels[labels], lengths).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The pixels along one side of a tile."""
+
+    labels: Labels
+    continues: NDArray[np.bool_]  # whether this tile saw the pixel's region go on across the seam
+
+
+@dataclass(frozen=True)
+class Tile:
+    labels: PackedLabels
+    graph: RegionGraph
+    sums: RegionSums
+    sides: dict[str, Side]  # "top", "bottom", "left", "right"
+
+
+def spans(size: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def with_halo(core: slice, size: int) -> slice:
+    return slice(max(core.start - HALO, 0), min(core.stop + HALO, size))
+
+
+def crop(pixels: Pixels, window: Window) -> Pixels:
+    """A copy of part of an image."""
+    valid = None if pixels.valid is None else pixels.valid[window].copy()
+    return replace(pixels, values=pixels.values[window].copy(), valid=valid)
+
+
+def segment_tile(pixels: Pixels, core: Window, noise: NoiseModel, method: str, coarseness: float, threads: int) -> Tile:
+    """Segment the pixels of `core` and its halo, and keep what lies in `core`, a window of the scene."""
+    padded, _ = find_regions(pixels, noise, method, coarseness, threads)
+    top, left = (min(span.start, HALO) for span in core)
+    bottom, right = top + core[0].stop - core[0].start, left + core[1].stop - core[1].start
+    inner = np.s_[top:bottom, left:right]
+    pixels = crop(pixels, inner)
+    labels, graph = describe_regions(pixels, np.ascontiguousarray(padded[inner]), noise, coarseness, threads)
+    sums = measure_regions(pixels.values, labels, graph.count, noise.scale, threads)
+
+    def side(own: Labels, lines: Any, inside: int, outside: int) -> Side:
+        return Side(own.copy(), lines[inside] == lines[np.clip(outside, 0, len(lines) - 1)])
+
+    rows, columns = padded[:, left:right], padded[top:bottom].T
+    sides = {
+        "top": side(labels[0], rows, top, top - 1),
+        "bottom": side(labels[-1], rows, bottom - 1, bottom),
+        "left": side(labels[:, 0], columns, left, left - 1),
+        "right": side(labels[:, -1], columns, right - 1, right),
+    }
+    return Tile(PackedLabels.pack(labels), graph, sums.shifted(core[0].start, core[1].start), sides)
