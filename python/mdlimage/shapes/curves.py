@@ -1,41 +1,67 @@
 """One boundary of a fit, and the graded prior on its harmonics."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
 
 import numpy as np
 
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes import descriptors
-from mdlimage.shapes.arrays import Floats, frozen
+from mdlimage.shapes.arrays import Floats
 
-TUNE = dict(power=4.0, ell=1.3, rough=0.3, spread=1.5, first=12, grow=0.8)
+TUNE = dict(power=6.0, rough=0.05, spread=1.5, knee=3.0, kspread=0.5, first=14, grow=0.55, mult=0.8, ell=3.0)
 MAX_CURVE_ORDER = 96
 _POSITION_DEVIATION = 0.3  # of the field of view
 
-
-@lru_cache(maxsize=64)
-def _bending(order: int) -> tuple[Floats, float]:
-    """Return the prior's precision at roughness 1, and the log-determinant over the directions that it holds.
-
-    It leaves free the circle that the curve departs from: its centre, radius and starting point.
-    """
-    diagonal = np.repeat(descriptors.harmonic_numbers(order) ** TUNE["power"], 2)
-    precision = np.diag(diagonal)
-    ellipse = np.array([[1, 0, 0, -1], [0, 1, 1, 0]]) / np.sqrt(2)
-    stiffness = TUNE["ell"] ** TUNE["power"]
-    precision[2:6, 2:6] = stiffness * ellipse.T @ ellipse
-    return frozen(precision), float(np.log(diagonal[6:]).sum() + 2 * np.log(stiffness))
+# Projections of the first harmonic onto circles, which are free, and onto what makes them ellipses.
+_ELLIPSE = np.array([[1, 0, 0, -1], [0, 1, 1, 0], [0, 1, 1, 0], [-1, 0, 0, 1]]) / 2
+_CIRCLE = np.eye(4) - _ELLIPSE
 
 
-def rescale_prior(scale: float, energy: float, determined: float, typical: float) -> float:
-    """Return the deviation of a Gaussian prior after a step towards the shortest description (MacKay's update).
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Independent Gaussian descriptors whose variance is level up to a knee and then falls as k⁻⁶."""
 
-    `energy` is the sum of squares of the parameters in units of their prior deviations, and `determined`
-    the number of them that the data fix. A wide log-normal about `typical` decides where these are few.
-    """
-    pull = np.log(typical / scale) / TUNE["spread"] ** 2
-    ratio = (energy + max(pull, 0) + 0.3) / (max(determined, 0) + max(-pull, 0) + 0.3)
-    return float(scale * np.clip(ratio, 1 / 16, 16) ** 0.6)
+    order: int
+    roughness: float  # the deviation at the third harmonic
+    knee: float
+
+    def variances(self, harmonics: Floats) -> Floats:
+        """Return the variance of a descriptor of each of these harmonics."""
+        return np.asarray(self.roughness**2 * ((9 + self.knee**2) / (harmonics**2 + self.knee**2)) ** (TUNE["power"] / 2) * np.where(harmonics == 1, TUNE["ell"], 1))
+
+    @lazy
+    def _own_variances(self) -> Floats:
+        return self.variances(np.arange(1.0, self.order + 1))
+
+    @lazy
+    def bending(self) -> Floats:
+        """The precision of the descriptors. It leaves free the circle that a curve departs from."""
+        precision = np.diag(np.concatenate([np.zeros(2), np.repeat(1 / self._own_variances, 4)]))
+        precision[2:6, 2:6] = _ELLIPSE / self._own_variances[0]
+        return precision
+
+    @lazy
+    def log_determinant(self) -> float:
+        """That of `bending`, over the directions that it holds."""
+        logs = np.log(self._own_variances)
+        return float(2 * logs[0] - 4 * logs.sum())
+
+    def retuned(self, values: Floats, covariance: Floats, radius: float) -> tuple["Spectrum", float]:
+        """Take a scoring step towards the shortest description; also return how many descriptors the data fix."""
+        counts = np.full(self.order, 4.0)
+        counts[0] = 2
+        energies = (values * (self.bending @ values))[2:].reshape(-1, 4).sum(axis=1)
+        determined = np.maximum(counts - (self.bending * covariance).sum(axis=1)[2:].reshape(-1, 4).sum(axis=1), 0)
+        harmonics, knee2 = np.arange(1, self.order + 1), self.knee**2
+        # The slopes of each log-variance with respect to log roughness and log knee.
+        slopes = np.stack([np.full(self.order, 2), TUNE["power"] * knee2 * (1 / (9 + knee2) - 1 / (harmonics**2 + knee2))])
+        firmness = np.array([TUNE["spread"], TUNE["kspread"]]) ** -2.0
+        offsets = np.log([self.roughness / (TUNE["rough"] * radius), self.knee / TUNE["knee"]])
+        score = slopes @ (energies * TUNE["mult"] - determined) / 2 - firmness * offsets
+        information = (slopes * (np.maximum(energies, determined) * (determined / counts + 0.1) / 2)) @ slopes.T + np.diag(firmness)
+        step = np.linalg.solve(information, score)
+        factors = np.exp(step / max(1, np.abs(step).max()))
+        return Spectrum(self.order, self.roughness * factors[0], self.knee * factors[1]), float(determined.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,37 +69,38 @@ class Curve:
     """A counter-clockwise boundary, across which the scene steps by `contrast` times the interior."""
 
     coefficients: Floats
-    roughness: float  # harmonic k has the prior deviation roughness / k²
+    spectrum: Spectrum
     contrast: complex = 1.0  # −1 for a hole
     own_contrast: bool = False  # whether the contrast is fitted
 
     @classmethod
     def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = 0) -> "Curve":
         """Return the curve that follows a polygon."""
-        coefficients = descriptors.from_polygon(ring, order or TUNE["first"])
-        return cls(coefficients, TUNE["rough"] * _radius(coefficients), contrast, own_contrast)
+        order = order or TUNE["first"]
+        coefficients = descriptors.from_polygon(ring, order)
+        return cls(coefficients, Spectrum(order, TUNE["rough"] * _radius(coefficients), TUNE["knee"]), contrast, own_contrast)
 
     @property
     def order(self) -> int:
-        return descriptors.order_of(self.coefficients)
+        return self.spectrum.order
 
-    @cached_property
+    @lazy
     def area(self) -> float:
         return descriptors.signed_area(self.coefficients)
 
-    @cached_property
+    @lazy
     def radius(self) -> float:
         """The size of the first harmonic."""
         return _radius(self.coefficients)
 
-    @cached_property
+    @lazy
     def vertices(self) -> Floats:
         return descriptors.points_of(self.coefficients)
 
-    @cached_property
+    @lazy
     def pull(self) -> Floats:
         """The gradient of the prior's cost."""
-        return np.asarray(_bending(self.order)[0] @ self.coefficients.ravel() / self.roughness**2)
+        return np.asarray(self.spectrum.bending @ self.coefficients.ravel())
 
     @property
     def energy(self) -> float:
@@ -82,36 +109,31 @@ class Curve:
 
     def precision(self) -> Floats:
         """Return the prior's precision, with wide but finite deviations for the circle."""
-        precision = _bending(self.order)[0] / self.roughness**2
-        precision[:6, :6] += _CIRCLE / self.radius**2 + _CENTRE
+        precision = self.spectrum.bending.copy()
+        precision[0, 0] = precision[1, 1] = _POSITION_DEVIATION**-2
+        precision[2:6, 2:6] += _CIRCLE / self.radius**2
         return precision
 
     @property
     def log_determinant(self) -> float:
         """That of `precision`."""
-        scales = (4 * self.order - 2) * np.log(self.roughness) + 2 * np.log(self.radius * _POSITION_DEVIATION)
-        return float(_bending(self.order)[1] - 2 * scales)
+        return self.spectrum.log_determinant - 4 * float(np.log(self.radius * _POSITION_DEVIATION))
 
     def retuned(self, covariance: Floats, most_order: int) -> "Curve":
-        """Return the curve with the roughness that its posterior favours, and enough harmonics to spare."""
-        determined = 4 * self.order - 2 - float(np.vdot(_bending(self.order)[0], covariance)) / self.roughness**2
-        roughness = rescale_prior(self.roughness, self.energy, determined, TUNE["rough"] * self.radius)
-        wanted, coefficients = TUNE["grow"] * determined + 3, self.coefficients
-        if self.order < min(wanted, most_order):
-            coefficients = descriptors.with_order(coefficients, min(int(1.25 * wanted) + 1, most_order))
-        return replace(self, coefficients=coefficients, roughness=roughness)
+        """Return the curve with the spectrum that its posterior favours, and harmonics to spare."""
+        spectrum, determined = self.spectrum.retuned(self.coefficients.ravel(), covariance, self.radius)
+        if self.order < min(wanted := TUNE["grow"] * determined + 3, most_order):
+            spectrum = replace(spectrum, order=min(int(1.25 * wanted) + 1, most_order))
+        return replace(self, coefficients=descriptors.with_order(self.coefficients, spectrum.order), spectrum=spectrum)
+
+    def stiffened(self, order: int, roughness: float) -> "Curve":
+        """Return the curve's lowest harmonics under a prior that keeps it near an ellipse."""
+        return replace(self, coefficients=descriptors.with_order(self.coefficients, order), spectrum=Spectrum(order, roughness, 2.0))
 
     def unmodelled_variance(self) -> float:
         """Return the prior variance, across the boundary, of the harmonics above the curve's order."""
-        power = TUNE["power"] - 1
-        return float(self.roughness**2 / (power * (self.order + 0.5) ** power))
+        return float(self.spectrum.variances(np.arange(self.order + 1.0, 4 * self.order)).sum())
 
 
 def _radius(coefficients: Floats) -> float:
     return float(np.sqrt(np.vdot(coefficients[1:3], coefficients[1:3]) / 2)) + 1e-12
-
-
-_CIRCLE = (
-    np.array([[0, 0, 1, 0, 0, 1], [0, 0, 0, 1, -1, 0]]).T @ np.array([[0, 0, 1, 0, 0, 1], [0, 0, 0, 1, -1, 0]]) / 2
-)
-_CENTRE = np.diag([1, 1, 0, 0, 0, 0]) / _POSITION_DEVIATION**2

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 
 from mdlimage._native import shapes as kernels
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.curves import Curve
+from mdlimage.shapes.imaging import density_weights
 from mdlimage.shapes.interiors import Interior
 from mdlimage.shapes.least_squares import Quadratic
 from mdlimage.shapes.measurements import precision_for
@@ -31,6 +32,11 @@ class Explanation:
         self.contrasts = slice(ends[-1], ends[-1] + 2 * sum(curve.own_contrast for curve in self.curves))
         self.rest = slice(self.contrasts.stop, None)
 
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return int(self.rest.start) + len(self.interior.prior()[0])
+
     def with_curves(self, curves: Sequence[Curve]) -> "Explanation":
         return Explanation(curves, self.interior, self.noise)
 
@@ -43,20 +49,20 @@ class Explanation:
                 result._likelihood = self._likelihood
         return result
 
-    @cached_property
+    @lazy
     def rendering(self) -> Rendering:
         return Rendering(self.data, self.curves, self.interior, precision_for(self.noise.largest_weight))
 
-    @cached_property
+    @lazy
     def whitened_residual(self) -> Complexes:
         return self.noise.whiten(self.rendering.residual)
 
-    @cached_property
+    @lazy
     def misfit(self) -> float:
         """χ² of the residual under the noise."""
         return float(np.vdot(self.whitened_residual, self.whitened_residual).real)
 
-    @cached_property
+    @lazy
     def cost(self) -> float:
         precisions, offsets = self.interior.prior()
         return self.misfit + (sum(curve.energy for curve in self.curves) + float(precisions @ offsets**2)) / 2
@@ -66,7 +72,7 @@ class Explanation:
         curves = [
             Curve(
                 curve.coefficients + step[block].reshape(-1, 2),
-                curve.roughness,
+                curve.spectrum,
                 curve.contrast + (next(changes) if curve.own_contrast else 0),
                 curve.own_contrast,
             )
@@ -84,7 +90,7 @@ class Explanation:
             roots = np.sqrt(np.add.reduceat(roots**2, starts, axis=1))
         return self.noise.whiten(jacobian, roots).reshape(len(jacobian), -1).view(np.float64)
 
-    @cached_property
+    @lazy
     def _likelihood(self) -> tuple[Floats, Floats]:
         """The gradient of χ² and the Gauss-Newton form of its Hessian."""
         rows = self.whiten_rows(self.rendering.jacobian)
@@ -94,7 +100,7 @@ class Explanation:
             gradient = self.rendering.gradient(self.noise.adjoint(self.whitened_residual))
         return 2 * gradient, 2 * (rows @ rows.T)
 
-    @cached_property
+    @lazy
     def _quadratic(self) -> Quadratic:
         gradient, normal = (array.copy() for array in self._likelihood)
         diagonal = normal.ravel()[:: len(normal) + 1]
@@ -112,7 +118,7 @@ class Explanation:
     def quadratic(self) -> Quadratic:
         return self._quadratic
 
-    @cached_property
+    @lazy
     def factor(self) -> Floats:
         """The lower Cholesky factor of the posterior's precision."""
         from scipy.linalg.lapack import dpotrf
@@ -124,7 +130,7 @@ class Explanation:
                 break
         return np.asarray(lower)
 
-    @cached_property
+    @lazy
     def covariance(self) -> Floats:
         """The posterior covariance of all parameters."""
         from scipy.linalg.lapack import dtrtri
@@ -132,7 +138,7 @@ class Explanation:
         inverse = dtrtri(self.factor, lower=True)[0]
         return np.asarray(inverse.T @ inverse)
 
-    @cached_property
+    @lazy
     def determined(self) -> float:
         """The number of real parameters that the data fix."""
         return float(np.vdot(self.covariance, self._likelihood[1]))
@@ -147,7 +153,7 @@ class Explanation:
         leverage[slice(None) if starts is None else starts] = shares
         return leverage
 
-    @cached_property
+    @lazy
     def description_length(self) -> float:
         """−log of the marginal likelihood, by Laplace's method, plus the cost of every discrete choice, in nats."""
         if not self.curves:
@@ -155,6 +161,15 @@ class Explanation:
         prior = sum(curve.log_determinant for curve in self.curves) + np.log(self.interior.prior()[0]).sum()
         choices = sum(NATS_PER_CURVE + NATS_PER_CONTRAST * curve.own_contrast for curve in self.curves)
         return float(self.cost + self.noise.nats + np.log(self.factor.diagonal()).sum() - prior / 2 + choices)
+
+    @lazy
+    def unexplained_share(self) -> float:
+        """The residual's energy beyond that of the noise, as a share of the samples', as if sampled evenly."""
+        data = self.data
+        weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
+        residual, signal = (float(weights @ (np.abs(x) ** 2).mean(axis=0)) for x in (self.rendering.residual, data.samples))
+        noise = self.noise.floor * float(weights @ (1 / data.weights).mean(axis=0))
+        return max(residual - noise, 0) / signal if signal else 0.0
 
     def with_linear_solved(self) -> "Explanation":
         """Return the explanation with the interior's linear parameters at their best."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.contour import Contour
 from mdlimage.shapes.raster import Raster
@@ -76,17 +76,17 @@ class Imager:
     source: Measurements
     window: Window
 
-    @cached_property
+    @lazy
     def data(self) -> Measurements:
         """The samples used."""
         return self.source.below(0.4 / self.window.pixel).lowest(_MOST_SAMPLES)
 
-    @cached_property
+    @lazy
     def weights(self) -> Floats:
         """A weight per sample that evens out the density of sampling."""
         return density_weights(self.data.uv, self.data.weights.mean(axis=0), self.window.side)
 
-    @cached_property
+    @lazy
     def visible(self) -> NDArray[np.bool_]:
         """Which pixels lie in the field of view."""
         inside = np.abs(self.window.points @ self.data.cell.T) <= 0.5
@@ -97,7 +97,7 @@ class Imager:
         values = samples[:, : len(self.data)] * (self.weights * taper)
         return grid_sum(self.data.uv, values, *self.window.axes) * self.visible
 
-    @cached_property
+    @lazy
     def _spectrum(self) -> NDArray[np.float32]:
         """The transform of the point-spread function on a doubled grid, which makes AᴴWA a convolution."""
         from scipy import fft
@@ -109,7 +109,7 @@ class Imager:
         spread[:size, :size], spread[:size, size + 1 :] = half[:, size - 1 :], half[:, : size - 1]
         return np.asarray(fft.hfft(fft.fft(spread * np.float32(pixel**2), axis=1), 2 * size, axis=0))
 
-    @cached_property
+    @lazy
     def _even_spectrum(self) -> NDArray[np.float32]:
         """That of the point-spread function's real part, as `rfft2` lays it out."""
         mirrored = np.roll(self._spectrum[::-1, ::-1], 1, axis=(0, 1))
@@ -143,12 +143,13 @@ def preview(data: Measurements, contours: Sequence[Contour]) -> Raster:
 class Reconstruction:
     """A total-variation image x ≥ 0 of samples modelled as the transform of step · x, refined by FISTA."""
 
-    def __init__(self, imager: Imager, zero_filled: Complexes, step: Complexes | complex) -> None:
+    def __init__(self, imager: Imager, step: Complexes | complex) -> None:
         size = imager.window.size
         self._imager = imager
         peak = float(np.abs(step).max()) or 1.0
         self._step = (np.asarray(step) / peak).astype(np.complex64) if np.ndim(step) else None
-        self._target = (np.conj(step) / peak * zero_filled / peak).real.astype(np.float32)
+        self._conjugate = np.conj(step) / peak / peak
+        self._target: Image = np.zeros((size, size), np.float32)
         self._outside = np.where(imager.visible, 0, np.inf).astype(np.float32)
         self._dual = np.zeros((2, size + 1, size + 1), np.float32)
         self.image: Image = np.zeros((size, size), np.float32)
@@ -166,11 +167,9 @@ class Reconstruction:
             return self._imager.blur(image)
         return np.asarray((self._step.conj() * self._imager.blur(self._step * image)).real)
 
-    @property
-    def level(self) -> float:
-        """The typical value of the bright pixels."""
-        bright = self.image[self.image > self.image.max() / 4]
-        return float(np.median(bright[bright >= bright.mean() * 0.75])) if bright.size else 0.0
+    def aim_at(self, zero_filled: Complexes) -> None:
+        """Set the samples to be explained, by their zero-filled image."""
+        self._target = (self._conjugate * zero_filled).real.astype(np.float32)
 
     @property
     def rough_level(self) -> float:
@@ -179,12 +178,14 @@ class Reconstruction:
 
     def refine(self, steps: int, weight: float, ceiling: float = np.inf, sharpen: float = 0.0) -> None:
         """Take steps with this TV weight. `sharpen` pushes values away from half the ceiling."""
+        from scipy.ndimage import uniform_filter
+
         ahead, pace = self.image, 1.0
         offset = self._rate * self._target - self._outside
-        if sharpen:
-            offset -= sharpen * ceiling / 2
         for _ in range(steps):
-            target = (1 + sharpen) * ahead - self._rate * self._blur(ahead) + offset
+            target = ahead - self._rate * self._blur(ahead) + offset
+            if sharpen:  # by the neighbourhood, which does not freeze single pixels
+                target += np.float32(sharpen) * (uniform_filter(ahead, 3) - np.float32(ceiling / 2))
             image = kernels.denoise_total_variation(target, max(weight, 1e-20), ceiling, 2, self._dual)
             next_pace = (1 + (1 + 4 * pace * pace) ** 0.5) / 2
             ahead = image + (pace - 1) / next_pace * (image - self.image)

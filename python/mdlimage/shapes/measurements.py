@@ -1,12 +1,12 @@
 """Checked samples in the units that the estimators work in."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlimage._checks import check_threads
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats, check_samples, check_size, check_uv, check_variances
 from mdlimage.shapes.quadrature import Precision
 from mdlimage.shapes.scene import Scene
@@ -30,6 +30,7 @@ class Measurements:
     scene: Scene
     intensity_known: bool  # if not, the scene's first layer is zero
     cell: Floats  # (2, 2): the field of view is where both entries of cell @ position are within ±1/2
+    noise_bound: float  # the noise's deviation over that which the weights state is at most about this
     length_unit: float
     signal_unit: float
     threads: int
@@ -37,7 +38,7 @@ class Measurements:
     def __len__(self) -> int:
         return len(self.uv)
 
-    @cached_property
+    @lazy
     def radii(self) -> Floats:
         """|k| of each sample."""
         return np.asarray(np.hypot(*self.uv.T))
@@ -115,10 +116,17 @@ def measure(
         scene=scene.rescaled(length, signal),
         intensity_known=intensity is not None,
         cell=cell * length,
+        noise_bound=1.0 if noise_variance is not None else _outer_deviation(values) / signal,
         length_unit=length,
         signal_unit=signal,
         threads=thread_count,
     )
+
+
+def _outer_deviation(values: Complexes) -> float:
+    """Return the deviation of the noise if the highest frequencies held nothing else."""
+    medians = np.median(np.abs(values[:, -max(values.shape[1] // 4, MIN_SAMPLES) :]), axis=1)
+    return float(np.hypot.reduce(medians) / np.sqrt(np.log(2) * len(medians)))
 
 
 def _variances(given: ArrayLike, full: tuple[int, ...], shape: tuple[int, ...], coil_axis: int | None) -> Floats:

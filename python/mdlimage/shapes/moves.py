@@ -15,6 +15,7 @@ from mdlimage.shapes.curves import Curve
 from mdlimage.shapes.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
 from mdlimage.shapes.geometry import filled, ring_area, rings_of
 from mdlimage.shapes.imaging import Window
+from mdlimage.shapes.interiors import FlatInterior
 from mdlimage.shapes.nesting import Nesting
 from mdlimage.shapes.quadrature import grid_sum
 from mdlimage.shapes.settling import MAX_CURVES
@@ -37,6 +38,7 @@ def proposals(state: Explanation) -> Iterator[Move]:
     """Yield the moves that a quick test does not rule out."""
     yield from _deaths(state)
     yield from _merges(state)
+    yield from _roundings(state)
     yield from _contrasts(state)
     if len(state.curves) < MAX_CURVES:
         yield from births(state)
@@ -46,6 +48,11 @@ def proposals(state: Explanation) -> Iterator[Move]:
 def contrasts_can_differ(state: Explanation) -> bool:
     """Return whether a curve may have a contrast of its own: not if the caller gave one, nor over a varying background."""
     return not state.data.intensity_known and state.data.scene.is_uniform
+
+
+def birth_margin(state: Explanation) -> float:
+    """Return the nats by which a new curve must win. A smooth interior leaves ripples that specks would fit."""
+    return 0.0 if isinstance(state.interior, FlatInterior) or not state.curves else state.determined / 8
 
 
 def _without(state: Explanation, *indices: int) -> list[Curve]:
@@ -95,6 +102,17 @@ def _merges(state: Explanation) -> Iterator[Move]:
         yield Move(
             "merge", (a.coefficients[0] + b.coefficients[0]) / 2, _without(state, first, second) + _curves_of(joined, a)
         )
+
+
+def _roundings(state: Explanation) -> Iterator[Move]:
+    """Turn a nearly elliptical curve into an ellipse: with few views, ripples can stand in for misfit."""
+    if len(state.noise.levels) == 1:
+        return
+    for index, curve in enumerate(state.curves):
+        ripple = np.linalg.norm(curve.coefficients[3:])
+        if 2 * curve.spectrum.roughness > 1e-3 * curve.radius and ripple < 0.03 * curve.radius:
+            rounded = curve.stiffened(2, 2e-4 * curve.radius)
+            yield Move("round", curve.coefficients[0], [*_without(state, index), rounded])
 
 
 def _splits(state: Explanation) -> Iterator[Move]:
@@ -177,7 +195,7 @@ def births(state: Explanation) -> Iterator[Move]:
             gains[np.hypot(*(points - points[best]).T) < 2 * radius + window.pixel] = 0
 
     # Noise alone reaches about the log of the number of places tried.
-    threshold, taken = np.log(min(count, window.size**2)) + NATS_PER_CURVE / 2, []
+    threshold, taken = np.log(min(count, window.size**2)) + NATS_PER_CURVE / 2 + birth_margin(state) / 2, []
     for gain, radius, place, amplitude in sorted(found, key=lambda birth: -birth[0]):
         if gain < threshold or len(taken) == _BIRTHS_AT_ONCE:
             break

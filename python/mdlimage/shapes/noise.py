@@ -1,11 +1,11 @@
 """What a fit takes its residuals to be: noise, and whatever the model cannot explain."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.measurements import NOISE_FLOOR, Measurements
 
@@ -31,16 +31,16 @@ class Noise:
     def white(cls, data: Measurements, level: float) -> "Noise":
         return cls(data, np.zeros(1, np.intp), np.array([max(level, least_level(data))]))
 
-    @cached_property
+    @lazy
     def sample_levels(self) -> Floats:
         return np.repeat(self.levels, np.diff(self.starts, append=len(self.data)))
 
-    @cached_property
+    @lazy
     def roots(self) -> Floats:
         """1 / deviation of each sample, (coils or 1, N)."""
         return np.asarray(np.sqrt(self.data.weights / self.sample_levels))
 
-    @cached_property
+    @lazy
     def largest_weight(self) -> float:
         return float(self.roots.max()) ** 2
 
@@ -53,7 +53,7 @@ class Noise:
         """Return the conjugate of the inverse covariance times the values that were whitened."""
         return np.asarray((whitened if self.mixing is None else self.mixing.conj().T @ whitened).conj() * self.roots)
 
-    @cached_property
+    @lazy
     def nats(self) -> float:
         """The code length of the levels and the mixing, plus the normalisation of the Gaussian."""
         coils, count = self.data.samples.shape
@@ -62,18 +62,18 @@ class Noise:
         return float(normalisation + parameters + (0 if self.mixing is None else _mixing_nats(coils, count)))
 
     @property
-    def variance(self) -> float:
-        """The mean variance of the noise alone: as stated, or else the level at the highest frequencies."""
+    def floor(self) -> float:
+        """The level of the noise alone, averaged over coils: as stated, or else that at the highest frequencies."""
         if self.data.noise_known:
-            return float(np.mean(1 / self.data.weights))
+            return 1.0
         spread = 1.0 if self.mixing is None else np.linalg.norm(np.linalg.inv(self.mixing)) ** 2 / len(self.mixing)
-        return float(self.levels[-1] * spread)
+        return float(min(self.levels[-1] * spread, self.data.noise_bound**2 * 1.5))
 
     def on(self, data: Measurements) -> "Noise":
         """Return the same noise for more of the samples."""
         return Noise(data, self.starts, self.levels, self.mixing)
 
-    def refitted(self, residual: Complexes, leverage: Floats) -> "Noise":
+    def refitted(self, residual: Complexes, leverage: Floats, may_colour: bool = True) -> "Noise":
         """Return the noise that codes a residual most briefly.
 
         `leverage` is the number of complex degrees of freedom that the fit has taken from each sample.
@@ -83,7 +83,7 @@ class Noise:
         scaled = residual * np.sqrt(self.data.weights)
         power = (np.abs(scaled if mixing is None else mixing @ scaled) ** 2).sum(axis=0)
         starts = [0]
-        while (following := max(int(starts[-1] * _BAND_GROWTH), starts[-1] + _FIRST_BAND)) + _FIRST_BAND <= count:
+        while may_colour and (following := max(int(starts[-1] * _BAND_GROWTH), starts[-1] + _FIRST_BAND)) + _FIRST_BAND <= count:
             starts.append(following)
         freedom = np.maximum(np.add.reduceat(coils - leverage, starts), 0.5)
         bands = _merged(list(zip(starts, np.add.reduceat(power, starts).tolist(), freedom.tolist())), self.data)

@@ -1,12 +1,12 @@
 """Quadrature over the inside of a closed curve, and Fourier sums over scattered points."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mdlimage._native import shapes as kernels
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.descriptors import points_of
 
@@ -54,7 +54,7 @@ class PolygonOutline:
 
     vertices: Floats
 
-    @cached_property
+    @lazy
     def _edges(self) -> Floats:
         return np.diff(self.vertices, axis=0, append=self.vertices[:1])
 

@@ -4,11 +4,12 @@ Parameters are laid out as each curve's descriptors, then two for each fitted co
 """
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from mdlimage._native import shapes as kernels
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.curves import Curve
@@ -48,7 +49,7 @@ class Rendering:
         """Whether `jacobian` gives the gradient."""
         return self.interior.exact_jacobian and self.rows.group_starts is None
 
-    @cached_property
+    @lazy
     def jacobian(self) -> Complexes:
         """The derivative of the samples in `rows`, (parameters, coils, rows)."""
         uv = self.data.uv[self.rows.index]

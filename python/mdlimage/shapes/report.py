@@ -48,7 +48,7 @@ def report(settled: Settled) -> ShapeFit:
         contours=tuple(Contour(descriptors.normalized(state.curves[i].coefficients) * unit) for i in order),
         area=area * unit**2,
         area_std=float(np.sqrt(max(slopes @ covariance @ slopes, 0))) * unit**2,
-        noise_variance=state.noise.variance * data.signal_unit * data.signal_unit,
+        noise_variance=state.noise.floor * float(np.mean(1 / data.weights)) * data.signal_unit * data.signal_unit,
         description_length=settled.nats + data.unit_nats,
         interior="given"
         if data.intensity_known

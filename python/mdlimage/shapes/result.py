@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Floats, frozen
 from mdlimage.shapes.contour import Contour
 from mdlimage.shapes.geometry import contour_vertices
@@ -80,7 +80,7 @@ class ShapeFit:
         """
         return dict(self._columns)
 
-    @cached_property
+    @lazy
     def geometry(self) -> Geometry:
         """The objects, less their holes, as a shapely Polygon or MultiPolygon; empty if none was found."""
         return Nesting.of([contour_vertices(contour) for contour in self.contours], self._relative_contrasts).solid()

@@ -1,6 +1,6 @@
 """The search for the shortest explanation: starts, changes of topology, and ever more of the samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,13 +13,16 @@ from mdlimage.shapes.imaging import Imager, Window
 from mdlimage.shapes.interiors import FlatInterior
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.moves import Move, births, proposals
-from mdlimage.shapes.settling import MAX_CURVES, Settled, begin, settle
+from mdlimage.shapes.moves import birth_margin, contrasts_can_differ
+from mdlimage.shapes.settling import MAX_CURVES, Settled, begin, march, settle
 from mdlimage.shapes.smooth_interior import SmoothInterior
-from mdlimage.shapes.starts import first_sketch, noise_bound, sketch
+from mdlimage.shapes.starts import Sketch, Sketcher, first_sketch, layers, magnitude_sketch, needs_phase, seeded_holes, window_for
 
-TUNE = dict(verbose=0, sk=[(150, 0.05, 0.3), (150, 0.02, 1.0)], band=32)
-_FEW_SAMPLES = 512
+TUNE = dict(verbose=0, band=32, smooth=2e-3, cut=0.45)
+_FEW_SAMPLES = 384
 _SEARCH_SAMPLES = 2048
+_MOVE_WORK = 2e9  # parameters² × samples, summed over the moves that fail
+_AGREEMENT = 10.0  # nats
 
 
 def log(*a):
@@ -35,6 +38,12 @@ def curves_from(rings: Sequence[Floats]) -> list[Curve]:
     return [Curve.from_ring(ring, np.sign(ring_area(ring)), order=0 if len(rings) < 3 else 8) for ring in largest]
 
 
+def layered_curves(edges: Sequence[tuple[Floats, float]]) -> list[Curve]:
+    """Return curves for rings and their steps. The largest sets the gain; the others have contrasts of their own."""
+    largest = sorted(edges, key=lambda edge: -abs(ring_area(edge[0])))[: MAX_CURVES // 2]
+    return [Curve.from_ring(ring, step / largest[0][1], rank > 0, 8) for rank, (ring, step) in enumerate(largest)]
+
+
 @dataclass(frozen=True)
 class Search:
     """What stays fixed during one fit."""
@@ -43,62 +52,114 @@ class Search:
     fixed_topology: bool
     advance: Callable[[], object]
 
-    def run(self, start: Sequence[Floats] | None) -> Settled:
+    def run(self, start: list[Floats] | None) -> Settled:
         """Return the shortest explanation found, from these rings or from images of the samples."""
-        rings = first_sketch(self.data).rings if start is None else start
-        extent = float(np.ptp(np.concatenate(rings), axis=0).max()) if rings else 1.0
-        band = self.data
-        if len(band) > _FEW_SAMPLES:
-            band = band.lowest(max(len(band.below(TUNE["band"] / extent).lowest(_SEARCH_SAMPLES)), _FEW_SAMPLES))
-        best = self._from_rings(band, rings)
-        log("first", best.nats, len(best.explanation.curves), self._unexplained(best.explanation))
-        if start is None and self._unexplained(best.explanation):
-            best = self._with_finer_starts(best, rings)
-        best = self._with_moves(best, 60)
+        rings = first_sketch(self.data) if start is None else start
+        band = self._band_for(rings)
+        best = self._settle(begin(band, curves_from(rings), FlatInterior.of(band)), 12)
+        log("first", best.nats, len(best.explanation.curves), best.explanation.unexplained_share)
+        may_vary = contrasts_can_differ(best.explanation)
+        if self._is_unexplained(best.explanation):
+            if may_vary and best.explanation.unexplained_share > TUNE["smooth"] and needs_phase(self.data):
+                best, may_vary = self._with_smooth_interior(best, start), False
+            if start is None and isinstance(best.explanation.interior, FlatInterior):
+                best = self._with_finer_starts(best, rings)
+        best = self._with_moves(best)
+        if may_vary and best.explanation.unexplained_share > TUNE["smooth"] and self._is_unexplained(best.explanation):
+            smooth = self._with_smooth_interior(best, start)
+            best = best if smooth is best else self._with_moves(smooth)
+        log("moved", best.nats, len(best.explanation.curves), best.explanation.unexplained_share)
         while len(band) < len(self.data):
             band = self.data.lowest(max(len(self.data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band)))
             state = best.explanation
             best = self._settle(Explanation(state.curves, state.interior, state.noise.on(band)), 8)
-            log("band", len(band), best.nats)
+            log("band", len(band), best.nats, best.explanation.unexplained_share)
         return best if best.converged else self._settle(best.explanation, 20)
+
+    def _band_for(self, rings: list[Floats]) -> Measurements:
+        """Return the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
+        if len(self.data) <= _FEW_SAMPLES * 3 // 2:
+            return self.data
+        extent = float(np.ptp(np.concatenate(rings), axis=0).max()) if rings else 1.0
+        return self.data.lowest(int(np.clip(len(self.data.below(TUNE["band"] / extent)), _FEW_SAMPLES, _SEARCH_SAMPLES)))
 
     def _settle(self, state: Explanation, rounds: int, to_beat: float = np.inf) -> Settled:
         return settle(state, rounds, fixed_topology=self.fixed_topology, to_beat=to_beat, advance=self.advance)
 
-    def _from_rings(self, band: Measurements, rings: Sequence[Floats], to_beat: float = np.inf) -> Settled:
-        return self._settle(begin(band, curves_from(rings), FlatInterior.of(band)), 12, to_beat)
-
-    def _unexplained(self, state: Explanation) -> bool:
+    def _is_unexplained(self, state: Explanation) -> bool:
         """Return whether the residual is more than white noise."""
         levels = state.noise.levels
-        return len(levels) > 1 or levels[0] > 1.5 * noise_bound(self.data) ** 2 or next(births(state), None) is not None
+        return len(levels) > 1 or levels[0] > 1.5 * self.data.noise_bound**2 or next(births(state), None) is not None
 
-    def _with_finer_starts(self, best: Settled, rings: Sequence[Floats]) -> Settled:
-        band = best.explanation.data
-        window = Window.around(np.concatenate(rings), 1, 0.04) if rings else Window(1)
-        window = window._replace(size=int(np.clip(16 * np.ceil(window.side * self.data.highest / 4), 48, 128)))
-        for steps, sharpen, smoothing in TUNE["sk"]:
-            found = sketch(self.data, window, steps, sharpen, smoothing)
-            trial = self._from_rings(band, found.rings, best.nats)
-            log("sketch", len(found.rings), trial.nats, len(trial.explanation.curves))
-            best = min(best, trial, key=lambda settled: settled.nats)
+    def _with_finer_starts(self, best: Settled, rings: list[Floats]) -> Settled:
+        """Try slower starts, the most promising first, until one agrees with the best so far."""
+        sketcher = Sketcher.fine(self.data, window_for(self.data, rings, 0.1))
+        free = None if self.data.intensity_known else sketcher.unbounded()
+        level = 1.0 if free is None else free.level
+        for _ in range(2):
+            starts = sorted(self._finer_starts(best.explanation, sketcher, level, free), key=lambda s: s.description_length)
+            log("starts", [(len(s.curves), round(s.description_length)) for s in starts])
+            for rank, start in enumerate(starts):
+                if rank and len(start.curves) > 2 * len(best.explanation.curves) + 8:  # a dithered image
+                    continue
+                trial = self._settle(start, 12, best.nats + _AGREEMENT)
+                log("sketch", len(start.curves), trial.nats, len(trial.explanation.curves), trial.explanation.unexplained_share)
+                agrees = abs(trial.nats - best.nats) < _AGREEMENT
+                best = min(best, trial, key=lambda settled: settled.nats)
+                if (agrees and best.explanation.unexplained_share < TUNE["smooth"]) or not self._is_unexplained(best.explanation):
+                    return best
+            # An image's level is a poor guess where directions are missing; the fit's is better.
+            fitted = float(np.linalg.norm(best.explanation.interior.at(np.zeros((1, 2)))))
+            if free is None or abs(fitted - level) <= 0.03 * level or any(c.own_contrast for c in best.explanation.curves):
+                break
+            level, free = fitted, free._replace(image=0 * free.image)
         return best
 
-    def _with_moves(self, best: Settled, trials: int) -> Settled:
+    @staticmethod
+    def _finer_starts(state: Explanation, sketcher: Sketcher, level: float, free: Sketch | None) -> Iterator[Explanation]:
+        band, flat, soft = state.data, FlatInterior.of(state.data), sketcher.bounded(level)
+        for curves in (curves_from(soft.rings()), curves_from(sketcher.binary(level).rings())):
+            if curves:
+                yield begin(band, curves, flat)
+        if free and contrasts_can_differ(state) and len(edges := layers(free)) > 1:
+            yield begin(band, layered_curves(edges), flat)
+        if 1 < len(curves := curves_from(seeded_holes(soft))) <= MAX_CURVES // 2:
+            yield march(band, curves, flat)
+
+    def _with_smooth_interior(self, best: Settled, start: list[Floats] | None) -> Settled:
+        state = best.explanation
+        imager = Imager(self.data, window_for(self.data, [], 0))
+        sketch, images = magnitude_sketch(imager)
+        curves = curves_from(sketch.rings(TUNE["cut"]) if start is None else start)
+        if not curves:
+            return best
+        size = 1 / np.sqrt(sum(curve.contrast.real * curve.area for curve in curves) / np.mean(np.abs(state.data.samples) ** 2) / len(state.data))
+        interior = SmoothInterior.from_images(images, imager.window, curves, state.data, size)
+        trial = self._settle(begin(state.data, curves, interior), 12, best.nats)
+        log("smooth", len(curves), trial.nats, len(trial.explanation.curves), trial.explanation.unexplained_share)
+        return min(best, trial, key=lambda settled: settled.nats)
+
+    def _with_moves(self, best: Settled) -> Settled:
+        """Make the moves that shorten the description, until none is left or the allowance of work is spent."""
         failed: list[Move] = []
-        while not self.fixed_topology and trials:
-            near = 0.5 / best.explanation.data.highest
-            for move in proposals(best.explanation):
-                if any(old.kind == move.kind and np.hypot(*(old.place - move.place)) < near for old in failed):
-                    continue
-                trials -= 1
-                trial = self._settle(best.explanation.with_curves(move.curves), 8, best.nats)
+        allowance = 0.0 if self.fixed_topology else 1.0
+        while allowance > 0:
+            state = best.explanation
+            near, work = 0.5 / state.data.highest, max(state.size**2 * state.data.samples.size / _MOVE_WORK, 1 / 40)
+            untried = (
+                move
+                for move in proposals(state)
+                if not any(old.kind == move.kind and np.hypot(*(old.place - move.place)) < near for old in failed)
+            )
+            for move in untried:
+                to_beat = best.nats - (birth_margin(state) if len(move.curves) > len(state.curves) else 0) - 1
+                trial = self._settle(state.with_curves(move.curves), 8, to_beat)
                 log(move.kind, move.place.round(3), round(trial.nats - best.nats, 1), len(trial.explanation.curves))
-                if trial.nats < best.nats - 1:
-                    best = trial
+                if trial.nats < to_beat:
+                    best, allowance = trial, allowance - work / 4
                     break
                 failed.append(move)
-                if not trials:
+                if (allowance := allowance - work) <= 0:
                     break
             else:
                 break

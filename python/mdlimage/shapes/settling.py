@@ -14,7 +14,7 @@ from mdlimage.shapes.least_squares import minimize
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.noise import Noise
 
-TUNE = dict(steps=3, tol=0.1, change=0.1, verbose=0)
+TUNE = dict(steps=5, tol=0.03, change=0.1, verbose=0)
 MAX_CURVES = 64
 _MOST_HARMONICS = 512  # over all curves
 
@@ -38,6 +38,20 @@ def begin(data: Measurements, curves: Sequence[Curve], interior: Interior) -> Ex
     return start.with_priors(start.curves, start.interior, Noise.white(data, level / 2))
 
 
+def march(data: Measurements, curves: Sequence[Curve], interior: Interior) -> Explanation:
+    """Return rough outlines fitted as stiff curves to ever higher frequencies, which lets them travel far."""
+    extent = float(np.ptp(np.concatenate([curve.vertices for curve in curves]), axis=0).max())
+    curves = [curve.stiffened(5, 0.03 * min(curve.radius, extent / 9)) for curve in curves]
+    for cycles in (9, 15, 22):
+        state = begin(data.below(cycles / extent), curves, interior)
+        for _ in range(2):
+            state = minimize(state, tolerance=0.3, max_steps=8).point
+            level = state.misfit * state.noise.levels[0] / max(state.data.samples.size - state.determined / 2, 1)
+            state = state.with_priors(state.curves, state.interior, Noise.white(state.data, level))
+        curves, interior = state.curves, state.interior
+    return begin(data, curves, interior)
+
+
 def settle(
     state: Explanation,
     rounds: int,
@@ -57,9 +71,9 @@ def settle(
             noise = state.noise.refitted(state.rendering.residual, np.zeros(len(state.data)))
             return Settled(state.with_priors((), state.interior, noise), True)
         # What is worth a further step grows with the number of parameters.
-        tolerance = TUNE["tol"] * max(1, state.contrasts.start / 100, state.interior.linear / 20)
+        tolerance = TUNE["tol"] * max(1, state.contrasts.start / 100, state.interior.linear / 4)
         moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=TUNE["steps"], damping=damping)
-        if not all(is_simple(curve.coefficients) for curve in moved.curves):
+        if not all(_is_sound(curve) for curve in moved.curves):
             repairs += 1
             state, damping, before = _repaired(moved, fixed_topology, repairs), max(10 * damping, 1e-3), np.inf
             continue
@@ -71,11 +85,11 @@ def settle(
                 round(now, 1),
                 converged,
                 f"{damping:.1e}",
-                [(c.order, round(c.roughness / c.radius, 3)) for c in moved.curves],
+                [(c.order, round(c.spectrum.roughness / c.radius, 3), round(c.spectrum.knee,1)) for c in moved.curves],
                 moved.noise.levels,
                 round(moved.determined),
             )
-        state, change = _retuned(moved)
+        state, change = _retuned(moved, may_colour=converged or rounds - remaining > 2)
         if (converged and change < TUNE["change"]) or (
             abs(before - now) < 3 * tolerance and change < 3 * TUNE["change"]
         ):
@@ -86,7 +100,7 @@ def settle(
     return Settled(state, False)
 
 
-def _retuned(state: Explanation) -> tuple[Explanation, float]:
+def _retuned(state: Explanation, may_colour: bool) -> tuple[Explanation, float]:
     """Return the explanation under the priors and noise that it favours, and the largest log-ratio of a change."""
     covariance, count = state.covariance, len(state.data)
     most_order = int(np.clip(_MOST_HARMONICS // len(state.curves), 8, MAX_CURVE_ORDER))
@@ -95,33 +109,43 @@ def _retuned(state: Explanation) -> tuple[Explanation, float]:
 
     noise = state.noise
     if len(noise.levels) == 1:
-        noise = noise.refitted(state.rendering.residual, np.full(count, state.determined / 2 / count))
+        # Rough outlines leave a residual at low frequencies, and must be made to remove it if they can.
+        noise = noise.refitted(state.rendering.residual, np.full(count, state.determined / 2 / count), may_colour)
     if len(noise.levels) > 1:  # only then does it matter which samples the fit has drawn on
         noise = state.noise.refitted(state.rendering.residual, state.leverage())
     noise_change = float(np.abs(np.log(noise.sample_levels / state.noise.sample_levels)).mean())
     if noise_change < 0.01 and noise.mixing is None and state.noise.mixing is None:
         noise = state.noise
 
-    ratios = [new.roughness / old.roughness * new.order / old.order for new, old in zip(curves, state.curves)]
+    ratios = [new.spectrum.roughness / old.spectrum.roughness * new.order / old.order for new, old in zip(curves, state.curves)]
     ratios += np.sqrt(interior.prior()[0] / state.interior.prior()[0]).tolist()
     return state.with_priors(curves, interior, noise), max(float(np.abs(np.log(ratios)).max()), noise_change)
+
+
+def _has_left(curve: Curve) -> bool:
+    return bool(np.abs(curve.coefficients[0]).max() > 0.75)
+
+
+def _is_sound(curve: Curve) -> bool:
+    return is_simple(curve.coefficients) and not _has_left(curve)
 
 
 def _repaired(state: Explanation, fixed_topology: bool, attempt: int) -> Explanation:
     """Return the explanation with each curve that crosses itself replaced by the outlines of what it encloses."""
     curves = []
     for curve in state.curves:
-        if is_simple(curve.coefficients):
+        if _is_sound(curve):
             curves.append(curve)
             continue
         rings = sorted(rings_of(filled(curve.vertices)), key=lambda ring: -abs(ring_area(ring)))
         if fixed_topology:
             rings = rings[:1] or [curve.vertices]
-        elif curve.area <= 0:  # it has shrunk to nothing and turned inside out
+        elif curve.area <= 0 or _has_left(curve):  # a negative area has shrunk to nothing and turned inside out
             continue
         for ring in rings[:3]:
-            if abs(ring_area(ring)) >= 0.03 * abs(ring_area(rings[0])):
+            if abs(ring_area(ring)) >= 0.1 * abs(ring_area(rings[0])):
                 sign = np.sign(ring_area(ring)) if len(rings) > 1 else 1
                 new = Curve.from_ring(ring, sign * curve.contrast, curve.own_contrast, curve.order)
-                curves.append(replace(new, roughness=min(curve.roughness, 2 * new.radius) / attempt))
+                roughness = min(curve.spectrum.roughness, new.radius / 4) / attempt
+                curves.append(replace(new, spectrum=replace(curve.spectrum, roughness=roughness)))
     return state.with_curves(curves[:MAX_CURVES])

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from mdlimage.shapes.arrays import Complexes, Floats
-from mdlimage.shapes.curves import Curve, rescale_prior
+from mdlimage.shapes.cosine_field import CosineField
+from mdlimage.shapes.curves import Curve
 from mdlimage.shapes.imaging import Window
 from mdlimage.shapes.interiors import Piece, Rows, per_coil
 from mdlimage.shapes.measurements import Measurements
@@ -15,55 +15,7 @@ from mdlimage.shapes.quadrature import Precision, SmoothOutline, area_nodes, poi
 
 TUNE = dict(gm=28, pm=240, gp=6, pp=4, res=1.0)
 _JACOBIAN_PRECISION = Precision(1e-2, equispaced=True)
-_JACOBIAN_CYCLES = 16  # across the field; higher frequencies say little about it, so its Jacobian leaves them out
-
-
-@dataclass(frozen=True, eq=False)
-class CosineField:
-    """A sum of products of cosines over a box, with a prior under which amplitudes fall as a power of frequency."""
-
-    corner: Floats
-    sides: Floats
-    modes: np.ndarray[tuple[int, ...], np.dtype[np.intp]]  # (2, count): half cycles along x and y
-    spectrum: Floats  # each mode's prior deviation at scale 1
-
-    @classmethod
-    def over(cls, low: Floats, high: Floats, count: int, power: float) -> "CosineField":
-        """Return the field of the `count` slowest modes on a box."""
-        sides = high - low
-        modes = np.indices((count, count)).reshape(2, -1)
-        rates = np.hypot(*(modes * (sides.max() / sides)[:, None]))
-        slowest = np.argsort(rates, kind="stable")[:count]
-        return cls(low, sides, modes[:, slowest], np.maximum(rates[slowest], 1) ** (-power / 2))
-
-    @property
-    def highest(self) -> float:
-        """The highest frequency of any mode."""
-        return float(np.hypot(*(self.modes / (2 * self.sides[:, None]))).max())
-
-    def _cosines(self, points: Floats) -> list[Floats]:
-        angles = np.pi * (points - self.corner) / self.sides
-        return [
-            np.polynomial.chebyshev.chebvander(np.cos(angle), most).T
-            for angle, most in zip(angles.T, self.modes.max(axis=1))
-        ]
-
-    def basis(self, points: Floats) -> Floats:
-        """Return (modes, points)."""
-        along_x, along_y = self._cosines(points)
-        return np.asarray(along_x[self.modes[0]] * along_y[self.modes[1]])
-
-    def at(self, amplitudes: Floats, points: Floats) -> Floats:
-        """Return `amplitudes @ basis(points)` for several rows of amplitudes, without forming the basis."""
-        along_x, along_y = self._cosines(points)
-        tables = np.zeros((len(amplitudes), len(along_x), len(along_y)))
-        tables[:, self.modes[0], self.modes[1]] = amplitudes
-        return np.array([np.einsum("ij,ij->j", table @ along_y, along_x) for table in tables])
-
-    def project(self, values: Floats, points: Floats) -> Floats:
-        """Return `values @ basis(points).T` likewise."""
-        along_x, along_y = self._cosines(points)
-        return np.array([((along_x * row) @ along_y.T)[self.modes[0], self.modes[1]] for row in values])
+_JACOBIAN_CYCLES = 24  # across the field; higher frequencies say little about it, so its Jacobian leaves them out
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +70,8 @@ class SmoothInterior:
         of_phases = terms[:, self.linear :].sum(axis=1)
         return replace(
             self,
-            gain_scale=rescale_prior(self.gain_scale, of_gains[0], of_gains[1], 0.3 * self.size),
-            phase_scale=rescale_prior(self.phase_scale, of_phases[0], of_phases[1], 1.0),
+            gain_scale=_rescaled(self.gain_scale, of_gains[0], of_gains[1], 0.3 * self.size),
+            phase_scale=_rescaled(self.phase_scale, of_phases[0], of_phases[1], 1.0),
         )
 
     def _factors(self, points: Floats) -> tuple[Complexes, Complexes]:
@@ -131,17 +83,16 @@ class SmoothInterior:
     def at(self, points: Floats) -> Complexes:
         return self._factors(points)[0]
 
-    @cached_property
-    def _detail(self) -> float:
-        """The highest frequency in the intensity: the phase's steepest slope, plus the bandwidth of its modes."""
-        field, count = self.phase_field, 24
-        lattice = np.indices((count, count)).reshape(2, -1).T / (count - 1)
-        phase = field.at(self.phases[None], field.corner + field.sides * lattice).reshape(count, count)
-        slopes = np.hypot(*np.gradient(phase, *(field.sides / (count - 1))))
-        return min(float(slopes.max()) / (2 * np.pi), 4 * field.highest) + field.highest
+    def _detail(self, curve: Curve) -> float:
+        """Return about the highest frequency in the intensity: the phase's steepest slope on the boundary, or its modes'."""
+        field, step = self.phase_field, 1e-5
+        points = np.concatenate([curve.vertices + offset for offset in ((0, 0), (step, 0), (0, step))])
+        here, *beside = field.at(self.phases[None], points).reshape(3, -1)
+        slope = float(np.quantile(np.hypot(*(beside - here)), 0.9)) / (2 * np.pi * step)
+        return float(np.hypot(min(slope, 4 * field.highest), field.highest))
 
     def fill(self, curve: Curve, data: Measurements, precision: Precision) -> Piece:
-        frequency = data.highest + self._detail
+        frequency = data.highest + self._detail(curve)
         boundary = SmoothOutline(curve.coefficients).nodes(frequency, precision)
         points, weights = area_nodes(boundary, frequency, precision.tolerance)
         density, turn = self._factors(points)
@@ -150,25 +101,20 @@ class SmoothInterior:
         return Piece(curve, boundary, self.at(boundary[:, :2]), samples, (points, masses, weights * turn))
 
     def jacobian(self, pieces: Sequence[Piece], data: Measurements, rows: Rows) -> Complexes:
-        uv, coils = data.uv[rows.index], len(self.gains)
-        low = max(int(np.searchsorted(data.radii[rows.index], _JACOBIAN_CYCLES / self.phase_field.sides.min())), 1)
-        frequency = float(np.hypot(*uv[low - 1])) + self._detail
-        of_gains = np.zeros((self.gains.shape[1], len(uv)), np.complex128)
-        of_phases = np.zeros((len(self.phases), coils, len(uv)), np.complex128)
+        radii, coils = data.radii[rows.index], len(self.gains)
+        low = max(int(np.searchsorted(radii, _JACOBIAN_CYCLES / self.phase_field.sides.max())), 1)
+        nodes = []
         for curve in (piece.curve for piece in pieces):
+            frequency = radii[low - 1] + self._detail(curve)
             boundary = SmoothOutline(curve.coefficients).nodes(frequency, _JACOBIAN_PRECISION)
-            all_points, all_weights = area_nodes(boundary, frequency, _JACOBIAN_PRECISION.tolerance)
-            for first in range(0, len(all_points), 1024):
-                points, weights = all_points[first : first + 1024], curve.contrast * all_weights[first : first + 1024]
-                angles = (points @ (-2 * np.pi * uv[:low].T)).astype(np.float32)
-                waves = np.empty(angles.shape, np.complex64)
-                waves.real, waves.imag = np.cos(angles), np.sin(angles)
-                density, turn = self._factors(points)
-                of_gains[:, :low] += _sum_waves(self.gain_field.basis(points), weights * turn, waves)
-                basis = self.phase_field.basis(points).astype(np.float32)
-                for coil in range(coils):
-                    of_phases[:, coil, :low] += _sum_waves(basis, 1j * weights * density[coil], waves)
-        return np.concatenate([per_coil(of_gains, coils), of_phases])
+            points, weights = area_nodes(boundary, frequency, _JACOBIAN_PRECISION.tolerance)
+            nodes.append((points, curve.contrast * weights))
+        points, weights = (np.concatenate(arrays) for arrays in zip(*nodes))
+        (density, turn), uv = self._factors(points), data.uv[rows.index][:low]
+        result = np.zeros((self.linear + len(self.phases), coils, len(radii)), np.complex128)
+        result[: self.linear, :, :low] = per_coil(self.gain_field.transforms(points, weights * turn[None], uv)[:, 0], coils)
+        result[self.linear :, :, :low] = self.phase_field.transforms(points, 1j * weights * density, uv)
+        return result
 
     def gradient(self, pieces: Sequence[Piece], data: Measurements, adjoint: Complexes) -> Floats:
         points = np.concatenate([piece.kept[0] for piece in pieces], dtype=np.float64)
@@ -179,10 +125,15 @@ class SmoothInterior:
         return np.concatenate([np.stack(np.split(sums, 2), -1).ravel(), of_phases[0]])
 
 
-def _sum_waves(basis: np.ndarray, masses: Complexes, waves: np.ndarray) -> np.ndarray:
-    """Return basis @ (masses · waves) as one real product in single precision."""
-    terms = masses.astype(np.complex64)[:, None] * waves
-    return (basis.astype(np.float32, copy=False) @ terms.view(np.float32)).view(np.complex64)
+def _rescaled(scale: float, energy: float, determined: float, typical: float) -> float:
+    """Return the deviation of a Gaussian prior after a step towards the shortest description (MacKay's update).
+
+    `energy` is the sum of squares of the parameters in units of their prior deviations, and `determined`
+    the number of them that the data fix. A wide log-normal about `typical` decides where these are few.
+    """
+    pull = np.log(typical / scale) / 2
+    ratio = (energy + max(pull, 0) + 0.3) / (max(determined, 0) + max(-pull, 0) + 0.3)
+    return float(scale * np.clip(ratio, 1 / 16, 16) ** 0.6)
 
 
 def _unwrapped_phase(images: Complexes, window: Window, field: CosineField) -> Floats:

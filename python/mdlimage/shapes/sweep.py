@@ -157,7 +157,7 @@ def _first_outline(data: Measurements, start: Shape | None) -> Floats:
             raise ValueError("start must enclose an area, got an empty shape")
         return max(rings, key=ring_area) / data.length_unit
     speck = descriptors.points_of(np.array([[0, 0], [1, 0], [0, 1]]) / (8 * max(data.highest, 1)))
-    return max(first_sketch(data).rings, key=ring_area, default=speck)
+    return max(first_sketch(data), key=ring_area, default=speck)
 
 
 def _sweep(data: Measurements, outline: Floats, max_order: int | None, progress: bool) -> list[CurveFit]:
