@@ -9,7 +9,7 @@ from rasterio import features
 
 from mdlimage.geo.grid import Grid
 
-_LONGEST_EDGE = 64  # pixels; a longer one would not follow a curved georeference or a later reprojection
+_LONGEST_EDGE = 16  # pixels; a longer one would not follow a curved georeference or a later reprojection
 
 
 def region_polygons(labels: NDArray[Any], grid: Grid, simplify: float = 0) -> NDArray[np.object_]:

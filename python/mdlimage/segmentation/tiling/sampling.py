@@ -15,12 +15,14 @@ _SIDE, _COUNT = 128, 32
 
 def sample_windows(source: Source, tiles: list[Window], workers: int) -> list[Pixels]:
     if len(tiles) == 1:
-        windows = map_windows(source, [(tiles[0], lambda pixels: pixels)], workers)
+        windows = map_windows("sample", source, [(tiles[0], lambda pixels: pixels)], workers)
     else:
-        windows = map_windows(source, [(window, _busiest_window) for window in _spread(source.shape)], workers)
+        windows = map_windows(
+            "sample", source, [(window, _busiest_window) for window in _spread(source.shape)], workers
+        )
         if 4 * sum(bool(_changes(window).any()) for window in windows) < _COUNT:
             # The scene is mostly invalid or constant, so look through all of it.
-            windows = map_windows(source, [(tile, _busiest_window) for tile in tiles], workers)
+            windows = map_windows("sample", source, [(tile, _busiest_window) for tile in tiles], workers)
     useful = [window for window in windows if _changes(window).any()] or [window for window in windows if window.count]
     if not useful:
         raise ValueError(

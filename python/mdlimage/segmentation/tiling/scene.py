@@ -53,7 +53,7 @@ def segment_in_tiles(
         )
         for core in cores
     ]
-    tiles = map_windows(source, jobs, workers, progress)
+    tiles = map_windows("tiles", source, jobs, workers, progress)
     labels, graph, sums = join_tiles(tiles, len(columns), noise, coarseness, threads, lazy=_stays_lazy(source))
     if isinstance(labels, np.ndarray):
         graph = graph.retraced(labels, noise, coarseness, threads)

@@ -1,5 +1,6 @@
 """Functions of windows of an image, run on Dask."""
 
+import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,7 +16,6 @@ Result = TypeVar("Result")
 
 MEMORY_BUDGET = 2**30  # bytes of pixels in work at once
 _WIDE_READ = 2**27  # bytes
-_TASK = "mdlimage-window"
 
 
 def working_bytes(source: Source, pixels: int) -> int:
@@ -24,6 +24,7 @@ def working_bytes(source: Source, pixels: int) -> int:
 
 
 def map_windows(
+    name: str,
     source: Source,
     jobs: Sequence[tuple[Window, Callable[[Pixels], Result]]],
     workers: int,
@@ -36,8 +37,8 @@ def map_windows(
 
     reads = _reads(source, [window for window, _ in jobs])
     tasks = [
-        delayed(partial(_run, function, source.channel_axis), name=_TASK, traverse=False)(
-            read, None if source.mask is None else source.mask[window]
+        delayed(partial(_run, function, source.channel_axis))(
+            read, None if source.mask is None else source.mask[window], dask_key_name=f"{name}-{uuid.uuid4().hex}"
         )
         for (window, function), read in zip(jobs, reads)
     ]
@@ -46,7 +47,7 @@ def map_windows(
     # A pool of our own, because Dask's standing one hangs in a forked child.
     pool = ThreadPoolExecutor(workers)
     try:
-        with progress_bar(progress, "tiles", len(tasks)) as advance:
+        with progress_bar(progress, name, len(tasks)) as advance:
             keys = {task.key for task in tasks}
             report = Callback(posttask=lambda key, *_: key in keys and advance())
             return list(compute(*tasks, scheduler="threads", pool=pool, callbacks=[report._callback]))
@@ -92,6 +93,6 @@ def _reads(source: Source, windows: Sequence[Window]) -> list[Any]:
     reads = []
     for group in groups:
         (rows, first), (_, last) = group[0], group[-1]
-        wide = delayed(partial(source.array.__getitem__, (rows, slice(first.start, last.stop))), name="read")()
+        wide = delayed(partial(source.array.__getitem__, (rows, slice(first.start, last.stop))))()
         reads += [wide[:, columns.start - first.start : columns.stop - first.start] for _, columns in group]
     return reads
