@@ -14,7 +14,7 @@ from mdlimage.shapes.curves import Curve
 from mdlimage.shapes.imaging import density_weights
 from mdlimage.shapes.interiors import Interior
 from mdlimage.shapes.least_squares import Quadratic
-from mdlimage.shapes.measurements import precision_for
+from mdlimage.shapes.measurements import Measurements, precision_for
 from mdlimage.shapes.noise import Noise
 from mdlimage.shapes.rendering import Rendering
 
@@ -39,6 +39,10 @@ class Explanation:
 
     def with_curves(self, curves: Sequence[Curve]) -> "Explanation":
         return Explanation(curves, self.interior, self.noise)
+
+    def on(self, data: Measurements) -> "Explanation":
+        """Return the same explanation of another choice of the samples."""
+        return Explanation(self.curves, self.interior, self.noise.on(data))
 
     def with_priors(self, curves: Sequence[Curve], interior: Interior, noise: Noise) -> "Explanation":
         """Return the same outlines and interior under other priors and noise, keeping what does not change."""

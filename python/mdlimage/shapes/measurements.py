@@ -54,6 +54,12 @@ class Measurements:
             return self
         return replace(self, uv=self.uv[:count], samples=self.samples[:, :count], weights=self.weights[:, :count])
 
+    def thinned(self) -> "Measurements":
+        """Return one sample from each cell of a grid a little finer than 1 / fov."""
+        cells = np.round(self.uv / 0.9).astype(np.int64) @ np.array([1, 4 * MAX_CYCLES_PER_FOV])
+        kept = np.sort(np.unique(cells, return_index=True)[1])
+        return replace(self, uv=self.uv[kept], samples=self.samples[:, kept], weights=self.weights[:, kept])
+
     def copied(self) -> "Measurements":
         """Return measurements that do not keep larger arrays alive."""
         return replace(self, uv=self.uv.copy(), samples=self.samples.copy(), weights=self.weights.copy())

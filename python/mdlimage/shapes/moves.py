@@ -168,7 +168,7 @@ def _contrasts(state: Explanation) -> Iterator[Move]:
 _LEAST_CONTRAST_CHANGE = 0.0
 
 
-def births(state: Explanation) -> Iterator[Move]:
+def births(state: Explanation, caution: float = 1.0) -> Iterator[Move]:
     """Add a disc where a matched filter finds one in the residual."""
     from scipy.special import j1
 
@@ -195,7 +195,7 @@ def births(state: Explanation) -> Iterator[Move]:
             gains[np.hypot(*(points - points[best]).T) < 2 * radius + window.pixel] = 0
 
     # Noise alone reaches about the log of the number of places tried.
-    threshold, taken = np.log(min(count, window.size**2)) + NATS_PER_CURVE / 2 + birth_margin(state) / 2, []
+    threshold, taken = caution * (np.log(min(count, window.size**2)) + NATS_PER_CURVE + birth_margin(state) / 2), []
     for gain, radius, place, amplitude in sorted(found, key=lambda birth: -birth[0]):
         if gain < threshold or len(taken) == _BIRTHS_AT_ONCE:
             break

@@ -70,8 +70,9 @@ class Noise:
         return float(min(self.levels[-1] * spread, self.data.noise_bound**2 * 1.5))
 
     def on(self, data: Measurements) -> "Noise":
-        """Return the same noise for more of the samples."""
-        return Noise(data, self.starts, self.levels, self.mixing)
+        """Return the same noise for another choice of the samples."""
+        starts = np.searchsorted(data.radii, self.data.radii[self.starts[1:]])
+        return Noise(data, np.concatenate([[0], starts]), self.levels, self.mixing)
 
     def refitted(self, residual: Complexes, leverage: Floats, may_colour: bool = True) -> "Noise":
         """Return the noise that codes a residual most briefly.

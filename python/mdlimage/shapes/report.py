@@ -14,16 +14,16 @@ from mdlimage.shapes.interiors import FlatInterior, Interior
 from mdlimage.shapes.nesting import Nesting
 from mdlimage.shapes.result import ShapeFit
 from mdlimage.shapes.scene import Scene
-from mdlimage.shapes.settling import Settled
+from mdlimage.shapes.search import Outcome
 from mdlimage.shapes.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
 from mdlimage.shapes.verdict import problems_of
 
 _PREVIEW_SAMPLES = 2**16
 
 
-def report(settled: Settled) -> ShapeFit:
+def report(outcome: Outcome) -> ShapeFit:
     """Return the public result of a search."""
-    state = settled.explanation
+    state = outcome.settled.explanation
     data, unit = state.data, state.data.length_unit
     nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
     order = nesting.largest_first
@@ -49,13 +49,13 @@ def report(settled: Settled) -> ShapeFit:
         area=area * unit**2,
         area_std=float(np.sqrt(max(slopes @ covariance @ slopes, 0))) * unit**2,
         noise_variance=state.noise.floor * float(np.mean(1 / data.weights)) * data.signal_unit * data.signal_unit,
-        description_length=settled.nats + data.unit_nats,
+        description_length=outcome.nats + data.unit_nats,
         interior="given"
         if data.intensity_known
         else "constant"
         if isinstance(state.interior, FlatInterior)
         else "smooth",
-        problems=problems_of(settled, doubt / area if area > 0 else 0.0),
+        problems=problems_of(outcome.settled, doubt / area if area > 0 else 0.0),
         _columns=tuple((name, column[order]) for name, column in columns.items()),
         _relative_contrasts=tuple(state.curves[i].contrast for i in order),
         _deviations=tuple(deviations[i] * unit for i in order),

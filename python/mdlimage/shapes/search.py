@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage.shapes.arrays import Floats
+from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.curves import Curve
 from mdlimage.shapes.explanation import Explanation
 from mdlimage.shapes.geometry import ring_area
@@ -44,6 +45,17 @@ def layered_curves(edges: Sequence[tuple[Floats, float]]) -> list[Curve]:
     return [Curve.from_ring(ring, step / largest[0][1], rank > 0, 8) for rank, (ring, step) in enumerate(largest)]
 
 
+def _gains(settled: Settled) -> Complexes:
+    return settled.explanation.interior.at(np.zeros((1, 2)))[:, 0]
+
+
+class Outcome(NamedTuple):
+    """The explanation that a search ends with, and the description length of all samples under it."""
+
+    settled: Settled
+    nats: float
+
+
 @dataclass(frozen=True)
 class Search:
     """What stays fixed during one fit."""
@@ -52,36 +64,64 @@ class Search:
     fixed_topology: bool
     advance: Callable[[], object]
 
-    def run(self, start: list[Floats] | None) -> Settled:
+    def run(self, start: list[Floats] | None) -> Outcome:
         """Return the shortest explanation found, from these rings or from images of the samples."""
         rings = first_sketch(self.data) if start is None else start
-        band = self._band_for(rings)
+        best = self._first_fit(rings)
+        if start is None and not self.data.intensity_known and self.data.radii[0] > 0.75:
+            # Without a sample near k = 0, nothing shows the gain's phase directly.
+            for turn in (1j, -1, -1j):
+                others = first_sketch(self.data, turn)
+                trial = self._settle(begin(best.explanation.data, curves_from(others), FlatInterior.of(self.data)), 12, best.nats)
+                best, rings = (trial, others) if trial.nats < best.nats else (best, rings)
+        search = self
+        if len(best.explanation.noise.levels) > 1 and _FEW_SAMPLES <= len(thinned := self.data.thinned()):
+            # Neighbouring samples share their misfit, which would count many times over if all were used.
+            band = best.explanation.data
+            if len(thinned.below(band.highest)) < 0.8 * len(band):
+                search = replace(self, data=thinned)
+                best = search._first_fit(rings)
+        best = search._on_all_samples(search._improved(best, rings, start is not None))
+        if search is self:
+            return Outcome(best, best.nats)
+        used, everything = best.explanation, best.explanation.on(self.data)
+        return Outcome(best, best.nats + everything.misfit + everything.noise.nats - used.misfit - used.noise.nats)
+
+    def _first_fit(self, rings: list[Floats]) -> Settled:
+        """Fit the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
+        band = self.data
+        if len(band) > _FEW_SAMPLES * 3 // 2:
+            extent = float(np.ptp(np.concatenate(rings), axis=0).max()) if rings else 1.0
+            band = band.lowest(int(np.clip(len(band.below(TUNE["band"] / extent)), _FEW_SAMPLES, _SEARCH_SAMPLES)))
         best = self._settle(begin(band, curves_from(rings), FlatInterior.of(band)), 12)
-        log("first", best.nats, len(best.explanation.curves), best.explanation.unexplained_share)
-        may_vary = contrasts_can_differ(best.explanation)
+        log("first", len(band), best.nats, len(best.explanation.curves))
+        return best
+
+    def _improved(self, best: Settled, rings: list[Floats], given: bool) -> Settled:
+        """Try other starts, other interiors and other sets of curves."""
+        may_vary, start = contrasts_can_differ(best.explanation), rings if given else None
         if self._is_unexplained(best.explanation):
-            if may_vary and best.explanation.unexplained_share > TUNE["smooth"] and needs_phase(self.data):
+            if may_vary and best.explanation.unexplained_share > TUNE["smooth"] and needs_phase(self.data, _gains(best)):
                 best, may_vary = self._with_smooth_interior(best, start), False
-            if start is None and isinstance(best.explanation.interior, FlatInterior):
+            if not given and isinstance(best.explanation.interior, FlatInterior):
                 best = self._with_finer_starts(best, rings)
         best = self._with_moves(best)
         if may_vary and best.explanation.unexplained_share > TUNE["smooth"] and self._is_unexplained(best.explanation):
             smooth = self._with_smooth_interior(best, start)
             best = best if smooth is best else self._with_moves(smooth)
         log("moved", best.nats, len(best.explanation.curves), best.explanation.unexplained_share)
-        while len(band) < len(self.data):
-            band = self.data.lowest(max(len(self.data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band)))
-            state = best.explanation
-            best = self._settle(Explanation(state.curves, state.interior, state.noise.on(band)), 8)
-            log("band", len(band), best.nats, best.explanation.unexplained_share)
-        return best if best.converged else self._settle(best.explanation, 20)
+        return best
 
-    def _band_for(self, rings: list[Floats]) -> Measurements:
-        """Return the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
-        if len(self.data) <= _FEW_SAMPLES * 3 // 2:
-            return self.data
-        extent = float(np.ptp(np.concatenate(rings), axis=0).max()) if rings else 1.0
-        return self.data.lowest(int(np.clip(len(self.data.below(TUNE["band"] / extent)), _FEW_SAMPLES, _SEARCH_SAMPLES)))
+    def _on_all_samples(self, best: Settled) -> Settled:
+        """Double the highest frequency until all samples are in, then look for what only they can show."""
+        while len(band := best.explanation.data) < len(self.data):
+            count = max(len(self.data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band))
+            band = self.data.lowest(count) if 1.3 * count < len(self.data) else self.data
+            best = self._settle(best.explanation.on(band), 8)
+            if band is self.data and len(best.explanation.noise.levels) == 1:
+                best = self._with_moves(best)
+            log("band", len(band), best.nats, best.explanation.unexplained_share, best.converged, best.explanation.size)
+        return best if best.converged else self._settle(best.explanation, 12)
 
     def _settle(self, state: Explanation, rounds: int, to_beat: float = np.inf) -> Settled:
         return settle(state, rounds, fixed_topology=self.fixed_topology, to_beat=to_beat, advance=self.advance)
@@ -89,12 +129,12 @@ class Search:
     def _is_unexplained(self, state: Explanation) -> bool:
         """Return whether the residual is more than white noise."""
         levels = state.noise.levels
-        return len(levels) > 1 or levels[0] > 1.5 * self.data.noise_bound**2 or next(births(state), None) is not None
+        return len(levels) > 1 or levels[0] > 1.5 * self.data.noise_bound**2 or next(births(state, caution=2), None) is not None
 
     def _with_finer_starts(self, best: Settled, rings: list[Floats]) -> Settled:
         """Try slower starts, the most promising first, until one agrees with the best so far."""
         sketcher = Sketcher.fine(self.data, window_for(self.data, rings, 0.1))
-        free = None if self.data.intensity_known else sketcher.unbounded()
+        free = None if self.data.intensity_known else sketcher.unbounded(_gains(best))
         level = 1.0 if free is None else free.level
         for _ in range(2):
             starts = sorted(self._finer_starts(best.explanation, sketcher, level, free), key=lambda s: s.description_length)
@@ -109,7 +149,7 @@ class Search:
                 if (agrees and best.explanation.unexplained_share < TUNE["smooth"]) or not self._is_unexplained(best.explanation):
                     return best
             # An image's level is a poor guess where directions are missing; the fit's is better.
-            fitted = float(np.linalg.norm(best.explanation.interior.at(np.zeros((1, 2)))))
+            fitted = float(np.linalg.norm(_gains(best)))
             if free is None or abs(fitted - level) <= 0.03 * level or any(c.own_contrast for c in best.explanation.curves):
                 break
             level, free = fitted, free._replace(image=0 * free.image)

@@ -16,7 +16,7 @@ from mdlimage.shapes.noise import Noise
 
 TUNE = dict(steps=5, tol=0.03, change=0.1, verbose=0)
 MAX_CURVES = 64
-_MOST_HARMONICS = 512  # over all curves
+_MOST_HARMONICS = 320  # over all curves
 
 
 class Settled(NamedTuple):

@@ -70,11 +70,13 @@ class Sketcher:
         self._solver.refine(steps, self._noise + self._weight * level, ceiling, sharpen)
         return Sketch(self._solver.image, self._window, level)
 
-    def unbounded(self) -> Sketch:
-        """Return an image with no ceiling, finding the gain of each coil along with it."""
+    def unbounded(self, guess: Complexes | complex = 1.0) -> Sketch:
+        """Return an image with no ceiling, finding the gain of each coil along with it.
+
+        `guess` holds the gains to begin with, or is a factor for those of the brightest pixels.
+        """
         pixels = self._zero_filled.reshape(len(self._zero_filled), -1)
-        # A positive object's transform has the phase of its gain near k = 0, and so have its bright pixels.
-        gains = pixels @ (np.abs(pixels) ** 2).sum(axis=0)
+        gains = np.asarray(guess if np.ndim(guess) else guess * pixels @ (np.abs(pixels) ** 2).sum(axis=0))
         for _ in range(2):
             self._solver.aim_at(np.tensordot(_unit_gains(gains).conj(), self._zero_filled, 1))
             self._refine(self._steps // 2, self._solver.rough_level, np.inf)
@@ -94,12 +96,12 @@ class Sketcher:
         return sketch
 
 
-def first_sketch(data: Measurements) -> list[Floats]:
+def first_sketch(data: Measurements, turn: complex = 1.0) -> list[Floats]:
     """Return quick outlines from the field of view, zoomed in for as long as what it shows is small."""
     window = Window(_COARSE_SIZE)
     while True:
         sketcher = Sketcher(data, window, _COARSE_STEPS, _COARSE_WEIGHT)
-        sketch = sketcher.bounded(1.0 if data.intensity_known else sketcher.unbounded().level)
+        sketch = sketcher.bounded(1.0 if data.intensity_known else sketcher.unbounded(turn).level)
         rings = sketch.rings() or sketch.rings(0.25)
         if not rings or window.pixel * data.highest < 0.1:
             return rings
@@ -136,10 +138,10 @@ def layers(sketch: Sketch) -> list[tuple[Floats, float]]:
     return [(run[len(run) // 2][0], np.sign(run[0][1]) * sum(cut[2] for cut in run)) for run in runs if len(run) >= 3]
 
 
-def needs_phase(data: Measurements) -> bool:
+def needs_phase(data: Measurements, gains: Complexes) -> bool:
     """Return whether no positive image, times one gain for each coil, comes near the lowest frequencies."""
     window = Window(_COARSE_SIZE)
-    image = Sketcher(data, window, 4 * _COARSE_STEPS, _FINE_WEIGHT).unbounded().image
+    image = Sketcher(data, window, 4 * _COARSE_STEPS, _FINE_WEIGHT).unbounded(gains).image
     low = data.below(0.25 * window.size).lowest(1024)
     model = point_transform(window.points, image.reshape(1, -1).astype(np.complex128), low.uv, 1e-4, low.threads)[0]
     weights = density_weights(low.uv, low.weights.mean(axis=0), 1.0)
