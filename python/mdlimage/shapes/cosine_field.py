@@ -82,7 +82,9 @@ class CosineField:
         weights, factors = [], []
         for axis, count in enumerate((phases + 2 * np.cbrt(phases) + 2).astype(int)):
             nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
-            lagrange = np.linalg.inv(_chebyshev(nodes, count)) @ _chebyshev((points[:, axis] - centre[axis]) / half[axis], count)
+            lagrange = np.linalg.inv(_chebyshev(nodes, count)) @ _chebyshev(
+                (points[:, axis] - centre[axis]) / half[axis], count
+            )
             weights.append(lagrange.astype(np.float32))
             places = centre[axis] + half[axis] * nodes
             cosines = self._cosines(np.stack([places, places], axis=-1))[axis].astype(np.float32)

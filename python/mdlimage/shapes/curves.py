@@ -4,13 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Floats
+from mdlimage.shapes.lazy import lazy
 
-TUNE = dict(power=6.0, rough=0.05, spread=1.5, knee=3.0, kspread=0.5, first=14, grow=0.55, mult=0.8, ell=3.0)
 MAX_CURVE_ORDER = 96
 _POSITION_DEVIATION = 0.3  # of the field of view
+_POWER = 6
+_ELLIPSE_BOOST = 3.0  # being oval is commoner than having lobes
+# Log-normal priors on a spectrum: the typical roughness per radius and knee, and the deviations of their logs.
+_TYPICAL = np.array([0.05, 3.0])
+_SPREADS = np.array([1.5, 0.5])
+# The most probable curve slides its parameter to sharpen corners, which makes it look rougher than it is.
+_ENERGY_DISCOUNT = 0.8
 
 # Projections of the first harmonic onto circles, which are free, and onto what makes them ellipses.
 _ELLIPSE = np.array([[1, 0, 0, -1], [0, 1, 1, 0], [0, 1, 1, 0], [-1, 0, 0, 1]]) / 2
@@ -27,7 +33,8 @@ class Spectrum:
 
     def variances(self, harmonics: Floats) -> Floats:
         """Return the variance of a descriptor of each of these harmonics."""
-        return np.asarray(self.roughness**2 * ((9 + self.knee**2) / (harmonics**2 + self.knee**2)) ** (TUNE["power"] / 2) * np.where(harmonics == 1, TUNE["ell"], 1))
+        falling = ((9 + self.knee**2) / (harmonics**2 + self.knee**2)) ** (_POWER / 2)
+        return np.asarray(self.roughness**2 * falling * np.where(harmonics == 1, _ELLIPSE_BOOST, 1))
 
     @lazy
     def _own_variances(self) -> Floats:
@@ -54,11 +61,13 @@ class Spectrum:
         determined = np.maximum(counts - (self.bending * covariance).sum(axis=1)[2:].reshape(-1, 4).sum(axis=1), 0)
         harmonics, knee2 = np.arange(1, self.order + 1), self.knee**2
         # The slopes of each log-variance with respect to log roughness and log knee.
-        slopes = np.stack([np.full(self.order, 2), TUNE["power"] * knee2 * (1 / (9 + knee2) - 1 / (harmonics**2 + knee2))])
-        firmness = np.array([TUNE["spread"], TUNE["kspread"]]) ** -2.0
-        offsets = np.log([self.roughness / (TUNE["rough"] * radius), self.knee / TUNE["knee"]])
-        score = slopes @ (energies * TUNE["mult"] - determined) / 2 - firmness * offsets
-        information = (slopes * (np.maximum(energies, determined) * (determined / counts + 0.1) / 2)) @ slopes.T + np.diag(firmness)
+        slopes = np.stack([np.full(self.order, 2), _POWER * knee2 * (1 / (9 + knee2) - 1 / (harmonics**2 + knee2))])
+        firmness = _SPREADS**-2
+        offsets = np.log(np.array([self.roughness / radius, self.knee]) / _TYPICAL)
+        score = slopes @ (energies * _ENERGY_DISCOUNT - determined) / 2 - firmness * offsets
+        information = (
+            slopes * (np.maximum(energies, determined) * (determined / counts + 0.1) / 2)
+        ) @ slopes.T + np.diag(firmness)
         step = np.linalg.solve(information, score)
         factors = np.exp(step / max(1, np.abs(step).max()))
         return Spectrum(self.order, self.roughness * factors[0], self.knee * factors[1]), float(determined.sum())
@@ -74,11 +83,12 @@ class Curve:
     own_contrast: bool = False  # whether the contrast is fitted
 
     @classmethod
-    def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = 0) -> "Curve":
+    def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = 14) -> "Curve":
         """Return the curve that follows a polygon."""
-        order = order or TUNE["first"]
         coefficients = descriptors.from_polygon(ring, order)
-        return cls(coefficients, Spectrum(order, TUNE["rough"] * _radius(coefficients), TUNE["knee"]), contrast, own_contrast)
+        return cls(
+            coefficients, Spectrum(order, _TYPICAL[0] * _radius(coefficients), _TYPICAL[1]), contrast, own_contrast
+        )
 
     @property
     def order(self) -> int:
@@ -122,13 +132,17 @@ class Curve:
     def retuned(self, covariance: Floats, most_order: int) -> "Curve":
         """Return the curve with the spectrum that its posterior favours, and harmonics to spare."""
         spectrum, determined = self.spectrum.retuned(self.coefficients.ravel(), covariance, self.radius)
-        if self.order < min(wanted := TUNE["grow"] * determined + 3, most_order):
+        if self.order < min(wanted := 0.55 * determined + 3, most_order):
             spectrum = replace(spectrum, order=min(int(1.25 * wanted) + 1, most_order))
         return replace(self, coefficients=descriptors.with_order(self.coefficients, spectrum.order), spectrum=spectrum)
 
     def stiffened(self, order: int, roughness: float) -> "Curve":
         """Return the curve's lowest harmonics under a prior that keeps it near an ellipse."""
-        return replace(self, coefficients=descriptors.with_order(self.coefficients, order), spectrum=Spectrum(order, roughness, 2.0))
+        return replace(
+            self,
+            coefficients=descriptors.with_order(self.coefficients, order),
+            spectrum=Spectrum(order, roughness, 2.0),
+        )
 
     def unmodelled_variance(self) -> float:
         """Return the prior variance, across the boundary, of the harmonics above the curve's order."""

@@ -52,6 +52,11 @@ def points_of(coefficients: Floats, count: int | None = None) -> Floats:
     return even_basis(order, count or max(64, 8 * order)) @ coefficients
 
 
+def circle(centre: Floats, radius: float) -> Floats:
+    """Return points on a circle, counter-clockwise."""
+    return points_of(np.array([centre, [radius, 0], [0, radius]]))
+
+
 def signed_area(coefficients: Floats) -> float:
     """Return the enclosed area, positive for a counter-clockwise curve."""
     return float(np.vdot(area_gradient(coefficients), coefficients)) / 2

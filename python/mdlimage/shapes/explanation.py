@@ -3,23 +3,52 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
 from mdlimage._native import shapes as kernels
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.curves import Curve
+from mdlimage.shapes.geometry import extent_of
 from mdlimage.shapes.imaging import density_weights
 from mdlimage.shapes.interiors import Interior
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.least_squares import Quadratic
 from mdlimage.shapes.measurements import Measurements, precision_for
 from mdlimage.shapes.noise import Noise
-from mdlimage.shapes.rendering import Rendering
+from mdlimage.shapes.rendering import MOST_ROWS, Rendering
 
 NATS_PER_CURVE = 6.0  # to say that there is one more, and how rough it is
 NATS_PER_CONTRAST = 3.0  # to say that a curve has a contrast of its own
+
+
+LAYOUT_CYCLES = 32  # across the curves: enough to show how many there are
+_COSTLY_WORK = 2e7
+
+
+class Unexplained(NamedTuple):
+    """The residual's energy beyond the noise as a share of the signal's, and the share of frequencies sampled."""
+
+    share: float
+    coverage: float
+
+
+class _Secant(NamedTuple):
+    """The likelihood's gradient and normal matrix one step back."""
+
+    gradient: Floats
+    normal: Floats
+    step: Floats
+
+    def normal_at(self, gradient: Floats) -> Floats:
+        """Return the normal matrix corrected by the change in gradient (BFGS), if that is plausible."""
+        change, expected = gradient - self.gradient, self.normal @ self.step
+        found, foreseen = float(change @ self.step), float(expected @ self.step)
+        if not found > 0.2 * foreseen > 0:
+            return self.normal
+        return self.normal + np.stack([change / found, -expected / foreseen], 1) @ np.stack([change, expected])
 
 
 class Explanation:
@@ -31,11 +60,17 @@ class Explanation:
         self.blocks = [slice(start, stop) for start, stop in zip(ends, ends[1:])]
         self.contrasts = slice(ends[-1], ends[-1] + 2 * sum(curve.own_contrast for curve in self.curves))
         self.rest = slice(self.contrasts.stop, None)
+        self._secant: _Secant | None = None
 
-    @property
+    @lazy
     def size(self) -> int:
         """The number of parameters."""
         return int(self.rest.start) + len(self.interior.prior()[0])
+
+    @property
+    def work(self) -> int:
+        """The multiplications in one normal matrix. Where they are many, a step updates the last matrix instead."""
+        return self.size**2 * min(self.data.samples.size, MOST_ROWS)
 
     def with_curves(self, curves: Sequence[Curve]) -> "Explanation":
         return Explanation(curves, self.interior, self.noise)
@@ -49,7 +84,7 @@ class Explanation:
         result = Explanation(curves, interior, noise)
         if result.blocks == self.blocks and noise.largest_weight < 100 * self.noise.largest_weight:
             result.rendering = self.rendering
-            if noise is self.noise:
+            if noise is self.noise and self._secant is None:
                 result._likelihood = self._likelihood
         return result
 
@@ -85,24 +120,41 @@ class Explanation:
         result = Explanation(curves, self.interior.moved(step[self.rest]), self.noise)
         if kernels.largest_norm(step[: self.contrasts.start].reshape(-1, 2)) > 0.5:  # half the field of view
             result.cost = np.inf
+        if self.work > _COSTLY_WORK:
+            result._secant = _Secant(*self._likelihood, step)
         return result
 
-    def whiten_rows(self, jacobian: Complexes) -> Floats:
+    def refreshed(self) -> "Explanation":
+        """Return the same point with a normal matrix of its own, as the posterior needs."""
+        if self._secant is None:
+            return self
+        result = Explanation(self.curves, self.interior, self.noise)
+        result.rendering = self.rendering
+        return result
+
+    def whiten_rows(self, jacobian: Complexes, part: slice = slice(None)) -> Floats:
         """Return derivatives of the rendering's rows as a real matrix whose square is their part of JᴴJ."""
         starts, roots = self.rendering.rows.group_starts, self.noise.roots
         if starts is not None:
             roots = np.sqrt(np.add.reduceat(roots**2, starts, axis=1))
-        return self.noise.whiten(jacobian, roots).reshape(len(jacobian), -1).view(np.float64)
+        return self.noise.whiten(jacobian[..., part], roots[:, part]).reshape(len(jacobian), -1).view(np.float64)
 
     @lazy
     def _likelihood(self) -> tuple[Floats, Floats]:
         """The gradient of χ² and the Gauss-Newton form of its Hessian."""
-        rows = self.whiten_rows(self.rendering.jacobian)
-        if self.rendering.exact_jacobian:
-            gradient = rows @ self.whitened_residual.ravel().view(np.float64)
-        else:
-            gradient = self.rendering.gradient(self.noise.adjoint(self.whitened_residual))
-        return 2 * gradient, 2 * (rows @ rows.T)
+        if self._secant is not None:
+            return (gradient := self._gradient()), self._secant.normal_at(gradient)
+        jacobian, normal = self.rendering.jacobian, np.zeros((self.size, self.size))
+        for first in range(0, jacobian.shape[2], batch := 1024 // jacobian.shape[1]):
+            rows = self.whiten_rows(jacobian, slice(first, first + batch))
+            normal += rows @ rows.T
+        return self._gradient(), 2 * normal
+
+    def _gradient(self) -> Floats:
+        adjoint = self.noise.adjoint(self.whitened_residual)
+        if self._secant is None and self.rendering.exact_jacobian:
+            return np.asarray(2 * (self.rendering.jacobian.reshape(self.size, -1) @ adjoint.ravel()).real)
+        return 2 * self.rendering.gradient(adjoint)
 
     @lazy
     def _quadratic(self) -> Quadratic:
@@ -151,8 +203,13 @@ class Explanation:
         """Return the complex degrees of freedom that the fit takes from each frequency; a group's go to its first."""
         from scipy.linalg import solve_triangular
 
-        rows = solve_triangular(self.factor, self.whiten_rows(self.rendering.jacobian), lower=True, check_finite=False)
-        shares = np.einsum("ij,ij->j", rows, rows).reshape(len(self.data.samples), -1, 2).sum(axis=(0, 2))
+        # A few draws from the posterior are enough, as only sums over many samples are used.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.size, 16))
+        draws = solve_triangular(self.factor, signs, trans="T", lower=True, check_finite=False)
+        jacobian = self.rendering.jacobian
+        changes = (draws.T @ jacobian.reshape(self.size, -1).view(np.float64)).view(np.complex128)
+        rows = self.whiten_rows(changes.reshape(-1, *jacobian.shape[1:]))
+        shares = (rows**2).mean(axis=0).reshape(len(self.data.samples), -1, 2).sum(axis=(0, 2))
         leverage, starts = np.zeros(len(self.data)), self.rendering.rows.group_starts
         leverage[slice(None) if starts is None else starts] = shares
         return leverage
@@ -167,13 +224,20 @@ class Explanation:
         return float(self.cost + self.noise.nats + np.log(self.factor.diagonal()).sum() - prior / 2 + choices)
 
     @lazy
-    def unexplained_share(self) -> float:
-        """The residual's energy beyond that of the noise, as a share of the samples', as if sampled evenly."""
-        data = self.data
+    def unexplained(self) -> Unexplained:
+        """The misfit at the frequencies that show the scene's layout."""
+        data = self.data.below(LAYOUT_CYCLES / self.extent)
         weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
-        residual, signal = (float(weights @ (np.abs(x) ** 2).mean(axis=0)) for x in (self.rendering.residual, data.samples))
+        arrays = (self.rendering.residual[:, : len(data)], data.samples)
+        residual, signal = (float(weights @ (np.abs(values) ** 2).mean(axis=0)) for values in arrays)
         noise = self.noise.floor * float(weights @ (1 / data.weights).mean(axis=0))
-        return max(residual - noise, 0) / signal if signal else 0.0
+        excess = residual - noise * (1 + 4 * np.linalg.norm(weights) / weights.sum())  # beyond four deviations
+        return Unexplained(float(excess) / signal if excess > 0 and signal else 0.0, data.coverage())
+
+    @property
+    def extent(self) -> float:
+        """The side of the square round all curves."""
+        return extent_of([curve.vertices for curve in self.curves])
 
     def with_linear_solved(self) -> "Explanation":
         """Return the explanation with the interior's linear parameters at their best."""
@@ -182,7 +246,7 @@ class Explanation:
         gradient, normal, _ = self._quadratic
         part, step = slice(self.rest.start, self.rest.start + self.interior.linear), np.zeros(len(gradient))
         step[part] = -np.linalg.solve(normal[part, part], gradient[part])
-        return self.moved(step)
+        return self.moved(step).refreshed()
 
     def with_contrast_freed(self, index: int) -> "Explanation":
         return self.with_curves([replace(c, own_contrast=True) if i == index else c for i, c in enumerate(self.curves)])

@@ -79,4 +79,4 @@ def fit_shape(
         rings = (
             None if start is None else [ring / data.length_unit for ring in rings_of(check_geometry("start", start))]
         )
-        return report(Search(data, bool(fixed_topology), advance).run(rings))
+        return report(Search(data.with_few_coils(), rings, bool(fixed_topology), advance).run())

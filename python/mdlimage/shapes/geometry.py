@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
@@ -77,6 +78,11 @@ def ring_area(vertices: Floats) -> float:
     """Return the area inside a ring, negative if it runs clockwise."""
     x, y = (vertices - vertices[0]).T
     return float(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
+
+
+def extent_of(rings: Sequence[Floats]) -> float:
+    """Return the side of the square round all rings, or 1 if there are none."""
+    return float(np.ptp(np.concatenate(rings), axis=0).max()) if rings else 1.0
 
 
 def clipped(vertices: Floats, box: Floats) -> list[Floats]:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.contour import Contour
-from mdlimage.shapes.raster import Raster
 from mdlimage.shapes.geometry import level_rings
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.quadrature import grid_sum
+from mdlimage.shapes.raster import Raster
 
 Image = NDArray[np.float32]
 
@@ -49,6 +49,11 @@ class Window(NamedTuple):
         """The pixel centres, row by row, as (size², 2)."""
         x, y = self.axes
         return (x + 1j * y[:, None]).view(np.float64).reshape(-1, 2)
+
+    def within(self, cell: Floats) -> NDArray[np.bool_]:
+        """Return which pixels lie in the field of view that a cell of `Measurements` describes."""
+        inside = np.abs(self.points @ cell.T) <= 0.5
+        return np.asarray(inside[:, 0] & inside[:, 1]).reshape(self.size, -1)
 
     def rings(self, image: NDArray[np.floating], level: float) -> list[Floats]:
         """Return the rings round the parts of an image above a level; holes run clockwise."""
@@ -89,8 +94,7 @@ class Imager:
     @lazy
     def visible(self) -> NDArray[np.bool_]:
         """Which pixels lie in the field of view."""
-        inside = np.abs(self.window.points @ self.data.cell.T) <= 0.5
-        return np.asarray(inside[:, 0] & inside[:, 1]).reshape(self.window.size, -1)
+        return self.window.within(self.data.cell)
 
     def zero_filled(self, samples: Complexes, taper: Floats | float = 1.0) -> Complexes:
         """Return the weighted back-projection, (coils, y, x), of samples at the source's frequencies."""

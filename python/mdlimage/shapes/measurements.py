@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlimage._checks import check_threads
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats, check_samples, check_size, check_uv, check_variances
+from mdlimage.shapes.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES, field_of_view
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.quadrature import Precision
 from mdlimage.shapes.scene import Scene
 
-MIN_SAMPLES = 8
 MAX_FIT_SAMPLES = 2**22
-MAX_CYCLES_PER_FOV = 2**14
+MOST_COILS = 4
 
 # Noise is never taken to be below this share of the mean power, so that exact data have a finite code.
 NOISE_FLOOR = 1e-9
@@ -48,6 +48,11 @@ class Measurements:
         """The largest |k|."""
         return float(self.radii[-1])
 
+    @property
+    def contrasts_can_differ(self) -> bool:
+        """Whether the contrast may vary: not if the caller gave it, nor over a varying background."""
+        return not self.intensity_known and self.scene.is_uniform
+
     def lowest(self, count: int) -> "Measurements":
         """Return the `count` samples nearest to k = 0."""
         if count >= len(self):
@@ -56,9 +61,23 @@ class Measurements:
 
     def thinned(self) -> "Measurements":
         """Return one sample from each cell of a grid a little finer than 1 / fov."""
-        cells = np.round(self.uv / 0.9).astype(np.int64) @ np.array([1, 4 * MAX_CYCLES_PER_FOV])
-        kept = np.sort(np.unique(cells, return_index=True)[1])
+        kept = np.sort(np.unique(_cells(self.uv / 0.9), return_index=True)[1])
         return replace(self, uv=self.uv[kept], samples=self.samples[:, kept], weights=self.weights[:, kept])
+
+    def coverage(self) -> float:
+        """Return the share of the frequencies up to the highest, 1 / fov apart, that are sampled or mirror one that is."""
+        occupied = len(np.unique(_cells(np.concatenate([self.uv, -self.uv]))))
+        return min(occupied / (np.pi * self.highest**2), 1.0)
+
+    def with_few_coils(self) -> "Measurements":
+        """Return the combinations of coils that hold most of the signal, if there are many."""
+        if len(self.samples) <= MOST_COILS:
+            return self
+        scales = np.sqrt(self.weights.mean(axis=1, keepdims=True) / self.weights.mean())
+        low = self.samples[:, :2048] * scales
+        principal = np.linalg.eigh(low @ low.conj().T)[1][:, : -MOST_COILS - 1 : -1].conj().T
+        weights = 1 / (scales**2 / self.weights).mean(axis=0, keepdims=True)
+        return replace(self, samples=principal * scales.T @ self.samples, weights=weights)
 
     def copied(self) -> "Measurements":
         """Return measurements that do not keep larger arrays alive."""
@@ -72,6 +91,11 @@ class Measurements:
     def unit_nats(self) -> float:
         """What a description length gains when the samples are coded in the caller's unit."""
         return 2 * self.samples.size * float(np.log(self.signal_unit))
+
+
+def _cells(uv: Floats) -> Floats:
+    """Return a number for the unit square that each frequency lies in."""
+    return np.asarray(np.floor(uv + 0.45) @ np.array([1, 4 * MAX_CYCLES_PER_FOV]))
 
 
 def precision_for(weight: float) -> Precision:
@@ -105,7 +129,7 @@ def measure(
 
     order = np.argsort(np.hypot(*frequencies.T), kind="stable")
     frequencies, values = frequencies[order], values[:, order]
-    cell, length = _field_of_view(frequencies, fov)
+    cell, length = field_of_view(frequencies, fov)
     values -= scene.background_transform(frequencies, thread_count)
     peak = float(np.abs(values).max())
     signal = peak * float(np.sqrt(np.mean(np.abs(values / peak) ** 2))) if peak else 1.0
@@ -140,49 +164,3 @@ def _variances(given: ArrayLike, full: tuple[int, ...], shape: tuple[int, ...], 
     if coil_axis is not None and np.ndim(given) == len(full):
         return np.moveaxis(check_variances(given, full), coil_axis, 0).reshape(full[coil_axis], -1)
     return check_variances(given, shape).reshape(1, -1)
-
-
-def _field_of_view(uv: Floats, fov: float | None) -> tuple[Floats, float]:
-    """Return the cell of `Measurements`, and the side of the square round it, for frequencies sorted by |k|."""
-    from scipy.spatial import KDTree
-
-    scale = float(np.hypot(*uv[-1])) if len(uv) else 0.0
-    scaled = uv[: 2**16] / (scale or 1.0)
-    points = scaled[np.unique(np.round(scaled, 6).view(np.complex128), return_index=True)[1]]
-    if len(points) < MIN_SAMPLES:
-        raise ValueError(f"uv and samples must hold at least {MIN_SAMPLES} distinct frequencies, got {len(points)}")
-    spread = np.linalg.eigvalsh(points.T @ points)
-    if spread[0] < 1e-10 * spread[1]:
-        raise ValueError(f"uv must span two dimensions, got {len(uv):,} frequencies on one line through the origin")
-
-    cell = _lattice(points)
-    if fov is not None:
-        # Beyond a lattice's period there are only copies, so that bounds the view whatever the caller says.
-        aligned = cell is not None and np.abs(cell).min(axis=1).max() < 1e-3 * np.abs(cell).max()
-        steps = np.abs(cell).max(axis=0) if cell is not None and aligned else np.zeros(2)
-        cell = np.diag(np.maximum(steps, 1 / (fov * scale)))
-    elif cell is None:
-        gaps = np.sort(np.ravel(KDTree(points).query(points[:: 1 + len(points) // 1024], [2])[0]))
-        # Samples along a spoke or a spiral share one gap, which is the one that the scanner chose.
-        sharing = np.searchsorted(gaps, gaps * 1.01) - np.arange(len(gaps))
-        gap = gaps[sharing.argmax()] if sharing.max() > len(gaps) / 5 else gaps[len(gaps) // 4]
-        cell = np.eye(2) * gap
-    side = float(np.abs(np.linalg.inv(cell)).sum(axis=1).max())
-    if side > MAX_CYCLES_PER_FOV:
-        raise ValueError(
-            f"uv may reach {MAX_CYCLES_PER_FOV:,} cycles per fov, got {side:.3g} with fov {side / scale:.3g}"
-        )
-    return cell * scale, side / scale
-
-
-def _lattice(points: Floats) -> Floats | None:
-    """Return the two shortest steps of the lattice that the points lie on, if there is one."""
-    offsets = points - points[np.hypot(*points.T).argmin()]
-    lengths = np.hypot(*offsets.T)
-    first = offsets[np.where(lengths > 0, lengths, np.inf).argmin()]
-    across = np.abs(offsets[:, 0] * first[1] - offsets[:, 1] * first[0]) > 0.01 * first @ first
-    if not across.any():
-        return None
-    steps = np.array([first, offsets[np.where(across, lengths, np.inf).argmin()]])
-    indices = offsets @ np.linalg.inv(steps)
-    return steps if np.abs(indices - np.round(indices)).max() < 0.02 else None

@@ -11,19 +11,17 @@ import numpy as np
 
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Floats
+from mdlimage.shapes.births import newborn_curves
 from mdlimage.shapes.curves import Curve
 from mdlimage.shapes.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
 from mdlimage.shapes.geometry import filled, ring_area, rings_of
-from mdlimage.shapes.imaging import Window
 from mdlimage.shapes.interiors import FlatInterior
 from mdlimage.shapes.nesting import Nesting
-from mdlimage.shapes.quadrature import grid_sum
 from mdlimage.shapes.settling import MAX_CURVES
+from mdlimage.shapes.uncertainty import boundary_deviation, expected_misclassified_area
 
 if TYPE_CHECKING:
     from shapely import Geometry
-
-_BIRTHS_AT_ONCE = 3
 
 
 class Move(NamedTuple):
@@ -40,19 +38,11 @@ def proposals(state: Explanation) -> Iterator[Move]:
     yield from _merges(state)
     yield from _roundings(state)
     yield from _contrasts(state)
+    yield from _fillings(state)
     if len(state.curves) < MAX_CURVES:
-        yield from births(state)
+        for curve in newborn_curves(state):
+            yield Move("inclusion" if curve.own_contrast else "birth", curve.coefficients[0], [*state.curves, curve])
         yield from _splits(state)
-
-
-def contrasts_can_differ(state: Explanation) -> bool:
-    """Return whether a curve may have a contrast of its own: not if the caller gave one, nor over a varying background."""
-    return not state.data.intensity_known and state.data.scene.is_uniform
-
-
-def birth_margin(state: Explanation) -> float:
-    """Return the nats by which a new curve must win. A smooth interior leaves ripples that specks would fit."""
-    return 0.0 if isinstance(state.interior, FlatInterior) or not state.curves else state.determined / 8
 
 
 def _without(state: Explanation, *indices: int) -> list[Curve]:
@@ -106,13 +96,29 @@ def _merges(state: Explanation) -> Iterator[Move]:
 
 def _roundings(state: Explanation) -> Iterator[Move]:
     """Turn a nearly elliptical curve into an ellipse: with few views, ripples can stand in for misfit."""
-    if len(state.noise.levels) == 1:
+    if len(state.noise.levels) == 1 or not isinstance(state.interior, FlatInterior):
         return
     for index, curve in enumerate(state.curves):
         ripple = np.linalg.norm(curve.coefficients[3:])
         if 2 * curve.spectrum.roughness > 1e-3 * curve.radius and ripple < 0.03 * curve.radius:
             rounded = curve.stiffened(2, 2e-4 * curve.radius)
             yield Move("round", curve.coefficients[0], [*_without(state, index), rounded])
+
+
+def _fillings(state: Explanation) -> Iterator[Move]:
+    """Fill in the bays of the largest curve if it is poorly fixed: its fit then has many near-equal minima."""
+    if not state.curves:
+        return
+    index = int(np.argmax([curve.area for curve in state.curves]))
+    curve, block = state.curves[index], state.blocks[index]
+    deviations = boundary_deviation(curve.coefficients, state.covariance[block, block])
+    if expected_misclassified_area(curve.coefficients, deviations) < 0.1 * curve.area:
+        return
+    for reach in (20, 2, 0.8, 0.3):
+        closed = filled(curve.vertices).buffer(reach * curve.radius).buffer(-reach * curve.radius)
+        new = Curve.from_ring(max(rings_of(closed), key=ring_area), curve.contrast, curve.own_contrast)
+        new = replace(new, spectrum=replace(curve.spectrum, order=new.order))
+        yield Move(f"fill {reach}", curve.coefficients[0], [*_without(state, index), new])
 
 
 def _splits(state: Explanation) -> Iterator[Move]:
@@ -133,7 +139,7 @@ def _splits(state: Explanation) -> Iterator[Move]:
 
 def _contrasts(state: Explanation) -> Iterator[Move]:
     """Free the contrasts for which a score test promises a gain, and tie those that are near ±1."""
-    if len(state.curves) < 2 or not contrasts_can_differ(state):
+    if len(state.curves) < 2 or not state.data.contrasts_can_differ:
         return
     tied = [index for index, curve in enumerate(state.curves) if not curve.own_contrast]
     column = state.contrasts.start
@@ -159,62 +165,7 @@ def _contrasts(state: Explanation) -> Iterator[Move]:
         slope = np.array([score.real, score.imag]) - cross.T @ state.covariance @ state.quadratic().gradient
         step = np.linalg.lstsq(information, slope, rcond=None)[0]
         gain = (slope @ step - np.linalg.slogdet(information)[1]) / 2 - NATS_PER_CONTRAST
-        if gain > 0 and np.hypot(*step) > _LEAST_CONTRAST_CHANGE:
+        if gain > 0:
             gains.append((-gain, index))
     for _, index in sorted(gains)[:3]:
         yield Move("free", state.curves[index].coefficients[0], state.with_contrast_freed(index).curves)
-
-
-_LEAST_CONTRAST_CHANGE = 0.0
-
-
-def births(state: Explanation, caution: float = 1.0) -> Iterator[Move]:
-    """Add a disc where a matched filter finds one in the residual."""
-    from scipy.special import j1
-
-    window = Window(int(np.clip(2.5 * state.data.highest, 24, 160)))
-    count = len(state.data.below(0.5 / window.pixel).lowest(2**15))
-    uv, radii, points = state.data.uv[:count], state.data.radii[:count], window.points
-    adjoint = -state.noise.adjoint(state.whitened_residual)[:, :count].conj()
-    weights = (state.noise.roots[:, :count] ** 2).mean(axis=0)
-    interior = state.interior.at(points)
-    power = (np.abs(state.noise.whiten(interior, np.ones(1))) ** 2).sum(axis=0) + 1e-300
-    visible = (np.abs(points @ state.data.cell.T) <= 0.5).all(axis=1)
-
-    found = []
-    for radius in window.pixel * 2.5 ** np.arange(-0.5, np.log(window.size / 8) / np.log(2.5)):
-        arguments = 2 * np.pi * radius * radii + 1e-9
-        disc = 2 * np.pi * radius**2 * j1(arguments) / arguments
-        images = grid_sum(uv, adjoint * disc, *window.axes).reshape(len(adjoint), -1)
-        energy = power * float(weights @ disc**2)
-        amplitudes = (images * interior.conj()).sum(axis=0) / energy
-        gains = visible * energy * (np.abs(amplitudes) if contrasts_can_differ(state) else amplitudes.real) ** 2
-        for _ in range(_BIRTHS_AT_ONCE):
-            best = gains.argmax()
-            found.append((gains[best], radius, points[best], amplitudes[best]))
-            gains[np.hypot(*(points - points[best]).T) < 2 * radius + window.pixel] = 0
-
-    # Noise alone reaches about the log of the number of places tried.
-    threshold, taken = caution * (np.log(min(count, window.size**2)) + NATS_PER_CURVE + birth_margin(state) / 2), []
-    for gain, radius, place, amplitude in sorted(found, key=lambda birth: -birth[0]):
-        if gain < threshold or len(taken) == _BIRTHS_AT_ONCE:
-            break
-        if all(np.hypot(*(place - other)) > radius + size for other, size in taken):
-            taken.append((place, radius))
-            yield from _newborn(state, place, radius, amplitude)
-
-
-def _newborn(state: Explanation, place: Floats, radius: float, amplitude: complex) -> Iterator[Move]:
-    """Yield a disc of the common contrast that holds as much as the one found, then that one itself."""
-    import shapely
-
-    def disc(size: float) -> Floats:
-        return descriptors.points_of(np.array([place, [size, 0], [0, size]]))
-
-    level = sum(c.contrast for c in state.curves if shapely.contains_xy(filled(c.vertices), *place))
-    sign = -1 if abs(level) > 0.5 else 1
-    if amplitude.real * sign > 0:
-        size = radius * np.sqrt(np.clip(abs(amplitude.real), 0.1, 2))
-        yield Move("birth", place, [*state.curves, Curve.from_ring(disc(size), sign, order=6)])
-    if contrasts_can_differ(state):
-        yield Move("inclusion", place, [*state.curves, Curve.from_ring(disc(radius), amplitude, True, order=6)])

@@ -1,12 +1,14 @@
 """What a fit takes its residuals to be: noise, and whatever the model cannot explain."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from math import log
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.measurements import NOISE_FLOOR, Measurements
 
 _FIRST_BAND = 24  # samples
@@ -69,6 +71,11 @@ class Noise:
         spread = 1.0 if self.mixing is None else np.linalg.norm(np.linalg.inv(self.mixing)) ** 2 / len(self.mixing)
         return float(min(self.levels[-1] * spread, self.data.noise_bound**2 * 1.5))
 
+    @property
+    def shows_misfit(self) -> bool:
+        """Whether the residual is correlated, or stronger than the noise can be."""
+        return bool(len(self.levels) > 1 or self.levels[0] > 1.5 * self.data.noise_bound**2)
+
     def on(self, data: Measurements) -> "Noise":
         """Return the same noise for another choice of the samples."""
         starts = np.searchsorted(data.radii, self.data.radii[self.starts[1:]])
@@ -84,7 +91,10 @@ class Noise:
         scaled = residual * np.sqrt(self.data.weights)
         power = (np.abs(scaled if mixing is None else mixing @ scaled) ** 2).sum(axis=0)
         starts = [0]
-        while may_colour and (following := max(int(starts[-1] * _BAND_GROWTH), starts[-1] + _FIRST_BAND)) + _FIRST_BAND <= count:
+        while (
+            may_colour
+            and (following := max(int(starts[-1] * _BAND_GROWTH), starts[-1] + _FIRST_BAND)) + _FIRST_BAND <= count
+        ):
             starts.append(following)
         freedom = np.maximum(np.add.reduceat(coils - leverage, starts), 0.5)
         bands = _merged(list(zip(starts, np.add.reduceat(power, starts).tolist(), freedom.tolist())), self.data)
@@ -105,8 +115,6 @@ def _level(energy: float, freedom: float, data: Measurements) -> float:
 
 def _merged(bands: list[tuple[int, float, float]], data: Measurements) -> list[tuple[int, float, float]]:
     """Join neighbouring bands (start, energy, degrees of freedom) until levels fall and each pays for itself."""
-    from math import log
-
     least = least_level(data)
 
     def nats(energy: float, freedom: float) -> float:
@@ -118,7 +126,7 @@ def _merged(bands: list[tuple[int, float, float]], data: Measurements) -> list[t
         return change if a[1] * b[2] > b[1] * a[2] else min(change, 0.99 * _NATS_PER_LEVEL)
 
     while len(bands) > 1:
-        losses = [loss(a, b) for a, b in zip(bands, bands[1:])]
+        losses = [loss(a, b) for a, b in pairwise(bands)]
         if min(losses) > _NATS_PER_LEVEL:
             break
         at = losses.index(min(losses))

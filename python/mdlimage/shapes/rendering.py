@@ -9,21 +9,21 @@ from functools import lru_cache
 import numpy as np
 
 from mdlimage._native import shapes as kernels
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.curves import Curve
 from mdlimage.shapes.interiors import Interior, Piece, Rows
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.quadrature import Precision, point_transform
 
-_MOST_ROWS = 8192  # over all coils
+MOST_ROWS = 4096  # over all coils
 
 
 @lru_cache(maxsize=16)
 def rows_for(count: int, coils: int) -> Rows:
     """Return all samples if they are few, or else the lowest and an ever sparser choice of the rest."""
-    most = max(_MOST_ROWS // coils, 1024)
+    most = max(MOST_ROWS // coils, 1280)
     if count <= most:
         return Rows(slice(None), count, None)
     dense = most // 3
@@ -58,6 +58,10 @@ class Rendering:
         if self.interior.linear:
             blocks.append(self.interior.jacobian(self.pieces, self.data, self.rows))
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    def forget_jacobian(self) -> None:
+        """Free the memory of `jacobian`, which will be computed again if it is needed."""
+        self.__dict__.pop("jacobian", None)
 
     def contrast_jacobian(self, piece: Piece) -> Complexes:
         """Return the derivative with respect to the real and imaginary part of a curve's contrast."""

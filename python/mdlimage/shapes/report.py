@@ -55,7 +55,7 @@ def report(outcome: Outcome) -> ShapeFit:
         else "constant"
         if isinstance(state.interior, FlatInterior)
         else "smooth",
-        problems=problems_of(outcome.settled, doubt / area if area > 0 else 0.0),
+        problems=tuple(problems_of(outcome.settled, nesting, doubt / area if area > 0 else 0.0)),
         _columns=tuple((name, column[order]) for name, column in columns.items()),
         _relative_contrasts=tuple(state.curves[i].contrast for i in order),
         _deviations=tuple(deviations[i] * unit for i in order),

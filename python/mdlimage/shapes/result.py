@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.arrays import Floats, frozen
 from mdlimage.shapes.contour import Contour
 from mdlimage.shapes.geometry import contour_vertices
+from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.nesting import Nesting
 from mdlimage.shapes.uncertainty import band_round

@@ -8,15 +8,17 @@ import numpy as np
 
 from mdlimage.shapes.curves import MAX_CURVE_ORDER, Curve
 from mdlimage.shapes.explanation import Explanation
-from mdlimage.shapes.geometry import filled, is_simple, ring_area, rings_of
+from mdlimage.shapes.geometry import extent_of, filled, is_simple, ring_area, rings_of
 from mdlimage.shapes.interiors import Interior
 from mdlimage.shapes.least_squares import minimize
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.noise import Noise
 
-TUNE = dict(steps=5, tol=0.03, change=0.1, verbose=0)
 MAX_CURVES = 64
 _MOST_HARMONICS = 320  # over all curves
+_STEPS_PER_ROUND = 5
+_TOLERANCE = 0.03  # nats
+_SMALL_CHANGE = 0.1  # in the log of any prior deviation or noise level
 
 
 class Settled(NamedTuple):
@@ -40,12 +42,12 @@ def begin(data: Measurements, curves: Sequence[Curve], interior: Interior) -> Ex
 
 def march(data: Measurements, curves: Sequence[Curve], interior: Interior) -> Explanation:
     """Return rough outlines fitted as stiff curves to ever higher frequencies, which lets them travel far."""
-    extent = float(np.ptp(np.concatenate([curve.vertices for curve in curves]), axis=0).max())
+    extent = extent_of([curve.vertices for curve in curves])
     curves = [curve.stiffened(5, 0.03 * min(curve.radius, extent / 9)) for curve in curves]
     for cycles in (9, 15, 22):
         state = begin(data.below(cycles / extent), curves, interior)
         for _ in range(2):
-            state = minimize(state, tolerance=0.3, max_steps=8).point
+            state = minimize(state, tolerance=0.3, max_steps=8).point.refreshed()
             level = state.misfit * state.noise.levels[0] / max(state.data.samples.size - state.determined / 2, 1)
             state = state.with_priors(state.curves, state.interior, Noise.white(state.data, level))
         curves, interior = state.curves, state.interior
@@ -71,28 +73,22 @@ def settle(
             noise = state.noise.refitted(state.rendering.residual, np.zeros(len(state.data)))
             return Settled(state.with_priors((), state.interior, noise), True)
         # What is worth a further step grows with the number of parameters.
-        tolerance = TUNE["tol"] * max(1, state.contrasts.start / 100, state.interior.linear / 4)
-        moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=TUNE["steps"], damping=damping)
+        tolerance = _TOLERANCE * max(
+            1, state.contrasts.start / 100, state.interior.linear / 4, state.data.samples.size / 500
+        )
+        moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=_STEPS_PER_ROUND, damping=damping)
         if not all(_is_sound(curve) for curve in moved.curves):
             repairs += 1
             state, damping, before = _repaired(moved, fixed_topology, repairs), max(10 * damping, 1e-3), np.inf
             continue
+        moved = moved.refreshed()
         now = moved.description_length
-        if TUNE["verbose"]:
-            print(
-                "   ",
-                len(moved.data),
-                round(now, 1),
-                converged,
-                f"{damping:.1e}",
-                [(c.order, round(c.spectrum.roughness / c.radius, 3), round(c.spectrum.knee,1)) for c in moved.curves],
-                moved.noise.levels,
-                round(moved.determined),
-            )
         state, change = _retuned(moved, may_colour=converged or rounds - remaining > 2)
-        if (converged and change < TUNE["change"]) or (
-            abs(before - now) < 3 * tolerance and change < 3 * TUNE["change"]
-        ):
+        if moved.work > 1e9:
+            state.quadratic()  # while the Jacobian that it shares is there
+            for large in (moved, state):
+                large.rendering.forget_jacobian()
+        if (converged and change < _SMALL_CHANGE) or (abs(before - now) < 3 * tolerance and change < 3 * _SMALL_CHANGE):
             return Settled(moved, True)
         if not remaining or now - to_beat > 4 * max(before - now, 0):
             return Settled(moved, abs(before - now) < 30 * tolerance)
@@ -114,10 +110,13 @@ def _retuned(state: Explanation, may_colour: bool) -> tuple[Explanation, float]:
     if len(noise.levels) > 1:  # only then does it matter which samples the fit has drawn on
         noise = state.noise.refitted(state.rendering.residual, state.leverage())
     noise_change = float(np.abs(np.log(noise.sample_levels / state.noise.sample_levels)).mean())
-    if noise_change < 0.01 and noise.mixing is None and state.noise.mixing is None:
+    if noise_change < 0.03 and (noise.mixing is None) == (state.noise.mixing is None):
         noise = state.noise
 
-    ratios = [new.spectrum.roughness / old.spectrum.roughness * new.order / old.order for new, old in zip(curves, state.curves)]
+    ratios = [
+        new.spectrum.roughness / old.spectrum.roughness * new.order / old.order
+        for new, old in zip(curves, state.curves)
+    ]
     ratios += np.sqrt(interior.prior()[0] / state.interior.prior()[0]).tolist()
     return state.with_priors(curves, interior, noise), max(float(np.abs(np.log(ratios)).max()), noise_change)
 
@@ -142,8 +141,8 @@ def _repaired(state: Explanation, fixed_topology: bool, attempt: int) -> Explana
             rings = rings[:1] or [curve.vertices]
         elif curve.area <= 0 or _has_left(curve):  # a negative area has shrunk to nothing and turned inside out
             continue
-        for ring in rings[:3]:
-            if abs(ring_area(ring)) >= 0.1 * abs(ring_area(rings[0])):
+        for rank, ring in enumerate(rings[:3]):
+            if rank == 0 or abs(ring_area(ring)) >= max(0.1 * abs(ring_area(rings[0])), state.data.highest**-2):
                 sign = np.sign(ring_area(ring)) if len(rings) > 1 else 1
                 new = Curve.from_ring(ring, sign * curve.contrast, curve.own_contrast, curve.order)
                 roughness = min(curve.spectrum.roughness, new.radius / 4) / attempt

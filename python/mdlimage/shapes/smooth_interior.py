@@ -13,7 +13,9 @@ from mdlimage.shapes.interiors import Piece, Rows, per_coil
 from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.quadrature import Precision, SmoothOutline, area_nodes, point_transform
 
-TUNE = dict(gm=28, pm=240, gp=6, pp=4, res=1.0)
+# The most modes of each field, and the power of frequency that their variances fall with.
+_GAIN_MODES, _GAIN_POWER = 28, 6
+_PHASE_MODES, _PHASE_POWER = 240, 4
 _JACOBIAN_PRECISION = Precision(1e-2, equispaced=True)
 _JACOBIAN_CYCLES = 24  # across the field; higher frequencies say little about it, so its Jacobian leaves them out
 
@@ -33,15 +35,17 @@ class SmoothInterior:
 
     @classmethod
     def from_images(
-        cls, images: Complexes, window: Window, curves: Sequence[Curve], data: Measurements, size: float
+        cls, images: Complexes, window: Window, curves: Sequence[Curve], data: Measurements
     ) -> "SmoothInterior":
         """Return an interior round the curves with the phase of the zero-filled images, and no gains yet."""
         points = np.concatenate([curve.vertices for curve in curves])
         margin = 0.05 * np.ptp(points, axis=0).max() + 0.5 / data.highest
         low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
-        resolved = int(TUNE["res"] * min(np.pi * np.prod(high - low) * data.highest**2, len(data)))
-        gain_field = CosineField.over(low, high, int(np.clip(resolved // 4, 6, TUNE["gm"])), TUNE["gp"])
-        phase_field = CosineField.over(low, high, int(np.clip(resolved, 10, TUNE["pm"])), TUNE["pp"])
+        resolved = int(min(np.pi * np.prod(high - low) * data.highest**2, len(data)))
+        gain_field = CosineField.over(low, high, int(np.clip(resolved // 4, 6, _GAIN_MODES)), _GAIN_POWER)
+        phase_field = CosineField.over(low, high, int(np.clip(resolved, 10, _PHASE_MODES)), _PHASE_POWER)
+        # By Parseval's theorem, for samples that are about 1 / fov apart.
+        size = float(np.linalg.norm(data.samples) / np.sqrt(len(images) * max(curve.area for curve in curves)))
         gains = np.zeros((len(images), gain_field.modes.shape[1]), np.complex128)
         return cls(gain_field, phase_field, gains, _unwrapped_phase(images, window, phase_field), 0.3 * size, 2.0, size)
 
@@ -112,7 +116,9 @@ class SmoothInterior:
         points, weights = (np.concatenate(arrays) for arrays in zip(*nodes))
         (density, turn), uv = self._factors(points), data.uv[rows.index][:low]
         result = np.zeros((self.linear + len(self.phases), coils, len(radii)), np.complex128)
-        result[: self.linear, :, :low] = per_coil(self.gain_field.transforms(points, weights * turn[None], uv)[:, 0], coils)
+        result[: self.linear, :, :low] = per_coil(
+            self.gain_field.transforms(points, weights * turn[None], uv)[:, 0], coils
+        )
         result[self.linear :, :, :low] = self.phase_field.transforms(points, 1j * weights * density, uv)
         return result
 

@@ -34,9 +34,9 @@ class Sketch(NamedTuple):
         return [ring for ring in found if abs(ring_area(ring)) > self.window.pixel**2]
 
 
-def window_for(data: Measurements, rings: list[Floats], margin: float) -> Window:
+def window_for(data: Measurements, rings: list[Floats]) -> Window:
     """Return a window round the rings, as fine as the samples allow within reason."""
-    window = Window.around(np.concatenate(rings), 0, margin) if rings else Window(0)
+    window = Window.around(np.concatenate(rings), 0, 0.1) if rings else Window(0)
     window = window if window.side < 0.85 else Window(0)
     return window._replace(size=int(np.clip(16 * np.ceil(window.side * data.highest / 4), 48, 128)))
 
@@ -83,7 +83,9 @@ class Sketcher:
             gains = pixels @ self._solver.image.ravel()
         image = self._solver.image
         bright = image[image > image.max() / 4]
-        return Sketch(image, self._window, float(np.median(bright[bright >= 0.75 * bright.mean()])) if bright.size else 0.0)
+        return Sketch(
+            image, self._window, float(np.median(bright[bright >= 0.75 * bright.mean()])) if bright.size else 0.0
+        )
 
     def bounded(self, level: float) -> Sketch:
         """Return an image between zero and the level."""
@@ -164,11 +166,13 @@ def seeded_holes(sketch: Sketch) -> list[Floats]:
     smooth = ndimage.gaussian_filter(sketch.image / sketch.level, blur / window.pixel)
     inside = shapely.contains_xy(filled(outer).convex_hull, *points.T).reshape(smooth.shape)
     room = np.ravel(ndimage.distance_transform_edt((smooth < 0.55) & inside)) * window.pixel
-    darkness = np.where((room > 0.7 * blur) & (ndimage.minimum_filter(smooth, 3) == smooth).ravel(), 1 - smooth.ravel(), 0)
+    darkness = np.where(
+        (room > 0.7 * blur) & (ndimage.minimum_filter(smooth, 3) == smooth).ravel(), 1 - smooth.ravel(), 0
+    )
     rings = [outer]
     while darkness[spot := darkness.argmax()] > 0:
         radius = min(room[spot], 3.4 * blur)
-        rings.append(descriptors.points_of(np.array([points[spot], [radius, 0], [0, -radius]])))
+        rings.append(descriptors.circle(points[spot], radius)[::-1])
         darkness[np.hypot(*(points - points[spot]).T) < 5.8 * blur] = 0
     return rings
 

@@ -156,7 +156,7 @@ def _first_outline(data: Measurements, start: Shape | None) -> Floats:
         if not (rings := rings_of(check_geometry("start", start))):
             raise ValueError("start must enclose an area, got an empty shape")
         return max(rings, key=ring_area) / data.length_unit
-    speck = descriptors.points_of(np.array([[0, 0], [1, 0], [0, 1]]) / (8 * max(data.highest, 1)))
+    speck = descriptors.circle(np.zeros(2), 1 / (8 * max(data.highest, 1)))
     return max(first_sketch(data), key=ring_area, default=speck)
 
 

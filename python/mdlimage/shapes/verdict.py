@@ -1,19 +1,53 @@
 """The reasons not to trust a fit."""
 
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from mdlimage.shapes.explanation import Explanation
+from mdlimage.shapes.nesting import Nesting
 from mdlimage.shapes.settling import MAX_CURVES, Settled
 
-_MOST_DOUBT = 0.1  # of the area
+_MOST_DOUBT = 0.08  # of the area
+_MOST_EXCESS_VARIANCE = 1.5
+_MOST_UNEXPLAINED = 0.012  # of the signal's energy, where every frequency is sampled
+_WIDEST_WEDGE = 120  # degrees
+_LEAST_CYCLES = 1.5  # across the largest object
 
 
-def problems_of(settled: Settled, doubt: float) -> tuple[str, ...]:
-    """Return what is wrong with a fit. `doubt` is the share of its area that it expects to have misclassified."""
-    state, found = settled.explanation, []
+def problems_of(settled: Settled, nesting: Nesting, doubt: float) -> Iterator[str]:
+    """Yield what is wrong with a fit. `doubt` is the share of its area that it expects to have misclassified."""
+    state, data = settled.explanation, settled.explanation.data
     if not settled.converged:
-        found.append("the search did not settle")
+        yield "the search did not settle"
     if len(state.curves) >= MAX_CURVES:
-        found.append(f"the limit of {MAX_CURVES} curves was reached")
-    if state.data.noise_known and (excess := state.noise.sample_levels.mean()) > 1.5:
-        found.append(f"the residual has {excess:.3g} times the variance of the stated noise")
+        yield f"the limit of {MAX_CURVES} curves was reached"
+    if _curves_collide(state, nesting):
+        yield "some outlines run into each other"
+    if data.noise_known and (excess := state.noise.sample_levels.mean()) > _MOST_EXCESS_VARIANCE:
+        yield f"the residual has {excess:.3g} times the variance of the stated noise"
+    # Where samples are sparse, a small residual can stand for a large error.
+    if state.noise.shows_misfit and state.unexplained.share > _MOST_UNEXPLAINED * state.unexplained.coverage:
+        yield f"the model leaves {state.unexplained.share:.2%} of the signal unexplained, too much for this sampling"
+    elif len(state.noise.levels) > 1 and (wedge := _widest_wedge(state)) > _WIDEST_WEDGE:
+        yield f"a wedge of {wedge:.0f}° has no samples, so misfit can push outlines beyond their error bars"
     if doubt > _MOST_DOUBT:
-        found.append(f"the samples barely fix the outline: expect {doubt:.0%} of its area to be wrong")
-    return tuple(found)
+        yield f"the samples barely fix the outlines: expect {doubt:.0%} of their area to be wrong"
+    elif state.curves and not data.intensity_known:
+        cycles = 2 * max(curve.radius for curve in state.curves) * data.highest
+        if cycles < _LEAST_CYCLES:
+            yield f"the largest object spans {cycles:.1f} cycles of the highest frequency, too few to tell shape from contrast"
+
+
+def _curves_collide(state: Explanation, nesting: Nesting) -> bool:
+    """Return whether two curves of one material overlap by more than a sliver."""
+    common = [polygon for polygon, curve in zip(nesting.polygons, state.curves) if not curve.own_contrast]
+    return any(0.05 < a.intersection(b).area / min(a.area, b.area) < 0.95 for a, b in combinations(common, 2))
+
+
+def _widest_wedge(state: Explanation) -> float:
+    """Return the widest range of directions, in degrees, that the upper frequencies leave out."""
+    u, v = state.data.uv[len(state.data) // 2 :].T
+    angles = np.sort(np.arctan2(v, u) % np.pi)
+    return float(np.degrees(np.diff(angles, append=angles[0] + np.pi).max()))
