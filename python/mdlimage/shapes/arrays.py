@@ -60,6 +60,7 @@ def check_samples(samples: object, shape: tuple[int, ...], coil_axis: int | None
 
 def check_variances(noise_variance: object, shape: tuple[int, ...]) -> Floats:
     """Return a number, or an array that broadcasts to `shape` axis by axis, as an array of that shape."""
+    check_size("noise_variance", noise_variance, 4 * MAX_SAMPLES)
     variances = check_numbers("noise_variance", noise_variance)
     fits = variances.ndim == len(shape) and all(have in (1, want) for have, want in zip(variances.shape, shape))
     if variances.ndim and not fits:

@@ -6,12 +6,12 @@ from numpy.typing import ArrayLike
 
 from mdlimage._progress import progress_bar
 from mdlimage.shapes.blas import single_threaded_blas
-from mdlimage.shapes.geometry import Shape, check_geometry, rings_of
-from mdlimage.shapes.measurements import measure
-from mdlimage.shapes.report import report
+from mdlimage.shapes.data.measurements import measure
+from mdlimage.shapes.geometry import Shape
 from mdlimage.shapes.result import ShapeFit
 from mdlimage.shapes.scene import Intensity
-from mdlimage.shapes.search import Search
+from mdlimage.shapes.search.report import report
+from mdlimage.shapes.search.strategy import Search
 
 
 def fit_shape(
@@ -76,7 +76,5 @@ def fit_shape(
             fov=fov,
             threads=threads,
         )
-        rings = (
-            None if start is None else [ring / data.length_unit for ring in rings_of(check_geometry("start", start))]
-        )
+        rings = None if start is None else data.rings_from(start)
         return report(Search(data.with_few_coils(), rings, bool(fixed_topology), advance).run())

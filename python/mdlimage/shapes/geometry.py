@@ -13,17 +13,17 @@ from mdlimage.shapes.contour import Contour, check_vertices
 from mdlimage.shapes.descriptors import points_of
 
 if TYPE_CHECKING:
-    from shapely import Geometry
+    from shapely.geometry.base import BaseGeometry
 
 
 class HasGeometry(Protocol):
     """The result of a fit."""
 
     @property
-    def geometry(self) -> Geometry: ...
+    def geometry(self) -> BaseGeometry: ...
 
 
-Shape: TypeAlias = "Contour | HasGeometry | Geometry | ArrayLike"
+Shape: TypeAlias = "Contour | HasGeometry | BaseGeometry | ArrayLike"
 
 
 def contour_vertices(contour: Contour) -> Floats:
@@ -31,7 +31,7 @@ def contour_vertices(contour: Contour) -> Floats:
     return contour.points(max(2048, 32 * contour.order))
 
 
-def filled(vertices: Floats) -> Geometry:
+def filled(vertices: Floats) -> BaseGeometry:
     """Return the valid geometry inside a ring of vertices, which may cross itself."""
     import shapely
 
@@ -39,14 +39,14 @@ def filled(vertices: Floats) -> Geometry:
     return polygon if polygon.is_valid else shapely.make_valid(polygon, method="structure", keep_collapsed=False)
 
 
-def check_geometry(name: str, shape: object) -> Geometry:
+def check_geometry(name: str, shape: object) -> BaseGeometry:
     """Return a contour, a fit, vertices or shapely polygons as valid shapely geometry."""
     import shapely
 
     if isinstance(shape, Contour):
         return filled(contour_vertices(shape))
     geometry = getattr(shape, "geometry", shape)
-    if not isinstance(geometry, shapely.Geometry):
+    if not isinstance(geometry, shapely.geometry.base.BaseGeometry):
         return filled(check_vertices(name, shape))
     if not shapely.is_empty(geometry) and shapely.get_dimensions(geometry) != 2:
         raise TypeError(f"{name} must be a polygon or several, got a {type(geometry).__name__}")
@@ -66,7 +66,7 @@ def tomia(a: Shape, b: Shape) -> float:
     return float(shapely.area(shapely.symmetric_difference(check_geometry("a", a), check_geometry("b", b))))
 
 
-def rings_of(geometry: Geometry) -> list[Floats]:
+def rings_of(geometry: BaseGeometry) -> list[Floats]:
     """Return the vertices of every ring, with the inside on their left: holes run clockwise."""
     import shapely
 

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from mdlimage.shapes.arrays import Floats, frozen
 from mdlimage.shapes.contour import Contour
+from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.geometry import contour_vertices
 from mdlimage.shapes.lazy import lazy
-from mdlimage.shapes.measurements import Measurements
-from mdlimage.shapes.nesting import Nesting
+from mdlimage.shapes.model.nesting import Nesting
 from mdlimage.shapes.uncertainty import band_round
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from shapely import Geometry
+    from shapely.geometry.base import BaseGeometry
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,11 +81,11 @@ class ShapeFit:
         return dict(self._columns)
 
     @lazy
-    def geometry(self) -> Geometry:
+    def geometry(self) -> BaseGeometry:
         """The objects, less their holes, as a shapely Polygon or MultiPolygon; empty if none was found."""
         return Nesting.of([contour_vertices(contour) for contour in self.contours], self._relative_contrasts).solid()
 
-    def band(self, level: float = 0.95) -> Geometry:
+    def band(self, level: float = 0.95) -> BaseGeometry:
         """Return the strips, as shapely geometry, that hold each point of the true boundaries with this probability."""
         import shapely
 
@@ -106,7 +106,9 @@ class ShapeFit:
             f"interior {self.interior}, noise variance {self.noise_variance:.3g}, "
             f"description length {self.description_length:.1f} nats",
         ]
-        rows = [("curve", "kind", "inside", "area", "diameter", "centroid x", "centroid y", "|contrast|")]
+        rows: list[tuple[str, ...]] = [
+            ("curve", "kind", "inside", "area", "diameter", "centroid x", "centroid y", "|contrast|")
+        ]
         for i, parent in enumerate(table["parent"]):
             values = {name: table[name][i] for name in ("area", "diameter", "centroid_x", "centroid_y")}
             values["contrast"] = abs(table["contrast"][i])
@@ -122,7 +124,7 @@ class ShapeFit:
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the outlines and their 95% bands over the zero-filled image."""
         from mdlimage.plotting.outlines import plot_fit
-        from mdlimage.shapes.imaging import preview
+        from mdlimage.shapes.data.imaging import preview
 
         return plot_fit(self, preview(self._preview, self.contours), ax)
 

@@ -8,9 +8,9 @@ import numpy as np
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
+from mdlimage.shapes.data.measurements import NOISE_FLOOR, Measurements, precision_for
 from mdlimage.shapes.geometry import is_simple
 from mdlimage.shapes.least_squares import Quadratic, minimize
-from mdlimage.shapes.measurements import NOISE_FLOOR, Measurements, precision_for
 from mdlimage.shapes.quadrature import SmoothOutline
 
 _PENALTIES = (300.0, 30.0, 0.0)  # nats per circumference of the object

@@ -14,15 +14,15 @@ from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Floats, frozen
 from mdlimage.shapes.blas import single_threaded_blas
 from mdlimage.shapes.contour import Contour
-from mdlimage.shapes.geometry import Shape, check_geometry, ring_area, rings_of
-from mdlimage.shapes.measurements import Measurements, measure
+from mdlimage.shapes.data.measurements import Measurements, measure
+from mdlimage.shapes.data.starts import first_sketch
+from mdlimage.shapes.geometry import Shape, check_geometry, ring_area
 from mdlimage.shapes.scene import Intensity
 from mdlimage.shapes.single_curve import CurveFit, fit_order
-from mdlimage.shapes.starts import first_sketch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from shapely import Geometry
+    from shapely.geometry.base import BaseGeometry
 
 MAX_SWEEP_ORDER = 128
 _DEFAULT_ORDER_LIMIT = 64
@@ -67,7 +67,7 @@ class OrderSweep:
         return self.contour_at(int(self.orders[self.description_lengths.argmin()]))
 
     @property
-    def geometry(self) -> Geometry:
+    def geometry(self) -> BaseGeometry:
         """That curve as a shapely polygon."""
         return check_geometry("contour", self.contour)
 
@@ -153,9 +153,9 @@ def sweep_orders(
 
 def _first_outline(data: Measurements, start: Shape | None) -> Floats:
     if start is not None:
-        if not (rings := rings_of(check_geometry("start", start))):
+        if not (rings := data.rings_from(start)):
             raise ValueError("start must enclose an area, got an empty shape")
-        return max(rings, key=ring_area) / data.length_unit
+        return max(rings, key=ring_area)
     speck = descriptors.circle(np.zeros(2), 1 / (8 * max(data.highest, 1)))
     return max(first_sketch(data), key=ring_area, default=speck)
 

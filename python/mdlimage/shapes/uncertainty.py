@@ -18,7 +18,7 @@ from mdlimage.shapes.quadrature import EXACT
 from mdlimage.shapes.scene import Intensity, Scene
 
 if TYPE_CHECKING:
-    from shapely import Geometry
+    from shapely.geometry.base import BaseGeometry
 
 
 def _normals(coefficients: Floats, count: int) -> tuple[Floats, Floats]:
@@ -55,7 +55,7 @@ def centroid_and_slopes(coefficients: Floats) -> tuple[Floats, Floats]:
     return centroid + coefficients[0], ((offsets - centroid).T * shares) @ _displacements(coefficients, count)
 
 
-def band_round(contour: Contour, deviations: Floats, level: float) -> Geometry:
+def band_round(contour: Contour, deviations: Floats, level: float) -> BaseGeometry:
     """Return the strip that holds each point of the true boundary with this probability."""
     import shapely
 
@@ -104,7 +104,7 @@ class CramerRaoBound:
         """The mean misclassified area of an estimate that attains the bound."""
         return expected_misclassified_area(self.contour.coefficients, self.boundary_std)
 
-    def band(self, level: float = 0.95) -> Geometry:
+    def band(self, level: float = 0.95) -> BaseGeometry:
         """Return the narrowest strip that can hold each point of such an estimate with this probability."""
         return band_round(self.contour, self.boundary_std, level)
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes.arrays import Complexes, Floats
-from mdlimage.shapes.curves import Curve
-from mdlimage.shapes.measurements import Measurements
+from mdlimage.shapes.data.measurements import Measurements
+from mdlimage.shapes.model.curves import Curve
 from mdlimage.shapes.quadrature import Precision, SmoothOutline
 from mdlimage.shapes.scene import Scene
 
@@ -55,15 +56,14 @@ class Interior(Protocol):
 
 
 class Rows(NamedTuple):
-    """The samples that a normal matrix is summed over: the lowest `dense`, then one for each group of the rest."""
+    """The samples that a normal matrix is summed over: all, or one from each group of neighbours in |k|."""
 
-    index: slice | np.ndarray[tuple[int, ...], np.dtype[np.intp]]
-    dense: int
-    group_starts: np.ndarray[tuple[int, ...], np.dtype[np.intp]] | None
+    chosen: slice | NDArray[np.intp]
+    group_starts: NDArray[np.intp] | None
 
 
 def per_coil(columns: Complexes, coils: int) -> Complexes:
-    """Return the derivatives, (coils · 2 · len(columns), coils, rows), for complex weights that each coil gives the columns."""
+    """Return the derivatives, (parameters, coils, rows), for a complex weight on each column in each coil."""
     result = np.zeros((coils, len(columns), 2, coils, columns.shape[1]), np.complex128)
     for coil in range(coils):
         result[coil, :, 0, coil], result[coil, :, 1, coil] = columns, 1j * columns
@@ -117,10 +117,12 @@ class FlatInterior:
         return Piece(curve, boundary, density, samples, (plain,))
 
     def _indicator(self, pieces: Sequence[Piece], count: int) -> Complexes:
-        return sum((piece.curve.contrast * piece.kept[0] for piece in pieces), np.zeros(count, np.complex128))
+        return np.asarray(
+            sum((piece.curve.contrast * piece.kept[0] for piece in pieces), np.zeros(count)), np.complex128
+        )
 
     def jacobian(self, pieces: Sequence[Piece], data: Measurements, rows: Rows) -> Complexes:
-        return per_coil(self._indicator(pieces, len(data))[None, rows.index], len(self.gains))[: self.linear]
+        return per_coil(self._indicator(pieces, len(data))[None, rows.chosen], len(self.gains))[: self.linear]
 
     def gradient(self, pieces: Sequence[Piece], data: Measurements, adjoint: Complexes) -> Floats:
         return np.asarray((adjoint @ self._indicator(pieces, len(data))).conj().view(np.float64)[: self.linear])

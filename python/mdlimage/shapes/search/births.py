@@ -7,11 +7,11 @@ import numpy as np
 
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Floats
-from mdlimage.shapes.curves import Curve
-from mdlimage.shapes.explanation import NATS_PER_CURVE, Explanation
+from mdlimage.shapes.data.imaging import Window
 from mdlimage.shapes.geometry import filled
-from mdlimage.shapes.imaging import Window
-from mdlimage.shapes.interiors import FlatInterior
+from mdlimage.shapes.model.curves import Curve
+from mdlimage.shapes.model.explanation import NATS_PER_CURVE, Explanation
+from mdlimage.shapes.model.interiors import FlatInterior
 from mdlimage.shapes.quadrature import grid_sum
 
 _MOST_DISCS = 3

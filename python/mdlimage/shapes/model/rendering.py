@@ -11,10 +11,10 @@ import numpy as np
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
-from mdlimage.shapes.curves import Curve
-from mdlimage.shapes.interiors import Interior, Piece, Rows
+from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.lazy import lazy
-from mdlimage.shapes.measurements import Measurements
+from mdlimage.shapes.model.curves import Curve
+from mdlimage.shapes.model.interiors import Interior, Piece, Rows
 from mdlimage.shapes.quadrature import Precision, point_transform
 
 MOST_ROWS = 4096  # over all coils
@@ -25,12 +25,12 @@ def rows_for(count: int, coils: int) -> Rows:
     """Return all samples if they are few, or else the lowest and an ever sparser choice of the rest."""
     most = max(MOST_ROWS // coils, 1280)
     if count <= most:
-        return Rows(slice(None), count, None)
+        return Rows(slice(None), None)
     dense = most // 3
     spare = np.linspace(0, 1, most - dense + 1) ** 2 * (count - most)
     edges = np.arange(dense, most + 1) + np.round(spare).astype(np.intp)
     chosen = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-    return Rows(np.concatenate([np.arange(dense), chosen]), dense, np.concatenate([np.arange(dense), edges[:-1]]))
+    return Rows(np.concatenate([np.arange(dense), chosen]), np.concatenate([np.arange(dense), edges[:-1]]))
 
 
 class Rendering:
@@ -52,7 +52,7 @@ class Rendering:
     @lazy
     def jacobian(self) -> Complexes:
         """The derivative of the samples in `rows`, (parameters, coils, rows)."""
-        uv = self.data.uv[self.rows.index]
+        uv = self.data.uv[self.rows.chosen]
         blocks = [self._curve_jacobian(piece, uv) for piece in self.pieces]
         blocks += [self.contrast_jacobian(piece) for piece in self.pieces if piece.curve.own_contrast]
         if self.interior.linear:
@@ -65,7 +65,7 @@ class Rendering:
 
     def contrast_jacobian(self, piece: Piece) -> Complexes:
         """Return the derivative with respect to the real and imaginary part of a curve's contrast."""
-        samples = piece.samples[:, self.rows.index]
+        samples = piece.samples[:, self.rows.chosen]
         return np.stack([samples, 1j * samples])
 
     def _curve_jacobian(self, piece: Piece, uv: Floats) -> Complexes:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.contour import Contour
+from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.geometry import level_rings
 from mdlimage.shapes.lazy import lazy
-from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.quadrature import grid_sum
 from mdlimage.shapes.raster import Raster
 

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from mdlimage._checks import check_threads
 from mdlimage.shapes.arrays import Complexes, Floats, check_samples, check_size, check_uv, check_variances
-from mdlimage.shapes.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES, field_of_view
+from mdlimage.shapes.data.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES, field_of_view
+from mdlimage.shapes.geometry import check_geometry, rings_of
 from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.quadrature import Precision
 from mdlimage.shapes.scene import Scene
@@ -65,9 +66,19 @@ class Measurements:
         return replace(self, uv=self.uv[kept], samples=self.samples[:, kept], weights=self.weights[:, kept])
 
     def coverage(self) -> float:
-        """Return the share of the frequencies up to the highest, 1 / fov apart, that are sampled or mirror one that is."""
+        """Return the share of the frequencies up to the highest, 1 / fov apart, that are sampled at k or −k."""
         occupied = len(np.unique(_cells(np.concatenate([self.uv, -self.uv]))))
         return min(occupied / (np.pi * self.highest**2), 1.0)
+
+    def rings_from(self, start: object) -> list[Floats]:
+        """Return the rings of the caller's first outlines, in these units."""
+        rings = [ring / self.length_unit for ring in rings_of(check_geometry("start", start))]
+        if (reach := max((np.abs(ring).max() for ring in rings), default=0)) > 1:
+            raise ValueError(
+                f"start must lie in the field of view, {self.length_unit:.3g} wide, "
+                f"got a point at {reach * self.length_unit:.3g}"
+            )
+        return rings
 
     def with_few_coils(self) -> "Measurements":
         """Return the combinations of coils that hold most of the signal, if there are many."""
@@ -126,6 +137,9 @@ def measure(
         raise ValueError(
             f"intensity and background must be None when coils have gains of their own, got {len(values)} coils"
         )
+
+    if intensity is not None and scene.is_uniform and scene.constant_step == 0:
+        raise ValueError(f"intensity must differ from the background, got {intensity} on {background or 0}")
 
     order = np.argsort(np.hypot(*frequencies.T), kind="stable")
     frequencies, values = frequencies[order], values[:, order]

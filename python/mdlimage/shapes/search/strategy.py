@@ -7,17 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlimage.shapes.arrays import Complexes, Floats
-from mdlimage.shapes.births import birth_margin, missing_discs
-from mdlimage.shapes.curves import Curve
-from mdlimage.shapes.explanation import LAYOUT_CYCLES, Explanation
-from mdlimage.shapes.geometry import extent_of, ring_area
-from mdlimage.shapes.imaging import Imager
-from mdlimage.shapes.interiors import FlatInterior
-from mdlimage.shapes.measurements import Measurements
-from mdlimage.shapes.moves import Move, proposals
-from mdlimage.shapes.settling import MAX_CURVES, Settled, begin, march, settle
-from mdlimage.shapes.smooth_interior import SmoothInterior
-from mdlimage.shapes.starts import (
+from mdlimage.shapes.data.imaging import Imager
+from mdlimage.shapes.data.measurements import Measurements
+from mdlimage.shapes.data.starts import (
     Sketch,
     Sketcher,
     first_sketch,
@@ -27,6 +19,14 @@ from mdlimage.shapes.starts import (
     seeded_holes,
     window_for,
 )
+from mdlimage.shapes.geometry import extent_of, ring_area
+from mdlimage.shapes.model.curves import Curve
+from mdlimage.shapes.model.explanation import LAYOUT_CYCLES, Explanation
+from mdlimage.shapes.model.interiors import FlatInterior
+from mdlimage.shapes.model.smooth_interior import SmoothInterior
+from mdlimage.shapes.search.births import birth_margin, missing_discs
+from mdlimage.shapes.search.moves import Move, proposals
+from mdlimage.shapes.search.settling import MAX_CURVES, Settled, begin, march, settle
 
 # The search proper uses between these numbers of the lowest frequencies.
 _FEW_SAMPLES, _MANY_SAMPLES = 384, 2048
@@ -124,11 +124,8 @@ class Search:
             best = self._with_finer_starts(best, rings)
         best = self._with_moves(best)
         # Curves with contrasts of their own can mimic a gradient, in steps.
-        stepped = (
-            any(curve.own_contrast for curve in best.explanation.curves)
-            and len(rings) < len(best.explanation.curves) <= len(rings) + 6
-        )
-        if may_vary and (_leaves_much(best) or (stepped and self.data.coverage() > 0.4)):
+        stepped = any(curve.own_contrast for curve in best.explanation.curves)
+        if may_vary and (_leaves_much(best) or (stepped and best.explanation.unexplained.coverage > 0.5)):
             smooth = self._with_smooth_interior(best)
             return best if smooth is best else self._with_moves(smooth)
         return best

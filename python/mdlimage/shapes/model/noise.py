@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage.shapes.arrays import Complexes, Floats
+from mdlimage.shapes.data.measurements import NOISE_FLOOR, Measurements
 from mdlimage.shapes.lazy import lazy
-from mdlimage.shapes.measurements import NOISE_FLOOR, Measurements
 
 _FIRST_BAND = 24  # samples
 _BAND_GROWTH = 1.5
@@ -28,6 +28,7 @@ class Noise:
     starts: NDArray[np.intp]  # the first sample of each band
     levels: Floats
     mixing: Complexes | None = None  # of determinant 1
+    spread: float = 1.0  # the coils' mean variance before mixing, over that after
 
     @classmethod
     def white(cls, data: Measurements, level: float) -> "Noise":
@@ -68,8 +69,7 @@ class Noise:
         """The level of the noise alone, averaged over coils: as stated, or else that at the highest frequencies."""
         if self.data.noise_known:
             return 1.0
-        spread = 1.0 if self.mixing is None else np.linalg.norm(np.linalg.inv(self.mixing)) ** 2 / len(self.mixing)
-        return float(min(self.levels[-1] * spread, self.data.noise_bound**2 * 1.5))
+        return float(min(self.levels[-1] * self.spread, self.data.noise_bound**2 * 1.5))
 
     @property
     def shows_misfit(self) -> bool:
@@ -79,7 +79,7 @@ class Noise:
     def on(self, data: Measurements) -> "Noise":
         """Return the same noise for another choice of the samples."""
         starts = np.searchsorted(data.radii, self.data.radii[self.starts[1:]])
-        return Noise(data, np.concatenate([[0], starts]), self.levels, self.mixing)
+        return Noise(data, np.concatenate([[0], starts]), self.levels, self.mixing, self.spread)
 
     def refitted(self, residual: Complexes, leverage: Floats, may_colour: bool = True) -> "Noise":
         """Return the noise that codes a residual most briefly.
@@ -90,6 +90,7 @@ class Noise:
         mixing = _coil_mixing(residual * self.roots) if coils > 1 else None
         scaled = residual * np.sqrt(self.data.weights)
         power = (np.abs(scaled if mixing is None else mixing @ scaled) ** 2).sum(axis=0)
+        spread = 1.0 if mixing is None else float(np.vdot(scaled, scaled).real / power.sum())
         starts = [0]
         while (
             may_colour
@@ -99,7 +100,7 @@ class Noise:
         freedom = np.maximum(np.add.reduceat(coils - leverage, starts), 0.5)
         bands = _merged(list(zip(starts, np.add.reduceat(power, starts).tolist(), freedom.tolist())), self.data)
         levels = [_level(energy, dof, self.data) for _, energy, dof in bands]
-        return Noise(self.data, np.array([band[0] for band in bands]), np.array(levels), mixing)
+        return Noise(self.data, np.array([band[0] for band in bands]), np.array(levels), mixing, spread)
 
 
 def least_level(data: Measurements) -> float:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdlimage.shapes.arrays import Complexes, Floats
-from mdlimage.shapes.cosine_field import CosineField
-from mdlimage.shapes.curves import Curve
-from mdlimage.shapes.imaging import Window
-from mdlimage.shapes.interiors import Piece, Rows, per_coil
-from mdlimage.shapes.measurements import Measurements
+from mdlimage.shapes.data.imaging import Window
+from mdlimage.shapes.data.measurements import Measurements
+from mdlimage.shapes.model.cosine_field import CosineField
+from mdlimage.shapes.model.curves import Curve
+from mdlimage.shapes.model.interiors import Piece, Rows, per_coil
 from mdlimage.shapes.quadrature import Precision, SmoothOutline, area_nodes, point_transform
 
 # The most modes of each field, and the power of frequency that their variances fall with.
@@ -88,7 +88,7 @@ class SmoothInterior:
         return self._factors(points)[0]
 
     def _detail(self, curve: Curve) -> float:
-        """Return about the highest frequency in the intensity: the phase's steepest slope on the boundary, or its modes'."""
+        """Return about the highest frequency in the intensity, from the phase's modes and its slope at the edge."""
         field, step = self.phase_field, 1e-5
         points = np.concatenate([curve.vertices + offset for offset in ((0, 0), (step, 0), (0, step))])
         here, *beside = field.at(self.phases[None], points).reshape(3, -1)
@@ -105,7 +105,7 @@ class SmoothInterior:
         return Piece(curve, boundary, self.at(boundary[:, :2]), samples, (points, masses, weights * turn))
 
     def jacobian(self, pieces: Sequence[Piece], data: Measurements, rows: Rows) -> Complexes:
-        radii, coils = data.radii[rows.index], len(self.gains)
+        radii, coils = data.radii[rows.chosen], len(self.gains)
         low = max(int(np.searchsorted(radii, _JACOBIAN_CYCLES / self.phase_field.sides.max())), 1)
         nodes = []
         for curve in (piece.curve for piece in pieces):
@@ -114,7 +114,7 @@ class SmoothInterior:
             points, weights = area_nodes(boundary, frequency, _JACOBIAN_PRECISION.tolerance)
             nodes.append((points, curve.contrast * weights))
         points, weights = (np.concatenate(arrays) for arrays in zip(*nodes))
-        (density, turn), uv = self._factors(points), data.uv[rows.index][:low]
+        (density, turn), uv = self._factors(points), data.uv[rows.chosen][:low]
         result = np.zeros((self.linear + len(self.phases), coils, len(radii)), np.complex128)
         result[: self.linear, :, :low] = per_coil(
             self.gain_field.transforms(points, weights * turn[None], uv)[:, 0], coils

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from mdlimage.shapes.explanation import Explanation
-from mdlimage.shapes.nesting import Nesting
-from mdlimage.shapes.settling import MAX_CURVES, Settled
+from mdlimage.shapes.model.explanation import Explanation
+from mdlimage.shapes.model.nesting import Nesting
+from mdlimage.shapes.search.settling import MAX_CURVES, Settled
 
 _MOST_DOUBT = 0.08  # of the area
 _MOST_EXCESS_VARIANCE = 1.5
@@ -37,7 +37,7 @@ def problems_of(settled: Settled, nesting: Nesting, doubt: float) -> Iterator[st
     elif state.curves and not data.intensity_known:
         cycles = 2 * max(curve.radius for curve in state.curves) * data.highest
         if cycles < _LEAST_CYCLES:
-            yield f"the largest object spans {cycles:.1f} cycles of the highest frequency, too few to tell shape from contrast"
+            yield f"the largest object spans only {cycles:.1f} cycles, too few to tell its shape from its contrast"
 
 
 def _curves_collide(state: Explanation, nesting: Nesting) -> bool:

@@ -6,9 +6,9 @@ import numpy as np
 
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
+from mdlimage.shapes.data.imaging import Image, Imager, Reconstruction, Window, density_weights
+from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.geometry import filled, ring_area
-from mdlimage.shapes.imaging import Image, Imager, Reconstruction, Window, density_weights
-from mdlimage.shapes.measurements import Measurements
 from mdlimage.shapes.quadrature import point_transform
 
 _COARSE_SIZE = 32

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.contour import Contour
-from mdlimage.shapes.explanation import Explanation
-from mdlimage.shapes.interiors import FlatInterior, Interior
-from mdlimage.shapes.nesting import Nesting
+from mdlimage.shapes.model.explanation import Explanation
+from mdlimage.shapes.model.interiors import FlatInterior, Interior
+from mdlimage.shapes.model.nesting import Nesting
 from mdlimage.shapes.result import ShapeFit
 from mdlimage.shapes.scene import Scene
-from mdlimage.shapes.search import Outcome
+from mdlimage.shapes.search.strategy import Outcome
+from mdlimage.shapes.search.verdict import problems_of
 from mdlimage.shapes.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
-from mdlimage.shapes.verdict import problems_of
 
 _PREVIEW_SAMPLES = 2**16
 
@@ -47,7 +47,7 @@ def report(outcome: Outcome) -> ShapeFit:
     fit = ShapeFit(
         contours=tuple(Contour(descriptors.normalized(state.curves[i].coefficients) * unit) for i in order),
         area=area * unit**2,
-        area_std=float(np.sqrt(max(slopes @ covariance @ slopes, 0))) * unit**2,
+        area_std=float(np.sqrt(max(float(slopes @ covariance @ slopes), 0))) * unit**2,
         noise_variance=state.noise.floor * float(np.mean(1 / data.weights)) * data.signal_unit * data.signal_unit,
         description_length=outcome.nats + data.unit_nats,
         interior="given"

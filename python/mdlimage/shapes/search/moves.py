@@ -11,17 +11,17 @@ import numpy as np
 
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Floats
-from mdlimage.shapes.births import newborn_curves
-from mdlimage.shapes.curves import Curve
-from mdlimage.shapes.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
 from mdlimage.shapes.geometry import filled, ring_area, rings_of
-from mdlimage.shapes.interiors import FlatInterior
-from mdlimage.shapes.nesting import Nesting
-from mdlimage.shapes.settling import MAX_CURVES
+from mdlimage.shapes.model.curves import Curve
+from mdlimage.shapes.model.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
+from mdlimage.shapes.model.interiors import FlatInterior
+from mdlimage.shapes.model.nesting import Nesting
+from mdlimage.shapes.search.births import newborn_curves
+from mdlimage.shapes.search.settling import MAX_CURVES
 from mdlimage.shapes.uncertainty import boundary_deviation, expected_misclassified_area
 
 if TYPE_CHECKING:
-    from shapely import Geometry
+    from shapely.geometry.base import BaseGeometry
 
 
 class Move(NamedTuple):
@@ -49,7 +49,7 @@ def _without(state: Explanation, *indices: int) -> list[Curve]:
     return [curve for index, curve in enumerate(state.curves) if index not in indices]
 
 
-def _curves_of(geometry: Geometry, like: Curve) -> list[Curve]:
+def _curves_of(geometry: BaseGeometry, like: Curve) -> list[Curve]:
     rings = [ring for ring in rings_of(geometry) if abs(ring_area(ring)) > 0.01 * geometry.area]
     return [
         Curve.from_ring(ring, np.sign(ring_area(ring)) * like.contrast, like.own_contrast, like.order) for ring in rings

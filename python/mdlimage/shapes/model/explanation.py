@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,15 @@ import numpy as np
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
-from mdlimage.shapes.curves import Curve
+from mdlimage.shapes.data.imaging import density_weights
+from mdlimage.shapes.data.measurements import Measurements, precision_for
 from mdlimage.shapes.geometry import extent_of
-from mdlimage.shapes.imaging import density_weights
-from mdlimage.shapes.interiors import Interior
 from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.least_squares import Quadratic
-from mdlimage.shapes.measurements import Measurements, precision_for
-from mdlimage.shapes.noise import Noise
-from mdlimage.shapes.rendering import MOST_ROWS, Rendering
+from mdlimage.shapes.model.curves import Curve
+from mdlimage.shapes.model.interiors import Interior
+from mdlimage.shapes.model.noise import Noise
+from mdlimage.shapes.model.rendering import MOST_ROWS, Rendering
 
 NATS_PER_CURVE = 6.0  # to say that there is one more, and how rough it is
 NATS_PER_CONTRAST = 3.0  # to say that a curve has a contrast of its own
@@ -57,7 +57,7 @@ class Explanation:
     def __init__(self, curves: Sequence[Curve], interior: Interior, noise: Noise) -> None:
         self.curves, self.interior, self.noise, self.data = tuple(curves), interior, noise, noise.data
         ends = list(accumulate((curve.coefficients.size for curve in self.curves), initial=0))
-        self.blocks = [slice(start, stop) for start, stop in zip(ends, ends[1:])]
+        self.blocks = [slice(start, stop) for start, stop in pairwise(ends)]
         self.contrasts = slice(ends[-1], ends[-1] + 2 * sum(curve.own_contrast for curve in self.curves))
         self.rest = slice(self.contrasts.stop, None)
         self._secant: _Secant | None = None

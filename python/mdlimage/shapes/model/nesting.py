@@ -12,13 +12,13 @@ from mdlimage.shapes.arrays import Floats
 from mdlimage.shapes.geometry import filled
 
 if TYPE_CHECKING:
-    from shapely import Geometry
+    from shapely.geometry.base import BaseGeometry
 
 
 class Nesting(NamedTuple):
     """For each curve: what it encloses, the smallest curve round it or −1, and the sum of contrasts inside it."""
 
-    polygons: list[Geometry]
+    polygons: list[BaseGeometry]
     parents: list[int]
     levels: list[complex]
 
@@ -59,11 +59,11 @@ class Nesting(NamedTuple):
         """Whether the boundaries of any two curves meet."""
         return any(a.overlaps(b) for a, b in combinations(self.polygons, 2))
 
-    def solid(self) -> Geometry:
+    def solid(self) -> BaseGeometry:
         """Return the objects, less their holes, plus the islands in those."""
         import shapely
 
-        region: Geometry = shapely.Polygon()
+        region: BaseGeometry = shapely.Polygon()
         holes = self.holes
         for index in self.largest_first:
             region = (shapely.difference if holes[index] else shapely.union)(region, self.polygons[index])

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage.shapes.curves import MAX_CURVE_ORDER, Curve
-from mdlimage.shapes.explanation import Explanation
+from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.geometry import extent_of, filled, is_simple, ring_area, rings_of
-from mdlimage.shapes.interiors import Interior
 from mdlimage.shapes.least_squares import minimize
-from mdlimage.shapes.measurements import Measurements
-from mdlimage.shapes.noise import Noise
+from mdlimage.shapes.model.curves import MAX_CURVE_ORDER, Curve
+from mdlimage.shapes.model.explanation import Explanation
+from mdlimage.shapes.model.interiors import Interior
+from mdlimage.shapes.model.noise import Noise
 
 MAX_CURVES = 64
 _MOST_HARMONICS = 320  # over all curves

@@ -1,0 +1,167 @@
+"""Time and peak memory of the shape calls beside their peers, as Markdown tables.
+
+python bench/shape_speed.py [--cpu]    # --cpu: process time, for a busy machine; leaves out the threads table
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import finufft
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import mdlimage as mi
+from mdlimage._native import shapes as kernels
+from mdlimage.shapes.quadrature import EXACT
+from timing import best_times, peak_memory, print_table
+from yardstick import shape_peers, shapes
+
+Clock = Callable[[], float]
+CONTOUR = mi.Contour.from_points(shapes.blob(np.random.default_rng(0), 22), 8)
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.0f} ms" if seconds > 0.1 else f"{seconds * 1e3:.3g} ms"
+
+
+def mebibytes(call: Callable[[], object]) -> str:
+    return f"{peak_memory(call) / 2**20:.1f} MiB"
+
+
+def estimators(clock: Clock) -> Iterator[list[str]]:
+    """Ours is the mean over eight problems, since the number of steps varies; the peers run on the first."""
+    tv_once = partial(shape_peers.tv_once, weight=1.0, fov=100.0)
+    for name, kind, estimate, peer_name, peer in [
+        (
+            "sweep_orders(max_order=8)",
+            "grid",
+            partial(mi.sweep_orders, max_order=8),
+            "paper_recipe",
+            shape_peers.paper_recipe,
+        ),
+        ("fit_shape", "grid", mi.fit_shape, "tv_once", tv_once),
+        ("fit_shape", "radial", mi.fit_shape, "tv_once", tv_once),
+    ]:
+        problems = [shapes.problem(kind, seed) for seed in range(8)]
+        calls = [
+            partial(estimate, p.uv, p.samples, noise_variance=p.noise_variance, intensity=1.0, threads=1)
+            for p in problems
+        ]
+        ours = np.mean(best_times(*calls, repeats=3, clock=clock))
+        (theirs,) = best_times(partial(peer, problems[0]), repeats=3 if peer is tv_once else 1, clock=clock)
+        yield [
+            f"`{name}`",
+            f"`{kind}`",
+            milliseconds(ours),
+            mebibytes(calls[0]),
+            f"`{peer_name}`",
+            milliseconds(theirs),
+            f"{theirs / ours:.0f}×",
+        ]
+
+
+def from_sums(sums: np.ndarray, uv: np.ndarray) -> np.ndarray:
+    return 1j * (uv[:, 0] * sums[1] - uv[:, 1] * sums[0]) / (2 * np.pi * (uv**2).sum(axis=1))
+
+
+def by_numpy(nodes: np.ndarray, uv: np.ndarray) -> np.ndarray:
+    parts = [
+        np.exp(-2j * np.pi * (part @ nodes[:, :2].T)) @ nodes[:, 2:4]
+        for part in np.array_split(uv, len(uv) // 1000 + 1)
+    ]
+    return from_sums(np.concatenate(parts).T, uv)
+
+
+def by_finufft(nodes: np.ndarray, uv: np.ndarray, eps: float) -> np.ndarray:
+    steps = nodes[:, 2:4].T.astype(complex, order="C")
+    sums = finufft.nufft2d3(*nodes[:, :2].T.copy(), steps, *(2 * np.pi * uv).T.copy(), eps=eps, isign=-1, nthreads=1)
+    return from_sums(sums, uv)
+
+
+def transforms(clock: Clock) -> Iterator[list[str]]:
+    """The peers are handed our nodes ready made. FINUFFT gets its loosest setting that is within 1e-10 of the area."""
+    for cycles in (3, 15, 50):
+        for count in (100, 1_000, 10_000, 100_000):
+            rng = np.random.default_rng(count)
+            uv = (
+                (np.sqrt(rng.random(count)) * np.exp(2j * np.pi * rng.random(count)) * cycles / 22)
+                .view(float)
+                .reshape(-1, 2)
+            )
+            nodes, exact = kernels.trace(CONTOUR.coefficients, cycles / 22, *EXACT), CONTOUR.transform(uv)
+            settings = (10.0**-digits for digits in range(7, 15))
+            eps = next(e for e in settings if np.abs(by_finufft(nodes, uv, e) - exact).max() < 1e-10 * CONTOUR.area)
+            calls = (
+                partial(CONTOUR.transform, uv, threads=1),
+                partial(by_numpy, nodes, uv),
+                partial(by_finufft, nodes, uv, eps),
+            )
+            repeats = max(1, min(50, 10**7 // (count * len(nodes))))
+            ours, numpy, nufft = (
+                best_times(call, repeats=repeats + (call.func is not by_numpy), clock=clock)[0] for call in calls
+            )
+            yield [
+                cycles,
+                len(nodes),
+                f"{count:,}",
+                milliseconds(ours),
+                mebibytes(calls[0]),
+                f"{numpy / ours:.0f}×",
+                f"{nufft / ours:.1f}×",
+            ]
+
+
+def large_calls(count: int, threads: int) -> dict[str, Callable[[], object]]:
+    uv = np.random.default_rng(0).uniform(-0.5, 0.5, (count, 2))
+    samples, _ = mi.simulate(CONTOUR, uv, snr_db=10, rng=0)
+    return {
+        "Contour.transform": partial(CONTOUR.transform, uv, threads=threads),
+        "Contour.jacobian": partial(CONTOUR.jacobian, uv, threads=threads),
+        "sweep_orders(max_order=8)": partial(mi.sweep_orders, uv, samples, fov=100, max_order=8, threads=threads),
+        "fit_shape": partial(mi.fit_shape, uv, samples, fov=100, threads=threads),
+    }
+
+
+def scaling(clock: Clock) -> Iterator[list[str]]:
+    few, many = large_calls(20_000, 1), large_calls(200_000, 1)
+    for name in few:
+        times = best_times(few[name], many[name], repeats=3 if name.startswith("Contour") else 1, clock=clock)
+        sizes = peak_memory(few[name]), peak_memory(many[name])
+        growth = f"{times[1] / times[0]:.1f}×", f"{sizes[1] / max(sizes[0], 1):.1f}×"
+        yield [f"`{name}`", milliseconds(times[1]), growth[0], f"{sizes[1] / 2**20:.0f} MiB", growth[1]]
+
+
+def threading() -> Iterator[list[str]]:
+    single, double = large_calls(200_000, 1), large_calls(200_000, 2)
+    for name in single:
+        one, two = best_times(single[name], double[name], repeats=5 if name.startswith("Contour") else 1)
+        yield [f"`{name}`", milliseconds(one), milliseconds(two), f"{one / two:.2f}×"]
+
+
+def main(cpu: bool = False) -> None:
+    clock = time.process_time if cpu else time.perf_counter
+    with threadpool_limits(1):
+        print_table(["Call", "Input", "Time", "Peak memory", "Peer", "Its time", "Speed-up"], estimators(clock))
+        header = [
+            "`Contour.transform`: cycles per radius",
+            "Nodes",
+            "Samples",
+            "Time",
+            "Peak memory",
+            "Over NumPy",
+            "Over FINUFFT",
+        ]
+        print_table(header, transforms(clock))
+        print_table(
+            ["200,000 samples", "Time", "Over that of 20,000", "Peak memory", "Over that of 20,000"], scaling(clock)
+        )
+        if not cpu:
+            print_table(["200,000 samples", "One thread", "Two threads", "Speed-up"], threading())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu", action="store_true")
+    main(parser.parse_args().cpu)

@@ -1,0 +1,1 @@
+"""What `fit_shape` fits: curves, their interior and the noise."""

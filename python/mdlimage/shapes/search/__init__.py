@@ -1,0 +1,1 @@
+"""How `fit_shape` finds the shortest explanation, and judges it."""

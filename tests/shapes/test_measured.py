@@ -1,0 +1,34 @@
+"""fit_shape on measured CT and MRI."""
+
+import pytest
+
+import mdlimage as mi
+from shapes.shape_cases import error, tumour_scan
+from yardstick import real
+
+
+@pytest.mark.parametrize(("name", "views", "holes"), [("ta", 10, 8), ("tb", 6, 12), ("td", 6, 4)])
+def test_ct_discs_from_few_views(data_dir, name, views, holes):
+    sinogram, angles, spacing, truth = real.ct_views(name, views)
+    fit = mi.fit_shape(*mi.sinogram_to_fourier(sinogram, angles, spacing=spacing))
+    assert (fit.ok, fit.objects["is_hole"].sum()) == (True, holes)
+    assert real.mcc(real.rasterize(fit.geometry, 512, spacing, 255.5), truth) > 0.98
+
+
+def test_too_few_views_are_right_or_not_ok(data_dir):
+    sinogram, angles, spacing, truth = real.ct_views("tc", 3)
+    fit = mi.fit_shape(*mi.sinogram_to_fourier(sinogram, angles, spacing=spacing))
+    assert not fit.ok or real.mcc(real.rasterize(fit.geometry, 512, spacing, 255.5), truth) > 0.97
+
+
+def test_mri_bottle_from_the_centre_of_k_space(data_dir):
+    uv, samples, fov, truth = real.bottle()
+    fit = mi.fit_shape(uv, samples, coil_axis=0)
+    assert (fit.ok, fit.interior, len(fit.contours)) == (True, "smooth", 1)
+    assert (real.rasterize(fit.geometry, 256, fov / 256, 128) != truth).sum() < 0.06 * truth.sum()
+
+
+def test_tumour_on_a_raster_background(data_dir):
+    uv, samples, variance, background, truth = tumour_scan(data_dir, seed=0)
+    options = {"intensity": 1, "background": background, "noise_variance": variance}
+    assert error(mi.fit_shape(uv, samples, **options), truth) < error(mi.sweep_orders(uv, samples, **options), truth)
