@@ -7,6 +7,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 import finufft
 import numpy as np
@@ -14,6 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import mdlimage as mi
 from mdlimage._native import shapes as kernels
+from mdlimage.shapes import descriptors
+from mdlimage.shapes.contour import MANY_FREQUENCIES
 from mdlimage.shapes.quadrature import EXACT
 from timing import best_times, peak_memory, print_table
 from yardstick import shape_peers, shapes
@@ -66,51 +69,48 @@ def from_sums(sums: np.ndarray, uv: np.ndarray) -> np.ndarray:
     return 1j * (uv[:, 0] * sums[1] - uv[:, 1] * sums[0]) / (2 * np.pi * (uv**2).sum(axis=1))
 
 
-def by_numpy(nodes: np.ndarray, uv: np.ndarray) -> np.ndarray:
-    parts = [
-        np.exp(-2j * np.pi * (part @ nodes[:, :2].T)) @ nodes[:, 2:4]
-        for part in np.array_split(uv, len(uv) // 1000 + 1)
-    ]
+def trace(rule: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Points on the contour and weighted tangents, at the nodes of a rule."""
+    basis, coefficients = descriptors.basis_at(rule[0], CONTOUR.order), CONTOUR.coefficients
+    return basis @ coefficients, basis @ descriptors.derivative(coefficients) * rule[1][:, None]
+
+
+def by_numpy(rule: tuple[np.ndarray, np.ndarray], uv: np.ndarray) -> np.ndarray:
+    points, steps = trace(rule)
+    parts = [np.exp(-2j * np.pi * (uv[i : i + 1000] @ points.T)) @ steps for i in range(0, len(uv), 1000)]
     return from_sums(np.concatenate(parts).T, uv)
 
 
-def by_finufft(nodes: np.ndarray, uv: np.ndarray, eps: float) -> np.ndarray:
-    steps = nodes[:, 2:4].T.astype(complex, order="C")
-    sums = finufft.nufft2d3(*nodes[:, :2].T.copy(), steps, *(2 * np.pi * uv).T.copy(), eps=eps, isign=-1, nthreads=1)
-    return from_sums(sums, uv)
+def by_finufft(rule: tuple[np.ndarray, np.ndarray], uv: np.ndarray, eps: float) -> np.ndarray:
+    points, steps = trace(rule)
+    masses, targets = steps.T.astype(complex, order="C"), (2 * np.pi * uv).T.copy()
+    return from_sums(finufft.nufft2d3(*points.T.copy(), masses, *targets, eps=eps, isign=-1, nthreads=1), uv)
 
 
-def transforms(clock: Clock) -> Iterator[list[str]]:
-    """The peers are handed our nodes ready made. FINUFFT gets its loosest setting that is within 1e-10 of the area."""
-    for cycles in (3, 15, 50):
-        for count in (100, 1_000, 10_000, 100_000):
-            rng = np.random.default_rng(count)
-            uv = (
-                (np.sqrt(rng.random(count)) * np.exp(2j * np.pi * rng.random(count)) * cycles / 22)
-                .view(float)
-                .reshape(-1, 2)
-            )
-            nodes, exact = kernels.trace(CONTOUR.coefficients, cycles / 22, *EXACT), CONTOUR.transform(uv)
-            settings = (10.0**-digits for digits in range(7, 15))
-            eps = next(e for e in settings if np.abs(by_finufft(nodes, uv, e) - exact).max() < 1e-10 * CONTOUR.area)
-            calls = (
-                partial(CONTOUR.transform, uv, threads=1),
-                partial(by_numpy, nodes, uv),
-                partial(by_finufft, nodes, uv, eps),
-            )
-            repeats = max(1, min(50, 10**7 // (count * len(nodes))))
-            ours, numpy, nufft = (
-                best_times(call, repeats=repeats + (call.func is not by_numpy), clock=clock)[0] for call in calls
-            )
-            yield [
-                cycles,
-                len(nodes),
-                f"{count:,}",
-                milliseconds(ours),
-                mebibytes(calls[0]),
-                f"{numpy / ours:.0f}×",
-                f"{nufft / ours:.1f}×",
-            ]
+def transforms(clock: Clock) -> Iterator[list[object]]:
+    """The peers get our rule ready made, and FINUFFT its loosest setting that is within 1e-10 of the area."""
+    for cycles, count in product((3, 15, 50), (100, 1_000, 10_000, 100_000)):
+        rng = np.random.default_rng(count)
+        uv = np.sqrt(rng.random(count)) * np.exp(2j * np.pi * rng.random(count)) * cycles / 22
+        uv, equispaced = np.c_[uv.real, uv.imag], count >= MANY_FREQUENCIES
+        t = kernels.trace(CONTOUR.coefficients, cycles / 22, EXACT.tolerance, equispaced)[:, 4]
+        rule = (t, np.full(len(t), 1 / len(t))) if equispaced else kernels.gauss_legendre(len(t))
+        exact, settings = CONTOUR.transform(uv), (10.0**-digits for digits in range(7, 15))
+        eps = next(e for e in settings if np.abs(by_finufft(rule, uv, e) - exact).max() < 1e-10 * CONTOUR.area)
+        call, repeats = partial(CONTOUR.transform, uv, threads=1), int(np.clip(10**7 / (count * len(t)), 1, 100))
+        ours, nufft = (
+            best_times(c, repeats=repeats + 2, clock=clock)[0] for c in (call, partial(by_finufft, rule, uv, eps))
+        )
+        (numpy,) = best_times(partial(by_numpy, rule, uv), repeats=repeats, clock=clock)
+        yield [
+            cycles,
+            len(t),
+            f"{count:,}",
+            milliseconds(ours),
+            mebibytes(call),
+            f"{numpy / ours:.0f}×",
+            f"{nufft / ours:.1f}×",
+        ]
 
 
 def large_calls(count: int, threads: int) -> dict[str, Callable[[], object]]:
@@ -125,7 +125,7 @@ def large_calls(count: int, threads: int) -> dict[str, Callable[[], object]]:
 
 
 def scaling(clock: Clock) -> Iterator[list[str]]:
-    few, many = large_calls(20_000, 1), large_calls(200_000, 1)
+    few, many = large_calls(10_000, 1), large_calls(100_000, 1)
     for name in few:
         times = best_times(few[name], many[name], repeats=3 if name.startswith("Contour") else 1, clock=clock)
         sizes = peak_memory(few[name]), peak_memory(many[name])
@@ -134,7 +134,7 @@ def scaling(clock: Clock) -> Iterator[list[str]]:
 
 
 def threading() -> Iterator[list[str]]:
-    single, double = large_calls(200_000, 1), large_calls(200_000, 2)
+    single, double = large_calls(100_000, 1), large_calls(100_000, 2)
     for name in single:
         one, two = best_times(single[name], double[name], repeats=5 if name.startswith("Contour") else 1)
         yield [f"`{name}`", milliseconds(one), milliseconds(two), f"{one / two:.2f}×"]
@@ -155,10 +155,10 @@ def main(cpu: bool = False) -> None:
         ]
         print_table(header, transforms(clock))
         print_table(
-            ["200,000 samples", "Time", "Over that of 20,000", "Peak memory", "Over that of 20,000"], scaling(clock)
+            ["100,000 samples", "Time", "Over that of 10,000", "Peak memory", "Over that of 10,000"], scaling(clock)
         )
         if not cpu:
-            print_table(["200,000 samples", "One thread", "Two threads", "Speed-up"], threading())
+            print_table(["100,000 samples", "One thread", "Two threads", "Speed-up"], threading())
 
 
 if __name__ == "__main__":

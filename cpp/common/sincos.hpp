@@ -24,7 +24,9 @@ struct SinCos {
 
 // Sine and cosine of pi times `half_turns`, within 1e-13, for arguments below 2^51. Free of branches.
 // Eigen has no vector form of these in double precision.
-[[gnu::always_inline]] inline SinCos sincos_pi(Doubles half_turns) {
+// One evaluation is a long chain of dependent steps, so several are interleaved to keep the units busy.
+template <std::size_t Count>
+[[gnu::always_inline]] inline std::array<SinCos, Count> sincos_pi(const std::array<Doubles, Count>& half_turns) {
   using Bits [[gnu::vector_size(8 * kDoubleLanes)]] = std::uint64_t;
   // Chebyshev interpolants in r^2 of sin(pi r) / r and cos(pi r) on |r| <= 1/2, highest power first.
   constexpr std::array kSin{0.0004474962396281106, -0.007364008675462431, 0.08214479560514781, -0.599264434062856,
@@ -34,17 +36,28 @@ struct SinCos {
   // Adding this rounds to an integer and leaves that integer's parity in the last bit.
   constexpr double kRounder = 0x1.8p52;
 
-  const Doubles shifted = half_turns + kRounder;
-  const Doubles r = half_turns - (shifted - kRounder);
-  const Bits sign = reinterpret_cast<Bits>(shifted) << 63;
-  const Doubles r2 = r * r;
-  const auto horner = [r2](const auto& coefficients) {
-    Doubles sum = r2 * coefficients[0] + coefficients[1];
-    for (std::size_t i = 2; i < coefficients.size(); ++i) sum = sum * r2 + coefficients[i];
-    return sum;
+  std::array<Doubles, Count> signed_r;
+  std::array<Doubles, Count> r2;
+  std::array<Bits, Count> sign;
+  std::array<SinCos, Count> result;
+  const auto flip = [](Doubles value, Bits by) {
+    return reinterpret_cast<Doubles>(reinterpret_cast<Bits>(value) ^ by);
   };
-  const auto flip = [sign](Doubles value) { return reinterpret_cast<Doubles>(reinterpret_cast<Bits>(value) ^ sign); };
-  return {horner(kSin) * flip(r), flip(horner(kCos))};
+  for (std::size_t i = 0; i < Count; ++i) {
+    const Doubles shifted = half_turns[i] + kRounder;
+    const Doubles r = half_turns[i] - (shifted - kRounder);
+    sign[i] = reinterpret_cast<Bits>(shifted) << 63;
+    signed_r[i] = flip(r, sign[i]);
+    r2[i] = r * r;
+    result[i] = {Doubles{} + kSin[0], r2[i] * kCos[0] + kCos[1]};
+  }
+  for (std::size_t degree = 1; degree < kSin.size(); ++degree) {
+    for (std::size_t i = 0; i < Count; ++i) {
+      result[i] = {result[i].sin * r2[i] + kSin[degree], result[i].cos * r2[i] + kCos[degree + 1]};
+    }
+  }
+  for (std::size_t i = 0; i < Count; ++i) result[i] = {result[i].sin * signed_r[i], flip(result[i].cos, sign[i])};
+  return result;
 }
 
 }  // namespace mdlimage

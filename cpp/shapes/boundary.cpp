@@ -83,7 +83,7 @@ Rows<Eigen::Dynamic> harmonics(std::span<const double> parameters, int order) {
     Doubles half_turns{};
     const auto lanes = std::min<Eigen::Index>(kDoubleLanes, count - first);
     for (int lane = 0; lane < lanes; ++lane) half_turns[lane] = 2 * parameters[first + lane];
-    const SinCos wave = sincos_pi(half_turns);
+    const SinCos wave = sincos_pi<1>({half_turns})[0];
     for (int lane = 0; lane < lanes; ++lane) {
       basis(1, first + lane) = wave.cos[lane];
       basis(2, first + lane) = wave.sin[lane];

@@ -41,9 +41,22 @@ struct Lanes {
     }
   }
 
-  [[nodiscard, gnu::always_inline]] Complexes wave(double x, double y) const {
-    const SinCos result = sincos_pi(u * x + v * y);
-    return {result.cos, result.sin};
+  // Calls use(row, wave) for `Count` rows from `row` on, whose first two columns are x and y.
+  template <std::size_t Count, typename Matrix, typename Use>
+  [[gnu::always_inline]] void with_waves(const Matrix& points, Index row, const Use& use) const {
+    std::array<Doubles, Count> phases;
+    for (std::size_t i = 0; i < Count; ++i) phases[i] = u * points(row + i, 0) + v * points(row + i, 1);
+    const auto waves = sincos_pi(phases);
+    for (std::size_t i = 0; i < Count; ++i) use(row + i, Complexes{waves[i].cos, waves[i].sin});
+  }
+
+  // The same for every row, in order.
+  template <typename Matrix, typename Use>
+  [[gnu::always_inline]] void for_each_wave(const Matrix& points, const Use& use) const {
+    constexpr Index kInterleaved = 3;
+    Index row = 0;
+    for (; row + kInterleaved <= points.rows(); row += kInterleaved) with_waves<kInterleaved>(points, row, use);
+    for (; row < points.rows(); ++row) with_waves<1>(points, row, use);
   }
 
   void store(const Complexes& values, Complex* row) const {
@@ -114,12 +127,11 @@ void region_transform(const BoundaryView& boundary, const Pairs& uv, const Worke
 
   for_each_lanes(uv, centred.rows(), workers, [&](const Lanes& lanes, int) {
     Complexes sum;
-    for (const auto& node : centred.rowwise()) {
-      const Complexes wave = lanes.wave(node[kX], node[kY]);
-      const Doubles flux = lanes.u * node[kStepY] - lanes.v * node[kStepX];
+    lanes.for_each_wave(centred, [&](Index node, const Complexes& wave) {
+      const Doubles flux = lanes.u * centred(node, kStepY) - lanes.v * centred(node, kStepX);
       sum.real += flux * wave.imag;
       sum.imag -= flux * wave.real;
-    }
+    });
     const Doubles squared = kPi * (lanes.u * lanes.u + lanes.v * lanes.v);
     sum = {sum.real / squared, sum.imag / squared};
     for (int lane = 0; lane < lanes.count; ++lane) {
@@ -128,7 +140,7 @@ void region_transform(const BoundaryView& boundary, const Pairs& uv, const Worke
       sum.real[lane] = value.real();
       sum.imag[lane] = value.imag();
     }
-    lanes.store(sum * lanes.wave(centre[0], centre[1]), out);
+    lanes.with_waves<1>(centre, 0, [&](Index, const Complexes& shift) { lanes.store(sum * shift, out); });
   });
 }
 
@@ -142,22 +154,23 @@ void region_jacobian(const BoundaryView& boundary, int order, std::span<const Co
   std::vector<std::array<std::vector<Response>, 2>> scratch(workers.threads());
 
   for_each_lanes(uv, half * (2 + order / 4), workers, [&](const Lanes& lanes, int worker) {
-    auto& [even, odd] = scratch[worker];
+    std::vector<Response>& even = scratch[worker][0];
+    std::vector<Response>& odd = scratch[worker][1];
     even.resize(half);
     odd.resize(half);
-    const auto respond = [&](Index node) -> Response {
-      Complexes wave = lanes.wave(boundary(node, kX), boundary(node, kY));
+    lanes.for_each_wave(boundary, [&](Index node, Complexes wave) {
       if (!density.empty()) wave = wave * broadcast(density[node]);
       const double normal_x = boundary(node, kStepY);
       const double normal_y = -boundary(node, kStepX);
-      return {{{wave.real * normal_x, wave.imag * normal_x}, {wave.real * normal_y, wave.imag * normal_y}}};
-    };
+      (node < half ? even[node] : odd[2 * half - 1 - node]) = {
+          {{wave.real * normal_x, wave.imag * normal_x}, {wave.real * normal_y, wave.imag * normal_y}}};
+    });
     for (Index node = 0; node < half; ++node) {
-      const Response a = respond(node);
-      const Response b = respond(2 * half - 1 - node);
       for (int axis = 0; axis < 2; ++axis) {
-        even[node][axis] = {a[axis].real + b[axis].real, a[axis].imag + b[axis].imag};
-        odd[node][axis] = {a[axis].real - b[axis].real, a[axis].imag - b[axis].imag};
+        const Complexes a = even[node][axis];
+        const Complexes b = odd[node][axis];
+        even[node][axis] = {a.real + b.real, a.imag + b.imag};
+        odd[node][axis] = {a.real - b.real, a.imag - b.imag};
       }
     }
     Complexes factor = broadcast(1);
@@ -179,11 +192,11 @@ void point_transform(const Pairs& points, std::span<const Complex> masses, const
                      Complex* out) {
   for_each_lanes(uv, points.rows(), workers, [&](const Lanes& lanes, int) {
     Complexes sum;
-    for (Index i = 0; i < points.rows(); ++i) {
-      const Complexes term = lanes.wave(points(i, 0), points(i, 1)) * broadcast(masses[i]);
+    lanes.for_each_wave(points, [&](Index point, const Complexes& wave) {
+      const Complexes term = wave * broadcast(masses[point]);
       sum.real += term.real;
       sum.imag += term.imag;
-    }
+    });
     lanes.store(sum, out);
   });
 }

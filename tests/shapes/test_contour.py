@@ -31,10 +31,11 @@ def blob(order, seed=0):
     return mi.Contour.from_points(yardstick.blob(np.random.default_rng(seed), 5), order)
 
 
+@pytest.mark.parametrize("count", [200, 5000])
 @pytest.mark.parametrize("cycles", [1e-3, 0.3, 4, 50])
 @pytest.mark.parametrize("axes", [[[5, 0], [0, 5]], [[4, 3], [-0.3, 0.5]]])
-def test_ellipse_matches_bessel_function(kernels, axes, cycles):
-    contour, uv = mi.Contour([CENTRE, *axes]), frequencies(cycles / 5)
+def test_ellipse_matches_bessel_function(kernels, axes, cycles, count):
+    contour, uv = mi.Contour([CENTRE, *axes]), frequencies(cycles / 5, count)
     assert np.abs(contour.transform(uv) - ellipse_transform(axes, uv)).max() < 1e-10 * contour.area
 
 
@@ -44,7 +45,8 @@ def test_high_orders_match_extrapolated_polygons(order, cycles):
     contour, uv = blob(order), frequencies(cycles / 5, 20)
     uv = uv[np.hypot(*uv.T) > 0.01]
     coarse, fine = (yardstick.transform(contour.points(n), uv) for n in (20_000, 40_000))
-    assert np.abs(contour.transform(uv) - (4 * fine - coarse) / 3).max() < 1e-10 * contour.area
+    for copies in (1, 500):
+        assert np.abs(contour.transform([uv] * copies) - (4 * fine - coarse) / 3).max() < 1e-10 * contour.area
 
 
 @pytest.mark.parametrize("cycles", [0.2, 50])

@@ -20,6 +20,9 @@ from mdlimage.shapes.arrays import (
 from mdlimage.shapes.quadrature import EXACT, SmoothOutline
 from mdlimage.shapes.scene import Intensity, Scene
 
+# From here on time matters, and equal steps reach the accuracy of Gauss-Legendre nodes with 2 / π as many.
+MANY_FREQUENCIES = 4096
+
 
 def check_vertices(name: str, xy: object) -> Floats:
     """Return the vertices of a polygon as (V, 2)."""
@@ -97,7 +100,7 @@ class Contour:
         fov: float | None = None,
         threads: int | None = None,
     ) -> Complexes:
-        """Return G(u, v) = ∫∫ scene(x, y) exp(−2πj (ux + vy)) dx dy, by Gauss-Legendre quadrature.
+        """Return G(u, v) = ∫∫ scene(x, y) exp(−2πj (ux + vy)) dx dy, by quadrature along the curve.
 
         The error is at most 1e-10 of the area times the intensity, or 1e-4 with a `Raster`.
 
@@ -116,7 +119,8 @@ class Contour:
         """
         frequencies, shape = check_uv(uv)
         scene, threads = Scene.checked(intensity, background, fov), check_threads(threads)
-        values = scene.object_transform(SmoothOutline(self.coefficients), frequencies, EXACT, threads)
+        precision = EXACT if len(frequencies) < MANY_FREQUENCIES else EXACT._replace(equispaced=True)
+        values = scene.object_transform(SmoothOutline(self.coefficients), frequencies, precision, threads)
         if background is not None:
             values += scene.background_transform(frequencies, threads)
         return values.reshape(shape)

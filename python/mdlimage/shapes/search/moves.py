@@ -30,11 +30,13 @@ class Move(NamedTuple):
     kind: str
     place: Floats
     curves: Sequence[Curve]
+    new_gain: bool = False  # whether the contrasts refer to another curve than before
 
 
 def proposals(state: Explanation) -> Iterator[Move]:
     """Yield the moves that a quick test does not rule out."""
     yield from _deaths(state)
+    yield from _new_references(state)
     yield from _merges(state)
     yield from _roundings(state)
     yield from _contrasts(state)
@@ -67,8 +69,20 @@ def _deaths(state: Explanation) -> Iterator[Move]:
             column += 2
         if 1 / (2 * doubt) < 10 * NATS_PER_CURVE:
             found.append((-doubt, index))
+    faint = [index for doubt, index in found if -1 / (2 * doubt) < 2 * NATS_PER_CURVE]
+    if len(faint) > 2:  # the specks that noise leaves in a first image go faster together
+        yield Move(f"{len(faint)} deaths", np.zeros(2), _without(state, *faint))
     for _, index in sorted(found):
         yield Move("death", state.curves[index].coefficients[0], _without(state, index))
+
+
+def _new_references(state: Explanation) -> Iterator[Move]:
+    """Drop the curves of the common contrast if they have faded beside another, which then sets the gain."""
+    own = [curve for curve in state.curves if curve.own_contrast]
+    strongest = max(own, key=lambda curve: abs(curve.contrast) * curve.radius, default=None)
+    if strongest and (abs(strongest.contrast) > 4 or len(own) == len(state.curves)):
+        curves = [replace(c, contrast=c.contrast / strongest.contrast, own_contrast=c is not strongest) for c in own]
+        yield Move("reference", strongest.coefficients[0], curves, new_gain=True)
 
 
 def _merges(state: Explanation) -> Iterator[Move]:

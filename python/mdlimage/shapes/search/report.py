@@ -19,6 +19,7 @@ from mdlimage.shapes.search.verdict import problems_of
 from mdlimage.shapes.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
 
 _PREVIEW_SAMPLES = 2**16
+_MISFIT_CONCENTRATION = 1.25
 
 
 def report(outcome: Outcome) -> ShapeFit:
@@ -27,7 +28,7 @@ def report(outcome: Outcome) -> ShapeFit:
     data, unit = state.data, state.data.length_unit
     nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
     order = nesting.largest_first
-    covariance = state.covariance if state.curves else np.zeros((0, 0))
+    covariance = state.covariance * _widening(state) if state.curves else np.zeros((0, 0))
     deviations = [
         boundary_deviation(curve.coefficients, covariance[block, block], curve.unmodelled_variance())
         for curve, block in zip(state.curves, state.blocks)
@@ -64,6 +65,12 @@ def report(outcome: Outcome) -> ShapeFit:
     )
     # Curves that cross share some area, which only their union counts once.
     return replace(fit, area=float(fit.geometry.area)) if nesting.any_cross else fit
+
+
+def _widening(state: Explanation) -> float:
+    """Return a factor for the covariance. Misfit gathers at the edges, not evenly as the noise model has it."""
+    levels = state.noise.levels
+    return float(1 + _MISFIT_CONCENTRATION * (1 - levels[-1] / levels[0]))
 
 
 def _measured_columns(state: Explanation, covariance: Floats) -> dict[str, NDArray[Any]]:

@@ -111,6 +111,8 @@ class Search:
                 others = first_sketch(self.data, turn)
                 trial = self._settle(begin(band, _curves_from(others), FlatInterior.of(band)), to_beat=best.nats)
                 best, rings = (trial, others) if trial.nats < best.nats else (best, rings)
+        if not self.fixed_topology:
+            best = _shorter(best, self._settle(best.explanation.with_curves([])))
         return best, rings
 
     def _improved(self, best: Settled, rings: list[Floats]) -> Settled:
@@ -190,12 +192,13 @@ class Search:
         allowance = 0.0 if self.fixed_topology else 1.0
         while allowance > 0:
             state = best.explanation
-            near, work = 0.5 / state.data.highest, max(state.work / _MOVE_WORK, 1 / 40)
+            near, work = 0.5 / state.data.highest, float(np.clip(state.work / _MOVE_WORK, 1 / 40, 1 / 2))
             for move in proposals(state):
                 if any(old.kind == move.kind and np.hypot(*(old.place - move.place)) < near for old in failed):
                     continue
                 to_beat = best.nats - 0.3 - (birth_margin(state) if len(move.curves) > len(state.curves) else 0)
-                trial = self._settle(state.with_curves(move.curves), 8, to_beat)
+                moved = state.with_curves(move.curves)
+                trial = self._settle(moved.with_linear_solved() if move.new_gain else moved, 8, to_beat)
                 if trial.nats < to_beat:
                     best, allowance = trial, allowance - work / 4
                     break

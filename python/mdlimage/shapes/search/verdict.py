@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from mdlimage.shapes.descriptors import perimeter
 from mdlimage.shapes.model.explanation import Explanation
 from mdlimage.shapes.model.nesting import Nesting
 from mdlimage.shapes.search.settling import MAX_CURVES, Settled
@@ -13,7 +14,7 @@ _MOST_DOUBT = 0.08  # of the area
 _MOST_EXCESS_VARIANCE = 1.5
 _MOST_UNEXPLAINED = 0.012  # of the signal's energy, where every frequency is sampled
 _WIDEST_WEDGE = 120  # degrees
-_LEAST_CYCLES = 1.5  # across the largest object
+_LEAST_CYCLES = 1.1  # of the highest frequency, across the largest object
 
 
 def problems_of(settled: Settled, nesting: Nesting, doubt: float) -> Iterator[str]:
@@ -35,9 +36,9 @@ def problems_of(settled: Settled, nesting: Nesting, doubt: float) -> Iterator[st
     if doubt > _MOST_DOUBT:
         yield f"the samples barely fix the outlines: expect {doubt:.0%} of their area to be wrong"
     elif state.curves and not data.intensity_known:
-        cycles = 2 * max(curve.radius for curve in state.curves) * data.highest
-        if cycles < _LEAST_CYCLES:
-            yield f"the largest object spans only {cycles:.1f} cycles, too few to tell its shape from its contrast"
+        largest = max(state.curves, key=lambda curve: curve.area)
+        if (cycles := 4 * largest.area / perimeter(largest.coefficients) * data.highest) < _LEAST_CYCLES:
+            yield f"the largest object is only {cycles:.1f} cycles thick, too few to tell its shape from its contrast"
 
 
 def _curves_collide(state: Explanation, nesting: Nesting) -> bool:
