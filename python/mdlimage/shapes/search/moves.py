@@ -37,10 +37,10 @@ def proposals(state: Explanation) -> Iterator[Move]:
     """Yield the moves that a quick test does not rule out."""
     yield from _deaths(state)
     yield from _new_references(state)
+    yield from _fillings(state)
     yield from _merges(state)
     yield from _roundings(state)
     yield from _contrasts(state)
-    yield from _fillings(state)
     if len(state.curves) < MAX_CURVES:
         for curve in newborn_curves(state):
             yield Move("inclusion" if curve.own_contrast else "birth", curve.coefficients[0], [*state.curves, curve])
@@ -120,19 +120,23 @@ def _roundings(state: Explanation) -> Iterator[Move]:
 
 
 def _fillings(state: Explanation) -> Iterator[Move]:
-    """Fill in the bays of the largest curve if it is poorly fixed: its fit then has many near-equal minima."""
-    if not state.curves:
-        return
-    index = int(np.argmax([curve.area for curve in state.curves]))
-    curve, block = state.curves[index], state.blocks[index]
-    deviations = boundary_deviation(curve.coefficients, state.covariance[block, block])
-    if expected_misclassified_area(curve.coefficients, deviations) < 0.1 * curve.area:
-        return
-    for reach in (20, 2, 0.8, 0.3):
-        closed = filled(curve.vertices).buffer(reach * curve.radius).buffer(-reach * curve.radius)
-        new = Curve.from_ring(max(rings_of(closed), key=ring_area), curve.contrast, curve.own_contrast)
-        new = replace(new, spectrum=replace(curve.spectrum, order=new.order))
-        yield Move(f"fill {reach}", curve.coefficients[0], [*_without(state, index), new])
+    """Fill in the bays of a poorly fixed curve, whose fit has many near-equal minima."""
+    for index, (curve, block) in enumerate(zip(state.curves, state.blocks)):
+        deviations = boundary_deviation(curve.coefficients, state.covariance[block, block])
+        if expected_misclassified_area(curve.coefficients, deviations) < 0.1 * curve.area:
+            continue
+        polygon, others = filled(curve.vertices), _without(state, index)
+        if others and state.data.contrasts_can_differ and polygon.area < 0.85 * (hull := polygon.convex_hull).area:
+            # Fingers of the common contrast may stand for a fainter object.
+            fainter = Curve.from_ring(rings_of(hull)[0], curve.contrast * polygon.area / hull.area, own_contrast=True)
+            yield Move("dim", curve.coefficients[0], [*others, fainter])
+        for reach in (20, 2, 0.8, 0.3) if all(other.area < curve.area for other in others) else ():
+            closed = polygon.buffer(reach * curve.radius).buffer(-reach * curve.radius)
+            new = Curve.from_ring(
+                max(rings_of(closed), key=ring_area, default=curve.vertices), curve.contrast, curve.own_contrast
+            )
+            new = replace(new, spectrum=replace(curve.spectrum, order=new.order))
+            yield Move(f"fill {reach}", curve.coefficients[0], [*others, new])
 
 
 def _splits(state: Explanation) -> Iterator[Move]:
