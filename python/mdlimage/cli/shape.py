@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise ValueError(f"{arguments.input}: {results[0].problems[0]}")
         write_reports(scratch, scan, results, arguments.level)
     for result in results:
-        print(f"\nframe {result.name}" * (len(results) > 1), result.summary(), sep="\n")
+        print(f"\nframe {result.name}: {result.summary()}" if len(results) > 1 else result.summary())
     if doubtful := sum(not result.ok for result in results):
         print(f"mdlimage: warning: {doubtful} of {len(results)} fits are not ok", file=sys.stderr)
     return 0

@@ -52,7 +52,7 @@ def read_bart(path: PathLike, trajectory: PathLike | None, fov: float | None) ->
         name = " ".join(str(position) for position, count in zip(index, frame_shape) if count > 1) or "0"
         frames.append(make_frame(name, frequencies[measured], by_coil[:, measured]))
     unit = "fields of view" if fov is None else f"the unit of fov = {fov:g}"
-    files = tuple(str(file) for name in (path, trajectory) if name is not None for file in file_pair(name))
+    files = tuple(str(file) for name in (path, trajectory) if name is not None for file in file_pair(name)[::-1])
     return Scan(tuple(frames), unit, f"BART, {layout}, k in cycles per field of view, {SIGN}", fov or 1.0, files)
 
 
