@@ -17,7 +17,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NOT CMAKE_OSX_ARCHITECTURES MATCH
 endif()
 set(MDLIMAGE_LEVELS "${default_levels}" CACHE STRING "Instruction sets to build: baseline, v3, v4")
 set(MDLIMAGE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
-option(MDLIMAGE_PYTHON "Build the Python extension modules" ${SKBUILD})
+option(MDLIMAGE_PYTHON "Build the Python extension modules" OFF)
 
 if(MDLIMAGE_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
