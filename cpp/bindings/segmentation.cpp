@@ -111,6 +111,7 @@ py::tuple describe(const Array<float>& planes, const ModelArguments& model, cons
   return with_graph(labels, run_released(threads, [&](const Workers& workers) {
                       std::transform(source.data, source.data + source.size(), image.data, grid.data,
                                      [](Label label, float value) { return std::isnan(value) ? 0 : label; });
+                      if (tune(30, 0) > 0) return grow_regions(image, chosen, boundary_scale, grid, workers);
                       return describe_regions(image, chosen, boundary_code(boundary_scale), grid, workers);
                     }));
 }

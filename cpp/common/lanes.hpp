@@ -22,7 +22,17 @@ using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
 // Two halves, because compilers keep a vector that is wider than a register in memory.
 struct Doubles {
   using Half = double __attribute__((vector_size(4 * kLanes)));
-  Half low, high;
+  Half low{}, high{};
+
+  Doubles() = default;
+  Doubles(Half low, Half high) : low(low), high(high) {}
+  // GCC copies a trivial struct in 16-byte pieces, which stalls the wide loads that follow.
+  Doubles(const Doubles& other) : low(other.low), high(other.high) {}  // NOLINT(modernize-use-equals-default)
+  Doubles& operator=(const Doubles& other) {                           // NOLINT(modernize-use-equals-default)
+    low = other.low;
+    high = other.high;
+    return *this;
+  }
 };
 
 inline Doubles operator+(const Doubles& a, const Doubles& b) { return {a.low + b.low, a.high + b.high}; }
@@ -32,7 +42,6 @@ inline Doubles operator+(const Doubles& a, double b) { return {a.low + b, a.high
 inline Doubles operator-(const Doubles& a, double b) { return {a.low - b, a.high - b}; }
 inline Doubles operator-(double a, const Doubles& b) { return {a - b.low, a - b.high}; }
 inline Doubles operator*(const Doubles& a, double b) { return {a.low * b, a.high * b}; }
-inline Doubles operator/(double a, const Doubles& b) { return {a / b.low, a / b.high}; }
 
 template <typename Vector, typename Element>
 Vector load(const Element* from) {

@@ -42,7 +42,7 @@ struct Corner {
 class Tracer {
  public:
   Tracer(Grid<const Label> labels, const BoundaryCode& code)
-      : labels_(labels), code_(code), traced_(Index{labels.rows + 1} * (labels.columns + 1)) {}
+      : labels_(labels), code_(code), traced_(Index{labels.rows + 1} * (labels.columns + 1) / 4 + 1) {}
 
   [[nodiscard]] Corner corner(int row, int column) const {
     if (row > 0 && column > 0 && row < labels_.rows && column < labels_.columns) {
@@ -88,7 +88,8 @@ class Tracer {
   }
 
   [[nodiscard]] bool is_traced(int row, int column, Step step) const {
-    return (traced_[owner(row, column, step)].load(std::memory_order_relaxed) & bit(step)) != 0;
+    const Index index = bit(row, column, step);
+    return (traced_[index / 8].load(std::memory_order_relaxed) >> (index % 8) & 1) != 0;
   }
 
  private:
@@ -96,14 +97,13 @@ class Tracer {
     return row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns ? 0 : labels_.row(row)[column];
   }
 
-  // A pixel edge is marked at its upper or left corner.
-  [[nodiscard]] Index owner(int row, int column, Step step) const {
-    return Index{row - static_cast<int>(step == kUp)} * (labels_.columns + 1) + column -
-           static_cast<int>(step == kLeft);
+  // A pixel edge is marked at its upper or left corner, by a bit for its direction.
+  [[nodiscard]] Index bit(int row, int column, Step step) const {
+    return 2 * (Index{row - static_cast<int>(step == kUp)} * (labels_.columns + 1) + column - static_cast<int>(step == kLeft)) + step % 2;
   }
-  static constexpr std::uint8_t bit(Step step) { return 1 << (step % 2); }
   void mark(int row, int column, Step step) {
-    traced_[owner(row, column, step)].fetch_or(bit(step), std::memory_order_relaxed);
+    const Index index = bit(row, column, step);
+    traced_[index / 8].fetch_or(1 << (index % 8), std::memory_order_relaxed);
   }
 
   Grid<const Label> labels_;

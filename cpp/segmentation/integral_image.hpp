@@ -39,22 +39,27 @@ class IntegralImage {
   }
 
   [[nodiscard]] int width() const { return width_; }
-  [[nodiscard]] bool counted() const { return counted_; }
 
   [[nodiscard]] const double* at(int statistic, int row, int column) const {
     return &values_[statistic * plane_ + (row - area_.top) * stride_ + (column - area_.left)];
   }
 
+  [[nodiscard]] double count(const Box& box) const {
+    return counted_ ? sum_of(0, box) : static_cast<double>(box.rows()) * box.columns();
+  }
+
   void sum(const Box& box, double* statistics) const {
-    statistics[0] = static_cast<double>(box.rows()) * box.columns();
-    for (int k = first_stored(); k < width_; ++k) {
-      statistics[k] = (*at(k, box.bottom, box.right) - *at(k, box.top, box.right)) -
-                      (*at(k, box.bottom, box.left) - *at(k, box.top, box.left));
-    }
+    statistics[0] = count(box);
+    for (int k = 1; k < width_; ++k) statistics[k] = sum_of(k, box);
   }
 
  private:
   [[nodiscard]] int first_stored() const { return counted_ ? 0 : 1; }
+
+  [[nodiscard]] double sum_of(int k, const Box& box) const {
+    return (*at(k, box.bottom, box.right) - *at(k, box.top, box.right)) -
+           (*at(k, box.bottom, box.left) - *at(k, box.top, box.left));
+  }
 
   // Faulting in small pages would take longer than the sums do.
   static std::unique_ptr<double[]> allocate(Index count) {

@@ -31,6 +31,33 @@ inline std::vector<double> measure_shapes(const Runs& runs, Label count, const W
 // each band is multiplied by its `scales` entry to keep squares in range.
 constexpr int kValueWidth = 4;
 
+// The usual case of a run without gaps, in lanes. Returns false, and adds nothing, if it has one.
+template <typename Value>
+bool add_finite(const Value* values, int count, Index stride, double scale, double* sums) {
+  using Four = lanes::Doubles::Half;
+  const double origin = sums[1];
+  Four four_sums{}, four_squares{};
+  Index index = 0;
+  for (; index + 4 <= count; index += 4) {
+    const Value* from = values + index * stride;
+    const Four differences = Four{from[0], from[stride], from[2 * stride], from[3 * stride]} * scale - origin;
+    four_sums += differences;
+    four_squares += differences * differences;
+  }
+  double sum = (four_sums[0] + four_sums[2]) + (four_sums[1] + four_sums[3]);
+  double squares = (four_squares[0] + four_squares[2]) + (four_squares[1] + four_squares[3]);
+  for (; index < count; ++index) {
+    const double difference = values[index * stride] * scale - origin;
+    sum += difference;
+    squares += difference * difference;
+  }
+  if (!std::isfinite(sum)) return false;
+  sums[0] += count;
+  sums[2] += sum;
+  sums[3] += squares;
+  return true;
+}
+
 template <typename Value>
 std::vector<double> measure_values(const Runs& runs, Label count, const Value* values, int columns,
                                    const std::vector<double>& scales, const Workers& workers) {
@@ -38,9 +65,11 @@ std::vector<double> measure_values(const Runs& runs, Label count, const Value* v
   const auto add = [&](double* sums, int row, const Run& run) {
     for (int band = 0; band < bands; ++band, sums += kValueWidth) {
       const Value* along = values + Index{row} * columns * bands + band;
-      double origin = sums[1], sum = 0, squares = 0;
-      auto n = static_cast<Index>(sums[0]);
       const double scale = scales[band];
+      if (sums[0] == 0) sums[1] = along[Index{run.begin} * bands] * scale;
+      if (add_finite(along + Index{run.begin} * bands, run.end - run.begin, bands, scale, sums)) continue;
+      double origin = sums[0] == 0 ? 0 : sums[1], sum = 0, squares = 0;
+      auto n = static_cast<Index>(sums[0]);
       for (Index column = run.begin; column < run.end; ++column) {
         const Value value = along[column * bands];
         if (!std::isfinite(value)) continue;

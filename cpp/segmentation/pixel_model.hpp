@@ -43,11 +43,11 @@ double parameter_count(const Model& model) {
 // The code length of a region's pixels over all bands, with `n` as the count that multiplies it.
 template <typename Model>
 double data_cost(const Model& model, double n, const double* statistics) {
-  const double inverse = 1 / statistics[0];
+  const Size<double, double> size{statistics[0], n, 1 / statistics[0]};
   double total = 0;
   for (int band = 0; band < static_cast<int>(model.bands.size()); ++band) {
     const double* moments = statistics + 1 + band * Model::kMoments;
-    total += model.cost(band, n, inverse, moments[0], moments[Model::kMoments - 1]);
+    total += model.cost(band, size, moments[0], moments[Model::kMoments - 1]);
   }
   return total;
 }
@@ -58,11 +58,39 @@ constexpr double coded_count(double n) {
   return n < Model::kMinCount ? 0 : n - Model::kLostCount;
 }
 
+template <typename Model>
+Size<lanes::Floats, lanes::Doubles> size_of(const lanes::Doubles& count) {
+  const lanes::Floats n = lanes::narrow(count);
+  return {count, n - float{Model::kLostCount}, 1.0F / n};
+}
+
 // The code length of a leaf's pixels, given its statistics.
 template <typename Model>
-double leaf_code(const Model& model, const double* statistics) {
-  const double n = statistics[0];
-  return n == 0 ? 0 : data_cost(model, coded_count<Model>(n), statistics) + model.size_cost(n);
-}
+class LeafCode {
+ public:
+  // Size costs are tabulated up to `largest` pixels.
+  LeafCode(const Model& model, int largest) : model(model), size_costs_(largest + 1) {
+    for (int n = 1; n <= largest; ++n) size_costs_[n] = model.size_cost(n);
+    range_ = model.size_cost(1e6) - model.size_cost(Model::kMinCount);
+  }
+
+  [[nodiscard]] double size_cost(double n) const {
+    return n < static_cast<double>(size_costs_.size()) ? size_costs_[static_cast<int>(n)] : model.size_cost(n);
+  }
+
+  // How much the size costs of two parts of a split can differ.
+  [[nodiscard]] double size_cost_range() const { return range_; }
+
+  double operator()(const double* statistics) const {
+    const double n = statistics[0];
+    return n == 0 ? 0 : data_cost(model, coded_count<Model>(n), statistics) + size_cost(n);
+  }
+
+  const Model& model;
+
+ private:
+  std::vector<double> size_costs_;
+  double range_;
+};
 
 }  // namespace mdlimage::segmentation

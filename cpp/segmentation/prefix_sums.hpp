@@ -7,7 +7,7 @@
 namespace mdlimage::segmentation {
 
 // Writes the running sums along one row of a box, from 0 before its first pixel to the total after its last. Statistic
-// k goes to out + k * stride. The count is written only if `counts` is set.
+// k goes to out + k * stride. Unless `counts` is set, all pixels must be valid and no count is written.
 inline void sum_along_row(const Image& image, int moments, int row, int left, int right, bool counts, double* out,
                           Index stride) {
   const int columns = right - left;
@@ -24,7 +24,7 @@ inline void sum_along_row(const Image& image, int moments, int row, int left, in
     double sum = 0, square = 0;
     sums[0] = squares[0] = 0;
     for (int column = 0; column < columns; ++column) {
-      const double value = std::isnan(values[column]) ? 0 : values[column];
+      const double value = counts && std::isnan(values[column]) ? 0 : values[column];
       if (moments == 2) squares[column + 1] = square += value * value;
       sums[column + 1] = sum += value;
     }

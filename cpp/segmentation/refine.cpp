@@ -13,100 +13,135 @@ namespace {
 using lanes::Floats;
 using lanes::Ints;
 
-constexpr int kWindow = 2 * lanes::kLanes;  // pixels round a track: half before it and half after
+constexpr int kHalfWindow = lanes::kLanes;  // pixels read on each side of a track
 constexpr Label kOutside = -1;
-
-template <typename T>
-std::array<T, kWindow> read_window(const T* values, const Axes& axes, int station, int position, T outside) {
-  std::array<T, kWindow> window;
-  const int first = position - kWindow / 2;
-  if (first >= 0 && first + kWindow <= axes.positions) {
-    const T* from = values + axes.pixel(station, first);
-    if (axes.position_stride == 1) return lanes::load<std::array<T, kWindow>>(from);
-    for (int k = 0; k < kWindow; ++k) window[k] = from[k * axes.position_stride];
-  } else {
-    for (int k = 0; k < kWindow; ++k) {
-      window[k] = first + k >= 0 && first + k < axes.positions ? values[axes.pixel(station, first + k)] : outside;
-    }
-  }
-  return window;
-}
+constexpr int kFewestStations = 512;  // that are worth a thread
 
 // Measures what it costs to move one track.
-struct Surveyor {
-  const Image& image;
-  const Label* labels;
-  Axes axes;
-  Track track;
-  const PixelCost *before, *after;
-  float contact_cost;  // of a pixel edge that a move opens or closes with anything but the track itself
+class Surveyor {
+ public:
+  // `contact_cost` is that of a pixel edge which a move opens or closes with anything but the track itself.
+  Surveyor(const Image& image, Grid<const Label> labels, bool along_rows, const PixelCost* costs, float contact_cost)
+      : image_(image), labels_(labels), along_rows_(along_rows), costs_(costs), contact_cost_(contact_cost) {}
 
-  // For each pixel of the window, its cost in the region before the track less that in the region after.
-  [[nodiscard]] std::array<float, kWindow> preferences(int station, int position) const {
-    std::array<Floats, 2> sums{};
-    for (int band = 0; band < image.bands; ++band) {
-      const auto window = read_window(image.row(band, 0), axes, station, position, 0.0F);
-      const PixelCost &one = before[band], &other = after[band];
-      for (int half = 0; half < 2; ++half) {
-        const auto x = lanes::load<Floats>(&window[half * lanes::kLanes]);
-        sums[half] +=
-            (one.constant - other.constant) + x * ((one.linear - other.linear) + x * (one.quadratic - other.quadratic));
+  void survey(const Track& track, const int* positions, Station* stations) {
+    track_ = track;
+    // Pixels are read eight at a time along image rows: across one station of an upright track, or along eight of a level one.
+    for (int index = 0; index < track.length;) {
+      const int station = track.first_station + index;
+      if (along_rows_) {
+        const int count = std::min(lanes::kLanes, track.length - index);
+        const auto [lowest, highest] = std::minmax_element(positions + index, positions + index + count);
+        const int top = *lowest - kHalfWindow;
+        for (int row = top; row < *highest + kHalfWindow; ++row) read(row, station, row - top);
+        for (int lane = 0; lane < count; ++lane, ++index) {
+          measure<lanes::kLanes>(index, positions[index], (positions[index] - top) * lanes::kLanes + lane, stations[index]);
+        }
+      } else {
+        if (index + kLookAhead < track.length) prefetch(station + kLookAhead, positions[index + kLookAhead]);
+        read(station, positions[index] - kHalfWindow, 0);
+        read(station, positions[index], 1);
+        measure<1>(index, positions[index], kHalfWindow, stations[index]);
+        ++index;
       }
     }
-    for (Floats& sum : sums) sum = sum == sum ? sum : Floats{};  // NOLINT(misc-redundant-expression): finds NaN
-    return std::bit_cast<std::array<float, kWindow>>(sums);
   }
 
-  void add_contacts(int neighbour, int position, std::array<float, kWindow>& preference) const {
-    if (neighbour < 0 || neighbour >= axes.stations) return;
-    const auto window = read_window(labels, axes, neighbour, position, kOutside);
-    for (int k = 0; k < kWindow; ++k) {
-      preference[k] += contact_cost * static_cast<float>((window[k] == track.after) - (window[k] == track.before));
+ private:
+  static constexpr int kLookAhead = 6;
+  static constexpr int kBuffer = lanes::kLanes * (2 * kHalfWindow + kMaxJump * (lanes::kLanes - 1));
+
+  void prefetch(int row, int column) const {
+    for (const int near : {std::max(column - kHalfWindow, 0), std::min(column + kHalfWindow, labels_.columns) - 1}) {
+      __builtin_prefetch(labels_.row(row) + near);
+      __builtin_prefetch(image_.row(0, row) + near);
     }
   }
 
-  void survey(int index, int position, Station& out) const {
-    const int station = track.first_station + index;
-    std::array<float, kWindow> preference = preferences(station, position);
-    if (index == 0) add_contacts(station - 1, position, preference);
-    if (index == track.length - 1) add_contacts(station + 1, position, preference);
+  template <typename Vector, typename T>
+  Vector load(const T* plane, int row, int column, T outside) const {
+    const Index start = Index{row} * labels_.columns + column;
+    const bool has_row = row >= 0 && row < labels_.rows;
+    if (has_row && column >= 0 && column + lanes::kLanes <= labels_.columns) [[likely]] return lanes::load<Vector>(plane + start);
+    Vector values = outside - Vector{};
+    for (int lane = std::max(-column, 0); has_row && lane < std::min(lanes::kLanes, labels_.columns - column); ++lane) {
+      values[lane] = plane[start + lane];
+    }
+    return values;
+  }
 
-    const auto window = read_window(labels, axes, station, position, kOutside);
-    const auto blocked = [&](int half, Label own) {
-      const auto found = lanes::load<Ints>(&window[half * lanes::kLanes]);
-      return static_cast<std::uint8_t>(lanes::nonzero_bits((found != own) & (found != 0)));
+  // Stores eight pixels' labels, and their cost in the region before the track less that in the region after.
+  void read(int row, int column, int slot) {
+    const PixelCost *before = costs_ + Index{track_.before} * image_.bands, *after = costs_ + Index{track_.after} * image_.bands;
+    Floats sum{};
+    for (int band = 0; band < image_.bands; ++band) {
+      const auto x = load<Floats>(image_.row(band, 0), row, column, 0.0F);
+      sum += before[band].at(x) - after[band].at(x);
+    }
+    const auto labels = load<Ints>(labels_.data, row, column, kOutside);
+    lanes::store(&found_[slot * lanes::kLanes], labels);
+    lanes::store(&preferences_[slot * lanes::kLanes], labels > 0 ? sum : Floats{});
+  }
+
+  [[nodiscard]] Label label_at(int station, int position) const {
+    const int row = along_rows_ ? position : station, column = along_rows_ ? station : position;
+    return row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns ? kOutside : labels_.row(row)[column];
+  }
+
+  // `centre` is where the pixel at `position` was stored, and its neighbours lie `Stride` apart.
+  template <int Stride>
+  void measure(int index, int position, int centre, Station& out) {
+    float* preferences = &preferences_[centre];
+    const auto add_contacts = [&](int neighbour) {
+      for (int step = -kReach; step < kReach; ++step) {
+        const Label label = label_at(neighbour, position + step);
+        preferences[step * Stride] += contact_cost_ * static_cast<float>((label == track_.after) - (label == track_.before));
+      }
     };
-    const int room_before = std::countl_zero(blocked(0, track.before)),
-              room_after = std::countr_zero(blocked(1, track.after));
+    if (index == 0) add_contacts(track_.first_station - 1);
+    if (index == track_.length - 1) add_contacts(track_.first_station + track_.length);
     out.position = position;
-    out.least = -std::min(room_before, kReach);
-    out.most = std::min(room_after, kReach);
-    float lower = 0, higher = 0;
     out.cost(0) = out.cost(kReach + 1) = 0;
-    for (int step = 1; step <= kReach; ++step) {
-      out.cost(-step) = lower -= step <= room_before ? preference[kWindow / 2 - step] : 0;
-      out.cost(step) = higher += step <= room_after ? preference[kWindow / 2 + step - 1] : 0;
-    }
-    // Where a region is squeezed out, its far boundary goes too.
-    if (room_before <= kReach) {
-      const float saved = contact_cost * (window[kWindow / 2 - 1 - room_before] == track.after ? 2 : 1);
-      for (int step = room_before; step <= kReach; ++step) out.cost(-step) -= saved;
-    }
-    if (room_after <= kReach) {
-      const float saved = contact_cost * (window[kWindow / 2 + room_after] == track.before ? 2 : 1);
-      for (int step = room_after; step <= kReach; ++step) out.cost(step) -= saved;
-    }
+    out.least = -measure_side<-1, Stride>(&found_[centre - Stride], preferences - Stride, track_.before, track_.after, out);
+    out.most = measure_side<1, Stride>(&found_[centre], preferences, track_.after, track_.before, out);
   }
+
+  // Fills in the costs of moving into the loser's pixels, and returns how many there are.
+  template <int Direction, int Stride>
+  int measure_side(const Label* found, const float* preferences, Label loser, Label winner, Station& out) const {
+    float cost = 0;
+#pragma GCC unroll 8
+    for (int room = 0; room <= kReach; ++room) {
+      const Label label = found[Direction * Stride * room];
+      if (label != loser && label != 0) [[unlikely]] {
+        cost -= contact_cost_ * (label == winner ? 2 : 1);  // squeezing a region out removes its far boundary too
+        for (int step = room; step <= kReach; ++step) out.cost(Direction * step) = cost;
+        return room;
+      }
+      if (room < kReach) out.cost(Direction * (room + 1)) = cost += Direction * preferences[Direction * Stride * room];
+    }
+    return kReach;
+  }
+
+  const Image& image_;
+  Grid<const Label> labels_;
+  bool along_rows_;
+  const PixelCost* costs_;
+  float contact_cost_;
+  Track track_{};
+  std::array<Label, kBuffer> found_{};
+  std::array<float, kBuffer> preferences_{};
 };
 
-void shift_track(Label* labels, const Axes& axes, const Track& track, const int* positions, const int* shifts) {
-  for (int index = 0; index < track.length; ++index) {
-    const int shift = shifts[index];
+// Moves a track at stations begin..end-1.
+void shift_track(Grid<Label> labels, bool along_rows, const Track& track, const int* positions, const int* shifts, int begin, int end) {
+  for (int index = std::max(begin - track.first_station, 0); index < std::min(end - track.first_station, track.length); ++index) {
+    const int shift = shifts[index], station = track.first_station + index;
     if (shift == 0) continue;
     const Label loser = shift > 0 ? track.after : track.before, winner = shift > 0 ? track.before : track.after;
-    for (int step = std::min(shift, 0); step < std::max(shift, 0); ++step) {
-      const Index pixel = axes.pixel(track.first_station + index, positions[index] + step);
-      if (labels[pixel] == loser) labels[pixel] = winner;
+    for (int position = positions[index] + std::min(shift, 0); position < positions[index] + std::max(shift, 0); ++position) {
+      Label& label = along_rows ? labels.row(position)[station] : labels.row(station)[position];
+      if (label == loser) label = winner;
     }
   }
 }
@@ -134,34 +169,31 @@ Refiner::Refiner(const Image& image, const PixelModel& model, const RegionGraph&
 
 template <typename Solver>
 void Refiner::move_tracks(bool along_rows, const Solver& solver, float contact_cost) {
-  const Axes axes = (along_rows ? Axes::along_rows : Axes::down_columns)(labels_.rows, labels_.columns);
   const Tracks found = find_tracks(labels_, along_rows, workers_);
   std::vector<int> shifts(found.positions.size());
   std::vector<Solver> solvers(workers_.threads(), solver);
   for_each_piece(workers_, std::ssize(found.tracks), 64, [&](Index begin, Index end, int worker) {
+    Surveyor surveyor(image_, labels_, along_rows, costs_.data(), contact_cost);
     std::vector<Station> stations;
     for (Index index = begin; index < end; ++index) {
       const Track& track = found.tracks[index];
-      const Surveyor surveyor{image_,
-                              labels_.data,
-                              axes,
-                              track,
-                              &costs_[Index{track.before} * image_.bands],
-                              &costs_[Index{track.after} * image_.bands],
-                              contact_cost};
       stations.resize(track.length);
-      for (int k = 0; k < track.length; ++k) surveyor.survey(k, found.positions[track.start + k], stations[k]);
+      surveyor.survey(track, &found.positions[track.start], stations.data());
       solvers[worker].solve(stations, std::span(&shifts[track.start], track.length));
     }
   });
-  for (const Track& track : found.tracks) {
-    shift_track(labels_.data, axes, track, &found.positions[track.start], &shifts[track.start]);
-  }
+  // Moves at different stations never meet, so any division of the stations gives the same labels.
+  const int stations = along_rows ? labels_.columns : labels_.rows;
+  for_each_piece(workers_, stations, std::max(kFewestStations, divide_up(stations, workers_.threads())), [&](Index begin, Index end, int) {
+    for (const Track& track : found.tracks) {
+      shift_track(labels_, along_rows, track, &found.positions[track.start], &shifts[track.start], static_cast<int>(begin), static_cast<int>(end));
+    }
+  });
 }
 
 void Refiner::smooth(double per_length) {
   for (const bool along_rows : {true, false}) {
-    move_tracks(along_rows, PathSmoother(per_length), static_cast<float>(tune(4, 0.7) * per_length));
+    move_tracks(along_rows, PathSmoother(per_length), static_cast<float>(tune(4, 0.85) * per_length));
   }
 }
 

@@ -21,7 +21,7 @@ RegionGraph merge_neighbours(const Image& image, const PixelModel& model, const 
 
 }  // namespace
 
-BoundaryCode boundary_code(double scale) { return BoundaryCode{tune(6, 2), tune(7, 1.5), tune(8, 0.3)}.scaled(scale); }
+BoundaryCode boundary_code(double scale) { return BoundaryCode{tune(6, 2), tune(7, 1), tune(8, 0.8)}.scaled(scale); }
 
 RegionGraph describe_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, Grid<Label> labels,
                              const Workers& workers) {
@@ -30,14 +30,17 @@ RegionGraph describe_regions(const Image& image, const PixelModel& model, const 
 
 RegionGraph grow_regions(const Image& image, const PixelModel& model, double boundary_scale, Grid<Label> labels,
                          const Workers& workers) {
-  const BoundaryCode code = boundary_code(boundary_scale);
-  const BoundaryCode rough = BoundaryCode{tune(9, 0), 0, tune(10, 0.5)}.scaled(boundary_scale);
+  BoundaryCode code = boundary_code(boundary_scale);
+  const double more = std::pow(std::min<double>(image.bands, tune(25, 3)), tune(21, 1));
+  code.per_length *= more;
+  const BoundaryCode rough = BoundaryCode{tune(9, 0), 0, tune(10, 0.2) * more}.scaled(boundary_scale);
   RegionGraph graph;
   // digits: 1 rough merge, 2 merge, 3 smooth, 4 straighten
-  for (const char step : std::to_string(static_cast<long>(tune(11, 1331342342442)))) {
-    if (step == '1') graph = merge_neighbours(image, model, rough, 1, labels, workers);
+  for (const char step : std::to_string(static_cast<long>(tune(11, 1334242)))) {
+    if (step == '1') graph = merge_neighbours(image, model, rough, tune(20, 1), labels, workers);
+    if (step == '5') graph = merge_neighbours(image, model, rough, tune(22, 1), labels, workers);
     if (step == '2') graph = merge_neighbours(image, model, code, 1, labels, workers);
-    if (step == '3') Refiner(image, model, graph, labels, workers).smooth(tune(12, 2.0) * boundary_scale);
+    if (step == '3') Refiner(image, model, graph, labels, workers).smooth(tune(12, 2.0) * std::pow(image.bands, tune(23, 0)) * boundary_scale);
     if (step == '4') Refiner(image, model, graph, labels, workers).straighten(code.scaled(tune(13, 1)));
   }
   return graph;

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
-#include "common/lanes.hpp"
-#include "segmentation/integral_image.hpp"
+#include "segmentation/split_screen.hpp"
 #include "segmentation/tree.hpp"
 
-// ARP's search for the best split of one block. Candidates are screened in float lanes, and those that come within
-// rounding error of the best are settled in double.
+// ARP's exact search for the best split of one block. A bound rules out most four-way splits, many rows at a time.
+// The rest are screened in float, and those within rounding error of the best are settled in double.
 namespace mdlimage::segmentation {
 
 // A split at a row, a column or both. The one that is unused equals the block's bottom or right.
@@ -28,251 +29,164 @@ inline std::array<Box, 4> quarters(const Box& box, int row, int column) {
 
 template <typename Model>
 class SplitSearch {
-  using Doubles = lanes::Doubles;
   using Floats = lanes::Floats;
 
  public:
-  SplitSearch(const IntegralImage& integral, const Model& model, const Workers& workers)
+  SplitSearch(const IntegralImage& integral, const LeafCode<Model>& code, const Workers& workers)
       : integral_(integral),
-        model_(model),
+        code_(code),
         workers_(workers),
-        least_size_cost_(model.size_cost(Model::kMinCount)),
+        screen_(integral, code.model),
+        totals_(integral.width()),
         statistics_(integral.width()) {
-    for (const Band& band : model.bands) weight_ += band.weight;
+    for (const Band& band : code.model.bands) weight_ += band.weight;
   }
 
   // Starts on a block, and returns its code length as a leaf.
   double start(const Box& box) {
     box_ = box;
-    integral_.sum(box, statistics_.data());
-    count_ = statistics_[0];
-    const double whole = leaf_code(model_, statistics_.data());
-    tolerance_ = 1e-3 + 1e-6 * (weight_ * count_ + std::abs(whole));
-    return whole;
+    integral_.sum(box, totals_.data());
+    whole_ = code_(totals_.data());
+    if (count() >= 2 * Model::kMinCount) screen_.start(box, totals_.data());
+    return whole_;
   }
 
-  [[nodiscard]] double count() const { return count_; }
+  [[nodiscard]] double count() const { return totals_[0]; }
 
-  // The best split of each kind. `overhead` is the cost of sending it.
-  Candidate best_horizontal(double overhead) {
-    screened_.resize(box_.rows() + lanes::kLanes);
-    for (int row = box_.top + 1; row < box_.bottom; row += lanes::kLanes) {
-      screen_pair(row - box_.top - 1, [&](int k) {
-        std::array<double, lanes::kLanes> sums{};
-        for (int lane = 0; lane < lanes::kLanes; ++lane) {
-          sums[lane] = corner_sum(k, std::min(row + lane, box_.bottom), box_.right);
-        }
-        return lanes::load_doubles(sums.data());
-      });
+  // The best horizontal, vertical and four-way split, with the code length of their parts as cost.
+  std::array<Candidate, 3> best_splits() {
+    const int vectors = divide_up(box_.columns() - 1, lanes::kLanes);
+    start_shortlist(2);
+    for (int vector = 0; vector < divide_up(box_.rows() - 1, lanes::kLanes); ++vector) {
+      offer(screen_.horizontal(vector), [&](int index) { return std::pair(box_.top + index, box_.right); }, vector);
     }
-    Candidate best;
-    settle(box_.rows() - 1, 2, overhead, best, [&](int index) { return std::pair(box_.top + 1 + index, box_.right); });
-    return best;
-  }
+    const Candidate horizontal = settle();
+    start_shortlist(2);
+    for (int vector = 0; vector < vectors; ++vector) {
+      offer(screen_.vertical(vector), [&](int index) { return std::pair(box_.bottom, box_.left + index); }, vector);
+    }
+    const Candidate vertical = settle();
+    if (vectors == 0 || box_.rows() == 1 || count() < 4 * Model::kMinCount) return {horizontal, vertical, {}};
 
-  Candidate best_vertical(double overhead) {
-    screened_.resize(box_.columns() + lanes::kLanes);
-    for (int index = 0; index < box_.columns() - 1; index += lanes::kLanes) {
-      screen_pair(index, [&](int k) { return corner_sums(k, box_.bottom, index); });
+    start_shortlist(4);
+    if (std::ssize(costs_) < vectors) {
+      costs_.resize(vectors);
+      open_.resize(Index{vectors} * (kMostHalvings + 2));
     }
-    Candidate best;
-    settle(box_.columns() - 1, 2, overhead, best,
-           [&](int index) { return std::pair(box_.bottom, box_.left + 1 + index); });
-    return best;
-  }
-
-  Candidate best_four_way(double overhead) {
-    Candidate best;
-    const int positions = box_.columns() - 1;
-    if (positions == 0 || box_.rows() == 1) return best;
-    prepare_columns();
-    row_minima_.resize(box_.rows() - 1);
-    for (int row = box_.top + 1; row < box_.bottom; ++row) {
-      if ((row - box_.top) % rows_per_task(positions * integral_.width()) == 0) workers_.checkpoint();
-      row_minima_[row - box_.top - 1] = screen_row(row);
+    std::iota(open_.begin(), open_.begin() + vectors, 0);
+    const std::span<int> all(open_.data(), vectors);
+    const int height = bounded_height(whole_ - std::min(horizontal.cost, vertical.cost));
+    if (height > 1 && horizontal.cost < kImpossible) search_rows(horizontal.row, horizontal.row, all);  // a good start
+    for (int row = box_.top + 1; row < box_.bottom; row += height) {
+      search_rows(row, std::min(row + height, box_.bottom) - 1, all);
     }
-    const auto settle_row = [&](int row) {
-      screen_row(row);
-      settle(positions, 4, overhead, best, [&](int index) { return std::pair(row, box_.left + 1 + index); });
-    };
-    // The most promising row goes first, so that it rules out nearly all the others.
-    const auto first = static_cast<int>(std::ranges::min_element(row_minima_) - row_minima_.begin());
-    settle_row(box_.top + 1 + first);
-    for (int index = 0; index < box_.rows() - 1 && settled_ < kMostSettled; ++index) {
-      if (index != first && may_beat(row_minima_[index], 4, overhead, best)) settle_row(box_.top + 1 + index);
-    }
-    return best;
+    return {horizontal, vertical, settle()};
   }
 
  private:
-  static constexpr auto kNever = static_cast<float>(kImpossible);
+  static constexpr int kMostHalvings = 5;
+  static constexpr int kFewestBoundedRows = 4;
   // More candidates than this within rounding error of each other are ties, as in a flat block.
-  static constexpr int kMostSettled = 256;
+  static constexpr std::size_t kLongestShortlist = 256;
 
-  // A statistic of the part of the block above and left of a corner.
-  [[nodiscard]] double corner_sum(int k, int row, int column) const {
-    if (k == 0 && !integral_.counted()) return static_cast<double>(row - box_.top) * (column - box_.left);
-    return (*integral_.at(k, row, column) - *integral_.at(k, box_.top, column)) -
-           (*integral_.at(k, row, box_.left) - *integral_.at(k, box_.top, box_.left));
+  // The number of rows over which the bound stays well within what a split is known to gain.
+  [[nodiscard]] int bounded_height(double gain) const {
+    if (Model::kDilution == 0) return 1;
+    const double rows = gain * box_.rows() / (Model::kDilution * weight_ * count());
+    if (rows < kFewestBoundedRows) return 1;
+    return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(rows, double{1 << kMostHalvings}))));
   }
 
-  // The same for a vector of corners along a row, starting `index` + 1 columns into the block.
-  [[nodiscard]] Doubles corner_sums(int k, int row, int index) const {
-    if (k == 0 && !integral_.counted()) return (Doubles{{1, 2, 3, 4}, {5, 6, 7, 8}} + index) * (row - box_.top);
-    const int column = box_.left + 1 + index;
-    return (lanes::load_doubles(integral_.at(k, row, column)) -
-            lanes::load_doubles(integral_.at(k, box_.top, column))) -
-           (*integral_.at(k, row, box_.left) - *integral_.at(k, box_.top, box_.left));
-  }
-
-  [[nodiscard]] Floats part_cost(int band, Floats n, const Doubles& inverse, const Doubles& sum,
-                                 const Doubles& squares) const {
-    return model_.cost(band, n - float{Model::kLostCount}, inverse, sum, squares);
-  }
-
-  // Screens two-way splits, given a function from a statistic's index to its values in the first part.
-  template <typename FirstPart>
-  void screen_pair(int index, const FirstPart& first_part) {
-    const Doubles count = first_part(0), inverse = 1.0 / count, other_inverse = 1.0 / (count_ - count);
-    const Floats n = lanes::narrow(count), other_n = lanes::narrow(count_ - count);
-    Floats cost{};
-    for (int band = 0; band < static_cast<int>(model_.bands.size()); ++band) {
-      const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
-      const Doubles sum = first_part(first), squares = first_part(last);
-      cost += part_cost(band, n, inverse, sum, squares) +
-              part_cost(band, other_n, other_inverse, corner_sum(first, box_.bottom, box_.right) - sum,
-                        corner_sum(last, box_.bottom, box_.right) - squares);
+  // Searches the four-way splits at rows first..last, for the vectors of columns that are still open.
+  void search_rows(int first, int last, std::span<int> open) {
+    if ((work_ += std::ssize(open) * integral_.width()) > 1 << 16) {
+      workers_.checkpoint();
+      work_ = 0;
     }
-    lanes::store(&screened_[index], lanes::min(n, other_n) >= float{Model::kMinCount} ? cost : lanes::splat(kNever));
-  }
-
-  // What four-way splits at a vector of columns share, whatever their row.
-  struct Columns {
-    Doubles left_inverse, right_inverse;
-    Floats left, right;
-  };
-
-  void prepare_columns() {
-    const int vectors = divide_up(box_.columns() - 1, lanes::kLanes);
-    screened_.resize(Index{vectors} * lanes::kLanes);
-    columns_.resize(vectors);
-    left_sums_.resize(Index{vectors} * integral_.width());
-    for (int vector = 0; vector < vectors; ++vector) {
-      const Doubles left = Doubles{{1, 2, 3, 4}, {5, 6, 7, 8}} + vector * lanes::kLanes, right = box_.columns() - left;
-      columns_[vector] = {1.0 / left, 1.0 / right, lanes::narrow(left), lanes::narrow(right)};
-      for (int k = 0; k < integral_.width(); ++k) {
-        left_sums_[k * vectors + vector] = corner_sums(k, box_.bottom, vector * lanes::kLanes);
+    screen_.four_way(first, last, open, costs_.data());
+    int* kept = open.data() + open.size();
+    std::size_t count = 0;
+    for (std::size_t k = 0; k < open.size(); ++k) {
+      if (first == last) {
+        offer(costs_[k], [&](int index) { return std::pair(first, box_.left + index); }, open[k]);
+      } else {
+        kept[count] = open[k];
+        count += static_cast<std::size_t>(lanes::any(costs_[k] < threshold_));
       }
     }
+    if (count == 0) return;
+    const int step = last - first < kFewestBoundedRows ? 1 : (last - first + 2) / 2;
+    for (int row = first; row <= last; row += step) search_rows(row, std::min(row + step - 1, last), {kept, count});
   }
 
-  // One statistic of the four parts, for splits along one row.
-  struct RowSums {
-    const double *here, *top;
-    const Doubles* left;
-    double before, above, below;
-
-    [[nodiscard]] std::array<Doubles, 4> parts(int vector) const {
-      const int index = vector * lanes::kLanes;
-      const Doubles upper = (lanes::load_doubles(here + index) - lanes::load_doubles(top + index)) - before;
-      const Doubles lower = left[vector] - upper;
-      return {upper, above - upper, lower, below - lower};
-    }
-  };
-
-  [[nodiscard]] RowSums row_sums(int k, int row) const {
-    const double above = corner_sum(k, row, box_.right);
-    return {integral_.at(k, row, box_.left + 1),
-            integral_.at(k, box_.top, box_.left + 1),
-            &left_sums_[k * columns_.size()],
-            *integral_.at(k, row, box_.left) - *integral_.at(k, box_.top, box_.left),
-            above,
-            corner_sum(k, box_.bottom, box_.right) - above};
+  void start_shortlist(int parts) {
+    shortlist_.clear();
+    least_ = threshold_ = std::numeric_limits<float>::infinity();
+    rounding_ = 1e-3 + 2e-6 * (weight_ * count() + std::abs(whole_));
+    margin_ = rounding_ + parts * code_.size_cost_range();
   }
 
-  // Screens the four-way splits along a row, and returns the least cost among them.
-  float screen_row(int row) {
-    const bool gaps = corner_sum(0, box_.bottom, box_.right) < static_cast<double>(box_.rows()) * box_.columns();
-    Floats least{};
-    for (int band = 0; band < static_cast<int>(model_.bands.size()); ++band) {
-      least = gaps ? screen_band<true>(row, band) : screen_band<false>(row, band);
-    }
-    return lanes::smallest(least);
-  }
-
-  template <bool Gaps>
-  Floats screen_band(int row, int band) {
-    const RowSums first = row_sums(1 + band * Model::kMoments, row), last = row_sums((band + 1) * Model::kMoments, row);
-    const RowSums counts = Gaps ? row_sums(0, row) : first;
-    const auto above = static_cast<float>(row - box_.top), below = static_cast<float>(box_.bottom - row);
-    const double above_inverse = 1.0 / (row - box_.top), below_inverse = 1.0 / (box_.bottom - row);
-    const auto vectors = static_cast<int>(columns_.size());
-    float* screened = screened_.data();
-    Floats least = lanes::splat(kNever);
-    for (int vector = 0; vector < vectors; ++vector) {
-      const Columns& at = columns_[vector];
-      const std::array<Doubles, 4> sums = first.parts(vector), squares = last.parts(vector);
-      Floats cost = band == 0 ? Floats{} : lanes::load<Floats>(screened + vector * lanes::kLanes);
-      Floats fewest = lanes::min(at.left, at.right) * std::min(above, below);
-#pragma GCC unroll 4
-      for (int part = 0; part < 4; ++part) {
-        if constexpr (Gaps) {
-          const Doubles count = counts.parts(vector)[part];
-          fewest = lanes::min(fewest, lanes::narrow(count));
-          cost += part_cost(band, lanes::narrow(count), 1.0 / count, sums[part], squares[part]);
-        } else {
-          const Floats n = (part % 2 == 0 ? at.left : at.right) * (part < 2 ? above : below);
-          const Doubles inverse =
-              (part % 2 == 0 ? at.left_inverse : at.right_inverse) * (part < 2 ? above_inverse : below_inverse);
-          cost += part_cost(band, n, inverse, sums[part], squares[part]);
-        }
-      }
-      cost = fewest >= float{Model::kMinCount} ? cost : lanes::splat(kNever);
-      lanes::store(screened + vector * lanes::kLanes, cost);
-      least = lanes::min(least, cost);
-    }
-    return least;
-  }
-
-  [[nodiscard]] bool may_beat(double screened, int parts, double overhead, const Candidate& best) const {
-    return screened - tolerance_ - 1e-6 * std::abs(screened) + parts * least_size_cost_ + overhead < best.cost;
-  }
-
-  // Improves `best` with the screened candidates, which `position` turns into a row and a column.
+  // Keeps the candidates of a vector that may be the best. `position` gives the row and column of a split.
   template <typename Position>
-  void settle(int candidates, int parts, double overhead, Candidate& best, const Position& position) {
-    if (best.cost == kImpossible) settled_ = 0;
-    const auto consider = [&](int index) {
-      if (!may_beat(screened_[index], parts, overhead, best)) return;
-      const auto [row, column] = position(index);
-      double cost = overhead;
-      for (const Box& part : quarters(box_, row, column)) {
+  void offer(Floats costs, const Position& position, int vector) {
+    if (!lanes::any(costs < threshold_)) return;
+    least_ = std::min(least_, lanes::smallest(costs));
+    if (shortlist_.size() >= 2 * kLongestShortlist) {
+      std::erase_if(shortlist_, [&](const Candidate& candidate) { return candidate.cost >= threshold_; });
+      if (shortlist_.size() >= kLongestShortlist) {
+        std::ranges::stable_sort(shortlist_, {}, &Candidate::cost);
+        shortlist_.resize(kLongestShortlist / 2);
+        margin_ = 0;
+      }
+    }
+    threshold_ = least_ + static_cast<float>(margin_);
+    for (unsigned bits = lanes::nonzero_bits(costs <= threshold_); bits != 0; bits &= bits - 1) {
+      const int lane = std::countr_zero(bits);
+      const auto [row, column] = position(1 + vector * lanes::kLanes + lane);
+      shortlist_.push_back({costs[lane], row, column});
+    }
+  }
+
+  Candidate settle() {
+    // Adding the exact size costs leaves few candidates that need their data costs in double.
+    std::erase_if(shortlist_, [&](const Candidate& candidate) { return candidate.cost > threshold_; });
+    double least = kImpossible;
+    for (Candidate& candidate : shortlist_) {
+      for (const Box& part : quarters(box_, candidate.row, candidate.column)) {
+        candidate.cost += code_.size_cost(integral_.count(part));
+      }
+      least = std::min(least, candidate.cost);
+    }
+    Candidate best;
+    for (const Candidate& candidate : shortlist_) {
+      if (candidate.cost > least + rounding_) continue;
+      double cost = 0;
+      for (const Box& part : quarters(box_, candidate.row, candidate.column)) {
         if (part.rows() == 0 || part.columns() == 0) continue;
         integral_.sum(part, statistics_.data());
-        cost += leaf_code(model_, statistics_.data());
+        cost += code_(statistics_.data());
       }
-      ++settled_;
-      if (cost < best.cost) best = {cost, row, column};
-    };
-    if (candidates == 0) return;
-    const auto first = static_cast<int>(std::min_element(&screened_[0], &screened_[0] + candidates) - &screened_[0]);
-    consider(first);
-    for (int index = 0; index < candidates && settled_ < kMostSettled; ++index) {
-      if (index != first) consider(index);
+      if (cost < best.cost) best = {cost, candidate.row, candidate.column};
     }
+    return best;
   }
 
   const IntegralImage& integral_;
-  const Model& model_;
+  const LeafCode<Model>& code_;
   const Workers& workers_;
-  double least_size_cost_, weight_ = 0;
+  SplitScreen<Model> screen_;
+  double weight_ = 0;
+  Index work_ = 0;  // since the last checkpoint
+
   Box box_{};
-  double count_ = 0, tolerance_ = 0;
-  int settled_ = 0;
-  std::vector<double> statistics_;
-  std::vector<float> screened_, row_minima_;
-  std::vector<Columns> columns_;
-  std::vector<Doubles> left_sums_;
+  double whole_ = 0;
+  std::vector<double> totals_, statistics_;
+  std::vector<Floats> costs_;
+  std::vector<int> open_;  // a stack of lists of vectors, one for each halving
+
+  std::vector<Candidate> shortlist_;
+  double rounding_ = 0, margin_ = 0;
+  float least_ = 0, threshold_ = 0;
 };
 
 }  // namespace mdlimage::segmentation

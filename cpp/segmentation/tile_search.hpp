@@ -66,8 +66,7 @@ class TileSearch {
         blocks_(block_index(0, kTile - 1, kTile - 1) + 1),
         sizes_(kTile * kTile + 1) {
     for (int n = 1; n <= kTile * kTile; ++n) {
-      sizes_[n] = {static_cast<float>(coded_count<Model>(n)), static_cast<float>(model.size_cost(n) + leaf_cost),
-                   1.0 / n};
+      sizes_[n] = {static_cast<float>(coded_count<Model>(n)), 1.0F / n, static_cast<float>(model.size_cost(n) + leaf_cost)};
     }
   }
 
@@ -118,13 +117,13 @@ class TileSearch {
   };
 
   // What a leaf's cost takes from its pixel count: the same for all lanes, unless some pixels are invalid.
-  struct Size {
-    float coded, cost;
-    double inverse;
+  template <typename Count>
+  struct Leaf {
+    Size<Floats, Count> size;
+    Floats cost;
   };
-  struct Sizes {
-    Floats coded, cost;
-    Doubles inverse;
+  struct TabulatedLeaf {
+    float coded, inverse, cost;
   };
 
   struct Solved {
@@ -178,14 +177,16 @@ class TileSearch {
     return values;
   }
 
-  [[nodiscard]] const Size& size_of(int n) const { return sizes_[n]; }
+  [[nodiscard]] Leaf<double> leaf_of(int n) const {
+    const TabulatedLeaf& leaf = sizes_[n];
+    return {{static_cast<double>(n), lanes::splat(leaf.coded), lanes::splat(leaf.inverse)}, lanes::splat(leaf.cost)};
+  }
 
-  [[nodiscard]] Sizes size_of(Floats n) const {
-    Sizes sizes{};
-    for (int lane = 0; lane < lanes::kLanes; ++lane) sizes.cost[lane] = sizes_[static_cast<int>(n[lane])].cost;
-    sizes.coded = n < float{Model::kMinCount} ? Floats{} : n - float{Model::kLostCount};
-    sizes.inverse = 1.0 / lanes::widen(n > 0 ? n : lanes::splat(1));
-    return sizes;
+  [[nodiscard]] Leaf<Doubles> leaf_of(Floats n) const {
+    Floats cost{};
+    for (int lane = 0; lane < lanes::kLanes; ++lane) cost[lane] = sizes_[static_cast<int>(n[lane])].cost;
+    const Floats coded = n < float{Model::kMinCount} ? Floats{} : n - float{Model::kLostCount};
+    return {{lanes::widen(n), coded, n > 0 ? 1.0F / n : Floats{}}, cost};
   }
 
   template <int Side, typename Sum>
@@ -215,14 +216,13 @@ class TileSearch {
   }
 
   template <int Level, bool Gaps>
-  Solved solve(int row, int column) {
+  [[gnu::always_inline]] Solved solve(int row, int column) {
     constexpr int kSide = 1 << Level;
     if (Gaps && (row >= rows_ || column >= columns_)) return {Floats{}, Floats{}};
     Solved quad{lanes::splat(kNever), Floats{}};
     if constexpr (Level > 0) {
       if (Level >= first_wedge_level_ - 1) {
         quad.best = Floats{};
-#pragma GCC unroll 4
         for (int child = 0; child < 4; ++child) {
           const Solved part = solve<Level - 1, Gaps>(row + child / 2 * kSide / 2, column + child % 2 * kSide / 2);
           quad = {quad.best + part.best, quad.bound + part.bound};
@@ -234,18 +234,21 @@ class TileSearch {
 
     const int origin = row * kPrefixStride + column;
     const auto count = count_block<kSide, Gaps>(origin);
-    const auto size = size_of(count);
+    const auto leaf = leaf_of(count);
     Floats data{};
-    for (int band = 0; band < image_.bands; ++band) {
+    for (int band = 0; kSide * kSide >= Model::kMinCount && band < image_.bands; ++band) {
       const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
       for (int moment = first; moment <= last; ++moment) {
         before_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin]);
         total_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin + kSide]) - before_[moment];
       }
-      data += model_.cost(band, size.coded - Floats{}, size.inverse, total_[first], total_[last]);
+      data += model_.cost(band, leaf.size, total_[first], total_[last]);
     }
     Block& block = blocks_[block_index(Level, row, column)];
-    block = {data + size.cost, lanes::splat(kNever), quad.best, Ints{}};
+    block.whole = data + leaf.cost;
+    block.wedge = lanes::splat(kNever);
+    block.quad = quad.best;
+    block.choice = Ints{};
     const Floats unsplit = lanes::min(block.whole, block.quad);
 
     if constexpr (kSide * kSide >= 2 * Model::kMinCount) {
@@ -268,7 +271,7 @@ class TileSearch {
   }
 
   template <int Level, bool Gaps, typename Count>
-  void try_wedges(int origin, Count count, Block& block) const {
+  [[gnu::noinline]] void try_wedges(int origin, Count count, Block& block) const {
     constexpr int kSide = 1 << Level;
     const WedgeTable& table = WedgeTable::of_level(Level);
     const Floats count_before = Gaps ? sum_down<kSide>(&counts_[origin]) : Floats{};
@@ -287,14 +290,14 @@ class TileSearch {
         first_count = table.counts[wedge];
         if (std::min(first_count, count - first_count) < Model::kMinCount) continue;
       }
-      const auto one = size_of(first_count), other = size_of(count - first_count);
+      const auto one = leaf_of(first_count), other = leaf_of(count - first_count);
       cost += one.cost + other.cost;
       for (int band = 0; band < image_.bands; ++band) {
         const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
         const Doubles sum = sum_at<kSide>(&prefix_[first * kPlane + origin], offsets) - before_[first];
         const Doubles squares = sum_at<kSide>(&prefix_[last * kPlane + origin], offsets) - before_[last];
-        cost += model_.cost(band, one.coded - Floats{}, one.inverse, sum, squares) +
-                model_.cost(band, other.coded - Floats{}, other.inverse, total_[first] - sum, total_[last] - squares);
+        cost += model_.cost(band, one.size, sum, squares) +
+                model_.cost(band, other.size, total_[first] - sum, total_[last] - squares);
       }
       choice = cost < best ? wedge - Ints{} : choice;
       best = lanes::min(cost, best);
@@ -312,7 +315,7 @@ class TileSearch {
   std::vector<Doubles> prefix_;          // a plane for each statistic
   std::vector<Doubles> before_, total_;  // of the current block: prefix sums at its left side, and its statistics
   std::vector<Block> blocks_;
-  std::vector<Size> sizes_;
+  std::vector<TabulatedLeaf> sizes_;
 };
 
 }  // namespace mdlimage::segmentation

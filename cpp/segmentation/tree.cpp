@@ -3,19 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "segmentation/prefix_sums.hpp"
+
 namespace mdlimage::segmentation {
 namespace {
 
-void paint_node(const Node& node, const Image& image, Grid<Label> labels) {
+void paint_node(const Node& node, Grid<Label> labels) {
   const Box box = node.box;
   const Label first = node.label;
   for (int row = box.top; row < box.bottom; ++row) {
-    const float* values = image.row(0, row);
     Label* out = labels.row(row);
     const int cut = node.split == kWedge ? node.wedge.cut(row, box.left, box.right) : box.right;
-    for (int column = box.left; column < box.right; ++column) {
-      out[column] = std::isnan(values[column]) ? 0 : first + static_cast<Label>(column >= cut);
-    }
+    for (int column = box.left; column < box.right; ++column) out[column] = first + static_cast<Label>(column >= cut);
   }
 }
 
@@ -36,11 +35,15 @@ Label paint_leaves(Tree& tree, const Image& image, Grid<Label> labels, const Wor
     node.label = count + 1;
     count += node.split == kWedge ? 2 : 1;
   }
-  for_each_piece(workers, labels.size(), 1 << 19,
-                 [&](Index begin, Index end, int) { std::fill(labels.data + begin, labels.data + end, 0); });
   for_each_piece(workers, std::ssize(tree.nodes), 512, [&](Index begin, Index end, int) {
     for (Index index = begin; index < end; ++index) {
-      if (tree.nodes[index].label != 0) paint_node(tree.nodes[index], image, labels);
+      if (tree.nodes[index].label != 0) paint_node(tree.nodes[index], labels);
+    }
+  });
+  for_each_piece(workers, labels.rows, rows_per_task(labels.columns), [&](Index top, Index bottom, int) {
+    if (!has_invalid_pixels(image, {static_cast<int>(top), 0, static_cast<int>(bottom), labels.columns})) return;
+    for (Index pixel = top * labels.columns; pixel < bottom * labels.columns; ++pixel) {
+      labels.data[pixel] = std::isnan(image.data[pixel]) ? 0 : labels.data[pixel];
     }
   });
   return count;

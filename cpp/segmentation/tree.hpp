@@ -36,8 +36,8 @@ struct Tree {
 // Seeds for merging are a forest of small trees, whose parameters are cheaper so that no boundary is missed.
 enum class Purpose { kPartition, kSeeds };
 
-#define kSeedParameterCost tune(14, 1.5)
-#define kSeedLeafCost tune(15, 2.0)
+#define kSeedParameterCost tune(14, 1.25)
+#define kSeedLeafCost tune(15, 2.5)
 
 // Wedgelet-decorated dyadic partitioning: the shortest code over all pruned quadtrees.
 Tree wddp(const Image& image, const PixelModel& model, Purpose purpose, const Workers& workers);

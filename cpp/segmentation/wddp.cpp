@@ -46,16 +46,16 @@ std::vector<Branch> search_tiles(const Image& image, const Model& model, double 
 
 // Fills in the codes of a block as one leaf and as its best wedge.
 template <typename Model>
-void try_wedges(const Model& model, double leaf_cost, const WedgeSums& sums, Index block, Node& node) {
+void try_wedges(const LeafCode<Model>& code, double leaf_cost, const WedgeSums& sums, Index block, Node& node) {
   const double* total = sums.total(block);
-  node.whole = leaf_code(model, total) + leaf_cost;
+  node.whole = code(total) + leaf_cost;
   const double overhead = 2 * leaf_cost + std::log(sums.lines.size());
   std::vector<double> rest(sums.width);
   for (int wedge = 0; wedge < std::ssize(sums.lines); ++wedge) {
     const double* first = sums.first_part(block, wedge);
     for (int k = 0; k < sums.width; ++k) rest[k] = total[k] - first[k];
     if (std::min(first[0], rest[0]) < Model::kMinCount) continue;
-    const double cost = leaf_code(model, first) + leaf_code(model, rest.data()) + overhead;
+    const double cost = code(first) + code(rest.data()) + overhead;
     if (cost < node.two_way) {
       node.two_way = cost;
       node.wedge = sums.lines[wedge].shifted(node.box.top, node.box.left);
@@ -68,6 +68,7 @@ template <typename Model>
 std::vector<Branch> join_level(const Image& image, const Model& model, double leaf_cost, const WedgeSums& sums,
                                const std::vector<Branch>& below, const Workers& workers) {
   const int half = 1 << (sums.level - 1), across = divide_up(image.columns, half);
+  const LeafCode code(model, 0);
   std::vector<Branch> branches(sums.blocks);
   for_each_piece(workers, sums.blocks, 16, [&](Index begin, Index end, int) {
     for (Index block = begin; block < end; ++block) {
@@ -82,7 +83,7 @@ std::vector<Branch> join_level(const Image& image, const Model& model, double le
           node.four_way += shortest(child.front());
         }
       }
-      try_wedges(model, leaf_cost, sums, block, node);
+      try_wedges(code, leaf_cost, sums, block, node);
       node.split = node.four_way < std::min(node.whole, node.two_way) ? kFourWay
                    : node.two_way < node.whole                        ? kWedge
                                                                       : kLeaf;

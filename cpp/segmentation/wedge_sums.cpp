@@ -13,16 +13,24 @@ constexpr int kPatchRows = 32;
 constexpr int kPatchColumns = 512;
 constexpr int kPatchesPerBatch = 64;
 
+// Row prefix sums lie in pairs, so that one look-up fetches a sum and a sum of squares.
 class PatchSums {
  public:
   void read(const Image& image, int moments, const Box& patch) {
     patch_ = patch;
     width_ = 1 + moments * image.bands;
+    pairs_ = divide_up(width_, 2);
     counted_ = has_invalid_pixels(image, patch);
-    prefix_.resize(Index{width_} * kPlane);
+    prefix_.resize(Index{pairs_} * kPlane);
+    along_.resize(Index{2} * pairs_ * kStride);
     for (int row = 0; row < patch.rows(); ++row) {
-      sum_along_row(image, moments, patch.top + row, patch.left, patch.right, counted_, &prefix_[row * kStride],
-                    kPlane);
+      sum_along_row(image, moments, patch.top + row, patch.left, patch.right, counted_, along_.data(), kStride);
+      for (int pair = 0; pair < pairs_; ++pair) {
+        if (!is_needed(pair)) continue;
+        const double *first = &along_[statistic(2 * pair) * kStride], *second = &along_[statistic(2 * pair + 1) * kStride];
+        Pair* out = &prefix_[Index{pair} * kPlane + row * kStride];
+        for (int column = 0; column <= patch.columns(); ++column) out[column] = Pair{first[column], second[column]};
+      }
     }
   }
 
@@ -34,12 +42,9 @@ class PatchSums {
     out.resize(start + blocks * size);
     std::vector<double> before(Index{blocks} * width_);
     Cuts cuts{};
-    const auto sum_blocks = [&](double* to, Index step) {
-      for (int block = 0; block < blocks; ++block) sum_to(cuts, block * side, to + block * step);
-    };
-    sum_blocks(before.data(), width_);
+    sum_to(cuts, side, before.data(), width_);
     cuts.fill(span);
-    sum_blocks(&out[start + total], size);
+    sum_to(cuts, side, &out[start + total], size);
 
     for (Index wedge = 0; wedge < std::ssize(level.lines); ++wedge) {
       const Line line = level.lines[wedge].shifted(-(patch_.top % side), -(patch_.left % side));
@@ -47,13 +52,13 @@ class PatchSums {
       double* to = &out[start + wedge * width_];
       if (first == last && (first == 0 || first == span)) {
         for (int block = 0; block < blocks; ++block) {
-          std::copy_n(first == 0 ? &before[block * width_] : &out[start + block * size + total], width_,
-                      to + block * size);
+          const double* from = first == 0 ? &before[block * width_] : &out[start + block * size + total];
+          for (int k = 0; k < width_; ++k) to[block * size + k] = from[k];
         }
         continue;
       }
-      for (int row = 0; row < patch_.rows(); ++row) cuts[row] = line.cut(row, 0, span);
-      sum_blocks(to, size);
+      for (int row = 0; row < kPatchRows; ++row) cuts[row] = line.cut(row, 0, span);
+      sum_to(cuts, side, to, size);
     }
     for (int block = 0; block < blocks; ++block) {
       for (Index part = 0; part < size; part += width_) {
@@ -64,33 +69,43 @@ class PatchSums {
 
  private:
   using Cuts = std::array<int, kPatchRows>;
-  static constexpr int kStride = kPatchColumns + 8;  // rows a power of two apart would share cache sets
-  static constexpr int kPlane = kPatchRows * kStride + 8;
+  using Pair = double __attribute__((vector_size(16)));
+  static constexpr int kStride = kPatchColumns + 4;  // rows a power of two apart would share cache sets
+  static constexpr int kPlane = kPatchRows * kStride;
 
-  // The statistics of all pixels left of the cuts.
-  void sum_to(const Cuts& cuts, int left, double* out) const {
-    Cuts offsets{};
-    int count = 0;
-    for (int row = 0; row < patch_.rows(); ++row) {
-      const int column = std::min(left + cuts[row], patch_.columns());
-      count += column;
-      offsets[row] = row * kStride + column;
-    }
-    out[0] = count;
-    for (int k = counted_ ? 0 : 1; k < width_; ++k) {
-      const double* plane = &prefix_[Index{k} * kPlane];
-      std::array<double, 4> sums{};
-      for (int row = 0; row < kPatchRows; row += 4) {  // offsets past the last row point at a zero
-        for (int part = 0; part < 4; ++part) sums[part] += plane[offsets[row + part]];
+  // The count comes last, so that it can be left out where no pixel is invalid.
+  [[nodiscard]] int statistic(int slot) const { return slot + 1 < width_ ? slot + 1 : 0; }
+  [[nodiscard]] bool is_needed(int pair) const { return counted_ || statistic(2 * pair) != 0; }
+
+  // For each block, the statistics of all pixels left of its cuts. They are written `step` apart.
+  void sum_to(const Cuts& cuts, int side, double* out, Index step) const {
+    Cuts offsets{};  // those past the last row point at a zero
+    for (int left = 0; left < patch_.columns(); left += side, out += step) {
+      int count = 0;
+      for (int row = 0; row < kPatchRows; ++row) {
+        const int column = row < patch_.rows() ? std::min(left + cuts[row], patch_.columns()) : 0;
+        count += column;
+        offsets[row] = column + (row < patch_.rows() ? row * kStride : 0);
       }
-      out[k] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+      for (int pair = 0; pair < pairs_ && is_needed(pair); ++pair) {
+        const Pair* plane = &prefix_[Index{pair} * kPlane];
+        Pair even{}, odd{};
+        for (int row = 0; row < kPatchRows; row += 4) {
+          even += plane[offsets[row]] + plane[offsets[row + 2]];
+          odd += plane[offsets[row + 1]] + plane[offsets[row + 3]];
+        }
+        out[statistic(2 * pair)] = even[0] + odd[0];
+        out[statistic(2 * pair + 1)] = even[1] + odd[1];
+      }
+      if (!counted_) out[0] = count;
     }
   }
 
   Box patch_{};
-  int width_ = 0;
+  int width_ = 0, pairs_ = 0;
   bool counted_ = false;
-  std::vector<double> prefix_;
+  std::vector<double> along_;
+  std::vector<Pair> prefix_;
 };
 
 void add_patch(const Image& image, const Box& patch, const double* share, std::vector<WedgeSums>& levels) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
+#include <cmath>
 #include <vector>
 
 namespace mdlimage::segmentation {
@@ -13,11 +13,11 @@ struct Line {
 
   // The column, from left to right, at which the second part starts in this row.
   [[nodiscard]] int cut(int row, int left, int right) const {
-    const std::int64_t rise = row1 - row0;
-    if (rise == 0) return row < row0 ? right : left;
-    const std::int64_t scaled = (2 * std::int64_t{row - row0} + 1) * (column1 - column0) + rise - 1;
-    const std::int64_t floored = scaled / (2 * rise) - static_cast<int>(scaled % (2 * rise) < 0);
-    return static_cast<int>(std::clamp<std::int64_t>(column0 + floored, left, right));
+    if (row0 == row1) return row < row0 ? right : left;
+    // Whole numbers under 2^53, so a line through a pixel's centre gives an exact quotient.
+    const double rise = row1 - row0, run = column1 - column0;
+    const auto column = static_cast<int>(std::ceil(((2.0 * (row - row0) + 1) * run - rise) / (2 * rise)));
+    return std::min(std::max(column0 + column, left), right);
   }
 
   [[nodiscard]] Line shifted(int rows, int columns) const {

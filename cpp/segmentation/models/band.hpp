@@ -16,20 +16,47 @@ struct Band {
   double region_cost;  // added to the code of every leaf
 };
 
-// The cost of one pixel x in a given region: constant + x (linear + x quadratic).
+// The cost of one pixel in a given region. Measuring from the region's mean keeps float from cancelling.
 struct PixelCost {
-  float constant, linear, quadratic;
+  float centre, constant, linear, quadratic;
+
+  static PixelCost around(double centre, double constant, double linear, double quadratic) {
+    return {static_cast<float>(centre), static_cast<float>(constant), static_cast<float>(linear), static_cast<float>(quadratic)};
+  }
+
+  [[nodiscard]] lanes::Floats at(lanes::Floats value) const {
+    const lanes::Floats offset = value - centre;
+    return constant + offset * (linear + offset * quadratic);
+  }
 };
+
+// A pixel count in the forms that costs need. Real is double, or lanes of float.
+template <typename Real, typename Count>
+struct Size {
+  Count exact;  // double, or lanes of it
+  Real coded;   // multiplies the cost of a pixel
+  Real inverse;
+};
+
+// The sum of squares about the mean. Rounding can leave it just below zero where pixels are equal.
+template <typename Real, typename Count, typename Wide>
+Real scatter(const Size<Real, Count>& n, const Wide& sum, const Wide& squares) {
+  return lanes::magnitude(lanes::narrow(squares * n.exact - sum * sum)) * n.inverse;
+}
 
 // Defaults for a pixel model that has one parameter per band and no cost that depends on size alone.
 //
-// A model adds `cost(band, n, 1 / n, sum, sum of squares)`, the code length of a region's pixels less a constant per
+// A model adds `cost(band, size, sum, sum of squares)`, the code length of a region's pixels less a constant per
 // pixel, which must work on both double and lanes; and `pixel_cost(band, n, sum, sum of squares)`, its slope.
 struct ModelBase {
   static constexpr int kMoments = 1;     // per band: the sum, and if 2 the sum of squares
   static constexpr int kParameters = 1;  // per band
   static constexpr int kMinCount = 1;    // pixels that each side of a split needs
-  static constexpr int kLostCount = 0;   // subtracted from n before it is passed to cost
+  static constexpr int kLostCount = 0;   // subtracted from the coded count of a leaf
+
+  // Whatever their values, m more pixels raise a cost c by at least (c - kDilution weight (n + m)) m / n.
+  // ARP prunes its search with this. Zero means that the model has no such bound.
+  static constexpr double kDilution = 0;
 
   std::vector<Band> bands;
 

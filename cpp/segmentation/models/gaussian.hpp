@@ -7,13 +7,13 @@
 
 namespace mdlimage::segmentation {
 
-// log Γ(x) for x ≥ 1, by Stirling's series. std::lgamma writes to a global, which threads would race on.
-inline double log_gamma(double x) {
-  double skipped = 1;
-  while (x < 12) skipped *= x++;
-  const double square = 1 / (x * x);
-  return (x - 0.5) * std::log(x) - x + 0.5 * std::log(2 * std::numbers::pi / (skipped * skipped)) +
-         (1.0 / 12 - square * (1.0 / 360 - square / 1260)) / x;
+// The part of eq. (4) and of the statistics' precision that depends on n alone, less log(2πe)/2 a pixel:
+// (n/2 - 1) log(n/2) - n/2 - log Γ((n - 1)/2) - log(π)/2. std::lgamma is not thread-safe.
+inline double sphere_cost(double n) {
+  if (n < 100) {
+    return (0.5 * n - 1) * std::log(0.5 * n) - 0.5 * n - std::log(std::tgamma(0.5 * (n - 1)) / std::numbers::inv_sqrtpi);
+  }
+  return -std::log(std::numbers::pi * std::numbers::sqrt2) - (11.0 / 12 + (0.5 + 119.0 / 360 / n) / n) / n;  // Stirling
 }
 
 // A mean and a variance per region. A leaf is coded by the paper's eq. (4), plus log(r²/n) for statistics sent at a
@@ -22,13 +22,13 @@ struct Gaussian : ModelBase {
   static constexpr int kMoments = 2;
   static constexpr int kParameters = 2;
   static constexpr int kMinCount = 3;
+  static constexpr double kDilution = 0.5;  // the sum of squares about the mean cannot fall
 
-  template <typename Real, typename Wide, typename Inverse>
-  [[nodiscard]] Real cost(int band, Real n, const Inverse& inverse, const Wide& sum, const Wide& squares) const {
+  template <typename Real, typename Count, typename Wide>
+  [[nodiscard]] Real cost(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& squares) const {
     const Band& b = bands[band];
-    // Rounding can leave the variance of equal pixels just below zero.
-    const Real variance = lanes::magnitude(lanes::narrow((squares + b.prior - sum * sum * inverse) * inverse));
-    return like<Real>(0.5 * b.weight) * n * lanes::log(variance + like<Real>(b.floor));
+    const Real variance = (scatter(n, sum, squares) + like<Real>(b.prior)) * n.inverse;
+    return like<Real>(0.5 * b.weight) * n.coded * lanes::log(variance + like<Real>(b.floor));
   }
 
   [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double squares) const {
@@ -36,15 +36,12 @@ struct Gaussian : ModelBase {
     const double mean = sum / n;
     const double variance = std::abs(squares + b.prior - sum * mean) / n + b.floor;
     const double slope = 0.5 * b.weight / variance;
-    return {static_cast<float>(0.5 * b.weight * std::log(variance) + slope * (mean * mean + b.floor)),
-            static_cast<float>(-2 * slope * mean), static_cast<float>(slope)};
+    return PixelCost::around(mean, 0.5 * b.weight * std::log(variance) + slope * b.floor, 0, slope);
   }
 
   // Eq. (4) needs three pixels. Fewer are coded with the variance of the whole image.
   [[nodiscard]] double size_cost(double n) const {
-    const double sphere = n < kMinCount ? 0
-                                        : (0.5 * n - 1) * std::log(0.5 * n) - 0.5 * n - log_gamma(0.5 * (n - 1)) -
-                                              0.5 * std::log(std::numbers::pi);
+    const double sphere = n < kMinCount ? 0 : sphere_cost(n);
     double total = 0;
     for (const Band& b : bands) {
       total += n < kMinCount ? 0.5 * b.weight * n * std::log(b.spread) : b.weight * sphere + b.region_cost;

@@ -8,18 +8,17 @@ namespace mdlimage::segmentation {
 
 // Counts with a rate per region. Values are in units of a typical count, which the weight holds.
 struct Poisson : ModelBase {
-  template <typename Real, typename Wide, typename Inverse>
-  [[nodiscard]] Real cost(int band, Real n, const Inverse& inverse, const Wide& sum, const Wide& /*squares*/) const {
+  template <typename Real, typename Count, typename Wide>
+  [[nodiscard]] Real cost(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
     const Band& b = bands[band];
-    const Real rate = lanes::magnitude(lanes::narrow(sum * inverse)) + like<Real>(b.floor);
-    return like<Real>(-b.weight) * n * rate * lanes::log(rate);
+    const Real rate = lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(b.floor);
+    return like<Real>(-b.weight) * n.coded * rate * lanes::log(rate);
   }
 
   [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double /*squares*/) const {
     const Band& b = bands[band];
     const double rate = sum / n + b.floor + 0.5 / (n * b.weight);  // half a count, so that none is impossible
-    return {static_cast<float>(b.weight * (rate - b.floor * std::log(rate))),
-            static_cast<float>(-b.weight * std::log(rate)), 0};
+    return PixelCost::around(rate - b.floor, b.weight * rate * (1 - std::log(rate)), -b.weight * std::log(rate), 0);
   }
 };
 

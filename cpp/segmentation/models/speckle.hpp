@@ -8,16 +8,18 @@ namespace mdlimage::segmentation {
 
 // Gamma-distributed power with a mean per region. The weight holds the number of looks.
 struct Speckle : ModelBase {
-  template <typename Real, typename Wide, typename Inverse>
-  [[nodiscard]] Real cost(int band, Real n, const Inverse& inverse, const Wide& sum, const Wide& /*squares*/) const {
+  static constexpr double kDilution = 1;  // the sum cannot fall
+
+  template <typename Real, typename Count, typename Wide>
+  [[nodiscard]] Real cost(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
     const Band& b = bands[band];
-    return like<Real>(b.weight) * n * lanes::log(lanes::magnitude(lanes::narrow(sum * inverse)) + like<Real>(b.floor));
+    return like<Real>(b.weight) * n.coded * lanes::log(lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(b.floor));
   }
 
   [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double /*squares*/) const {
     const Band& b = bands[band];
     const double mean = sum / n + b.floor;
-    return {static_cast<float>(b.weight * (std::log(mean) + b.floor / mean)), static_cast<float>(b.weight / mean), 0};
+    return PixelCost::around(mean - b.floor, b.weight * std::log(mean), b.weight / mean, 0);
   }
 };
 

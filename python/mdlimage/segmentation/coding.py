@@ -44,23 +44,26 @@ class Coding:
         bands["weight"], bands["floor"] = self.weight, self.floor
         return self.kernel, bands
 
-    def standardize(self, pixels: Pixels) -> tuple[Planes, float]:
+    def standardize(self, pixels: Pixels, threads: int = 1) -> tuple[Planes, float]:
         """Return (bands, rows, columns) with NaN at invalid pixels, and the nats that no labelling changes."""
         planes = np.empty((len(self.bands), *pixels.values.shape[:2]), np.float32)
-        base_cost = self.pixel_cost * pixels.count
-        with np.errstate(all="ignore"):  # values under the mask may be anything
-            for rows in pixels.strips():
-                values = np.empty(planes[:, rows].shape)
-                for out, band, offset in zip(values, self.bands, self.offset):
-                    np.subtract(pixels.values[rows, :, band], offset, out=out, dtype=np.float64)
-                values /= self.unit[:, None, None]
-                self._transform(values, planes[:, rows])
-                if pixels.valid is None:
-                    base_cost += self._value_cost(planes[:, rows].reshape(len(planes), -1))
-                else:
-                    base_cost += self._value_cost(planes[:, rows][:, pixels.valid[rows]])
-                    np.copyto(planes[:, rows], np.nan, where=~pixels.valid[rows])
-        return planes, base_cost
+
+        def fill(rows: slice) -> float:
+            strip = planes[:, rows]
+            values = np.empty(strip.shape)
+            with np.errstate(all="ignore"):  # values under the mask may be anything
+                for out, band, offset, unit in zip(values, self.bands, self.offset, self.unit):
+                    out[...] = pixels.values[rows, :, band]
+                    if offset:
+                        out -= offset
+                    out *= 1 / unit
+                self._transform(values, strip)
+            if pixels.valid is None:
+                return self._value_cost(strip.reshape(len(strip), -1))
+            np.copyto(strip, np.nan, where=~pixels.valid[rows])
+            return self._value_cost(strip.reshape(len(strip), -1).compress(pixels.valid[rows].ravel(), axis=1))
+
+        return planes, self.pixel_cost * pixels.count + sum(pixels.map_strips(fill, threads))
 
     def _transform(self, values: Floats, out: Planes) -> None:
         raise NotImplementedError
@@ -75,19 +78,22 @@ class GaussianCoding(Coding):
     """Values in units of the noise, decorrelated between bands."""
 
     whitening: Floats
-    prior: float
+    shading: Floats  # variance that any region may have at no cost, so that gentle slopes are not cut into terraces
     spread: Floats
     region_cost: Floats
 
     def kernel_model(self, *, for_regions: bool = True) -> KernelModel:
         name, bands = super().kernel_model()
         bands["spread"], bands["region_cost"] = self.spread, self.region_cost
-        bands["prior"] = self.prior if for_regions else 0
+        if for_regions:
+            bands["prior"], bands["floor"] = 1, self.floor + self.shading
         return name, bands
 
     def _transform(self, values: Floats, out: Planes) -> None:
-        np.clip(values, -_LARGEST_DEVIATION, _LARGEST_DEVIATION, out=values)
-        out[...] = values if len(values) == 1 else np.tensordot(self.whitening, values, 1)
+        out[...] = values
+        np.clip(out, -_LARGEST_DEVIATION, _LARGEST_DEVIATION, out=out)
+        if len(out) > 1:
+            out[...] = np.tensordot(self.whitening, out, 1)
 
 
 @dataclass(frozen=True)
@@ -95,20 +101,19 @@ class SpeckleCoding(Coding):
     """Values raised to the power that makes them gamma-distributed, near 1 on average."""
 
     decibels: bool
-    exponent: float
-    darkest: Floats  # stands in for zero and negative values
+    exponent: Floats
+    darkest: Floats  # of the gamma variable: darker values, zero and negative ones too, are raised to it
     log_weight: Floats
 
     def _transform(self, values: Floats, out: Planes) -> None:
         out[...] = values
-        if self.decibels:
-            np.exp(out * np.float32(self.exponent * NEPERS_PER_DECIBEL), out=out)
-        else:
-            if not out.min() > 0:
-                np.copyto(out, self.darkest[:, None, None], where=out <= 0)
-            if self.exponent != 1:
-                out **= self.exponent
-        np.clip(out, *_POWER_RANGE, out=out)
+        for band, exponent, darkest in zip(out, self.exponent.tolist(), self.darkest.tolist()):
+            if self.decibels:
+                np.exp(band * (exponent * NEPERS_PER_DECIBEL), out=band)
+            elif exponent != 1:
+                np.maximum(band, 0, out=band)
+                band **= exponent
+            np.clip(band, darkest, _POWER_RANGE[1], out=band)
 
     def _value_cost(self, values: Planes) -> float:
         return _weighted_total(self.log_weight, np.log(values))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import os
 import numpy as np
 
 from mdlimage.segmentation.coding import (
@@ -15,7 +16,7 @@ from mdlimage.segmentation.coding import (
 from mdlimage.segmentation.model_choice import ModelChoice, SpeckleForm, log_gamma
 from mdlimage.segmentation.noise_model import NoiseModel
 from mdlimage.segmentation.pixels import Pixels
-from mdlimage.segmentation.sample import Sample, median, take_sample
+from mdlimage.segmentation.sample import Sample, median, quantile, take_sample
 from mdlimage.segmentation.variogram import LAGS, Variogram, correlation_length, is_noiseless, measure_variogram
 
 # Noise under this share of the image's spread counts as none. Rounding in sums of squares is not far below it.
@@ -84,7 +85,7 @@ class _Fit:
         self.precision = np.maximum(self.step, _PRECISION * spread)
 
     def gaussian(self) -> NoiseModel:
-        variogram = measure_variogram(self.sample.cells, self.step)
+        variogram = measure_variogram(self.sample.cells)
         correlation, independence = self._correlation(variogram.correlation)
         rounding = np.maximum(self.step**2 / 12, np.square(_LEAST_NOISE * self.spread))
         noise = np.sqrt(rounding if self.noiseless else np.fmax(self._variance(variogram, self.sample.cells), rounding))
@@ -93,15 +94,20 @@ class _Fit:
         # Cholesky's factor leaves independent bands as they are, and splits colours into brightness and the rest.
         whitening = np.linalg.inv(np.linalg.cholesky(between + _LEAST_BAND_NOISE * (identity - between)))
         mixing = np.square(whitening)
+        shading = np.zeros(len(noise))
+        if variogram.is_smooth and not self.noiseless:
+            values = np.clip((self.sample.cells - _per_band(self.centre)) / _per_band(self.spread), -10, 10)
+            whitened = (whitening * self.spread / noise) @ values.reshape(len(noise), -1)
+            shading = float(os.environ.get("SH", .15)) ** 2 * np.nanvar(whitened, axis=1)
         log_unit = np.log(noise / self.precision / whitening.diagonal())
         coding = GaussianCoding(
             "gaussian",
             **self._shared_fields(self.centre, noise, independence),
             weight=np.full(len(noise), independence),
             floor=np.maximum(mixing @ (rounding / noise**2), 1e-6),
+            shading=shading,
             pixel_cost=independence * float(np.sum(log_unit + 0.5 * np.log(2 * np.pi * np.e))),
             whitening=whitening,
-            prior=1.0,
             spread=np.maximum(mixing @ np.square(self.spread / noise), 1),
             region_cost=np.zeros(len(noise)),
         )
@@ -109,31 +115,33 @@ class _Fit:
 
     def speckle(self, form: SpeckleForm, scale: str | None) -> NoiseModel:
         sample, cells = self.sample, self.sample.cells
-        scale = scale or ("dB" if form.decibels else "amplitude" if form.exponent >= 2 else "intensity")
+        exponent = np.array(form.exponents)
+        scale = scale or ("dB" if form.decibels else "amplitude" if exponent.min() >= 2 else "intensity")
         to_power = 2 if scale == "amplitude" else 1
-        exponent = form.exponent if self.given.looks is None else to_power
+        if self.given.looks is not None:
+            exponent[:] = to_power
         if form.decibels:
-            offset, unit, darkest = self.centre, 1 / sample.unit, np.zeros(len(cells))
-            log_slope = np.log(sample.unit * NEPERS_PER_DECIBEL)
-            logs = (cells - offset[:, None, None, None]) * np.exp(log_slope)[:, None, None, None]
+            offset, unit, log_slope = self.centre, 1 / sample.unit, np.log(sample.unit * NEPERS_PER_DECIBEL)
+            logs = (cells - _per_band(offset)) * _per_band(np.exp(log_slope))
         else:
-            positive = [values[np.searchsorted(values, 0, "right") :] for values in sample.ordered]
-            darkest, unit = np.array([v[[len(v) // 500, len(v) // 2]] if len(v) else [1e-3, 1] for v in positive]).T
+            unit = np.where(self.centre > 0, self.centre, np.where(sample.ordered[:, -1] > 0, sample.ordered[:, -1], 1))
             offset, log_slope = np.zeros(len(cells)), -np.log(unit)
-            logs = np.log(np.where(cells <= 0, darkest[:, None, None, None], cells))
-        variogram = measure_variogram(logs, self.step * np.exp(log_slope))
-        log_variance = np.fmax(self._variance(variogram, logs), 1e-6)
+            logs = np.log(np.maximum(cells / _per_band(unit), _SMALLEST_MEAN))
+        variogram = measure_variogram(logs)
+        log_variance = np.clip(self._variance(variogram, logs), 1e-6, 1e4)
         if self.given.looks is None:
-            shape = _inverse_trigamma(log_variance * exponent**2)
+            shape = _settled(_inverse_trigamma(log_variance * exponent**2))
             looks = float(np.exp(np.log(_inverse_trigamma(log_variance * to_power**2)).mean()))
         else:
             shape, looks = np.full(len(cells), float(self.given.looks)), self.given.looks
         # Logarithms are less correlated than the gamma variables themselves.
-        boost = np.clip(np.mean(shape * log_variance) * exponent**2 - 1, 0, 1)
+        boost = np.clip(np.mean(shape * log_variance * exponent**2) - 1, 0, 1)
         in_logs = variogram.correlation
         correlation, independence = self._correlation(in_logs * (1 + boost * (1 - in_logs)))
-        share = independence * _band_shares(variogram)
+        share = independence * _settled(_band_shares(variogram))
         constant = log_gamma(shape) + shape * (1 - np.log(shape)) - np.log(exponent * self.precision) - log_slope
+        dark = exponent * quantile(median(logs[:, 1::2, 1::2].reshape(len(logs), -1, logs.shape[-1]).swapaxes(1, 2)), 0.02)
+        dark = np.floor(np.nan_to_num(dark) - np.maximum(5 * exponent * np.sqrt(log_variance), 3))
         coding = SpeckleCoding(
             "speckle",
             **self._shared_fields(offset, unit, independence),
@@ -142,14 +150,14 @@ class _Fit:
             pixel_cost=float(share @ constant),
             decibels=form.decibels,
             exponent=exponent,
-            darkest=darkest / unit,
+            darkest=np.exp(np.clip(dark, np.log(_SMALLEST_MEAN), 0)),
             log_weight=share * ((0 if form.decibels else 1 / exponent) - shape),
         )
         return NoiseModel("speckle", scale, float(np.clip(looks, 0.01, 1e6)), correlation).with_coding(coding)
 
     def poisson(self) -> NoiseModel:
         sample, cells = self.sample, self.sample.cells
-        variogram = measure_variogram(cells, self.step)
+        variogram = measure_variogram(cells)
         correlation, independence = self._correlation(variogram.correlation)
         means = np.fmax(cells, 0).sum(axis=(1, 2)) / (cells == cells).sum(axis=(1, 2))
         means[means == 0] = np.nan
@@ -159,7 +167,7 @@ class _Fit:
             gain = np.where(np.abs(gain - self.step) < 0.2 * self.step, self.step, gain)  # whole counts
         else:
             gain = np.clip(self.given.gain / sample.unit, 1e-12 * unit, 1e12 * unit)
-        share = independence * _band_shares(variogram)
+        share = independence * _settled(_band_shares(variogram))
         coding = PoissonCoding(
             "poisson",
             **self._shared_fields(np.zeros(len(cells)), unit, independence),
@@ -196,7 +204,16 @@ class _Fit:
             measured = np.reshape(self.given.correlation, (2, 1)) ** (LAGS**2)  # as a Gaussian blur leaves it
         elif self.noiseless:
             measured = np.zeros_like(measured)
-        return (float(measured[0, 0]), float(measured[1, 0])), float(1 / correlation_length(measured).prod())
+        return (float(measured[0, 0]), float(measured[1, 0])), float(_settled(1 / correlation_length(measured).prod()))
+
+
+def _per_band(values: Floats) -> Floats:
+    return values[:, None, None, None]
+
+
+def _settled(values: Floats) -> Floats:
+    """Rounded to 4%, about their uncertainty, so that changing a few pixels usually changes no weight."""
+    return np.asarray(np.exp2(np.round(16 * np.log2(values)) / 16))
 
 
 def _band_shares(variogram: Variogram) -> Floats:

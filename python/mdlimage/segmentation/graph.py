@@ -63,7 +63,7 @@ def find_regions(
 ) -> tuple[Labels, RegionGraph]:
     """Segment under an estimated model. Only a coarseness under 1 acts here: `RegionGraph.merge` does the rest."""
     coding = coding_of(model)
-    planes, base_cost = coding.standardize(pixels)
+    planes, base_cost = coding.standardize(pixels, threads)
     scale = _boundary_scale(model, coarseness)
     labels, statistics, edges = kernels.segment(planes, coding.kernel_model(), method, scale, threads)
     return labels, RegionGraph(statistics, edges, base_cost)
@@ -76,7 +76,7 @@ def describe_regions(
     coding = coding_of(model)
     if not labels.all():
         pixels = replace(pixels, valid=labels != 0 if pixels.valid is None else pixels.valid & (labels != 0))
-    planes, base_cost = coding.standardize(pixels)
+    planes, base_cost = coding.standardize(pixels, threads)
     scale = _boundary_scale(model, coarseness)
     parts, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, scale, threads)
     return parts, RegionGraph(statistics, edges, base_cost)

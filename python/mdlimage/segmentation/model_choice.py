@@ -6,18 +6,17 @@ own, so that edges and texture do not decide. The spread is sent as its departur
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from mdlimage.segmentation.coding import NEPERS_PER_DECIBEL, Floats
-from mdlimage.segmentation.sample import CELL, Sample, median
+from mdlimage.segmentation.sample import CELL, MOST_SCATTER, Sample, departures, median
 
 _GROUP = 8
 _FEWEST_PIXELS = 6
 _LEAST_SCATTER = 0.06  # of log spreads: what sampling alone leaves
-# Speckle and counts have one level of noise. In a photograph, half the groups are further than this from any in log.
-_MOST_SCATTER = 0.42
-# Gaussian noise is the default: another kind must beat it by this many standard errors.
+# Gaussian noise is tried first, then speckle, then counts. A later one must win by this many standard errors.
 _SIGNIFICANCE = 3.0
 _MOST_GAIN = 8.0  # nats a group, so that no few groups decide
 # Skewness over standard deviation of the logarithm of gamma noise, in a group of 64 pixels, is about -0.8. Texture
@@ -29,10 +28,10 @@ _LARGEST_DECIBEL_RANGE = 400
 
 @dataclass(frozen=True)
 class SpeckleForm:
-    """How values become gamma-distributed: exp(exponent * logs), where `logs` is `to_logs` of the values."""
+    """How values become gamma-distributed: their power, or that of 10^(dB/10), to an exponent."""
 
     decibels: bool
-    exponent: float
+    exponents: tuple[float, ...]  # of the sample's bands
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,7 @@ class _Code:
     """The nats for each of one band's groups, given the variances that a kind of noise expects to be equal."""
 
     def __init__(self, pixel_cost: Floats, variance: Floats) -> None:
-        log_spread = 0.5 * np.log(variance)
-        self.departure = np.abs(log_spread - median(log_spread))
+        self.departure = departures(variance)
         scatter = max(float(np.minimum(self.departure, 3).mean()), _LEAST_SCATTER)
         self.cost = pixel_cost + np.log(scatter) + self.departure / scatter  # a Laplace code
 
@@ -76,27 +74,27 @@ class ModelChoice:
 
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
-        bands = (_split_into_groups(*band) for band in zip(sample.cells, sample.step, sample.unit))
-        self._bands = [groups for groups in bands if len(groups.count)]
+        bands = [_split_into_groups(*band) for band in zip(sample.cells, sample.step, sample.unit)]
+        self._has_groups = np.array([len(groups.count) > 0 for groups in bands])
+        self._bands = list(compress(bands, self._has_groups))
 
     def best(self, scale: str | None) -> SpeckleForm | str:
         """Return "gaussian", "poisson" or the form of the speckle."""
         if not self._bands:
             return "gaussian"
-        gaussian = _total([_gaussian_code(groups) for groups in self._bands])
+        shortest = _total([_gaussian_code(groups) for groups in self._bands])
         codes: dict[SpeckleForm | str, list[_Code]] = dict(self._speckle_codes(scale).items())
         if self._sample.ordered.min() >= 0:
             codes["poisson"] = [_poisson_code(groups) for groups in self._bands]
         best: SpeckleForm | str = "gaussian"
-        most = 0.0
         for candidate, code in codes.items():
-            if median(np.concatenate([band.departure for band in code])) > _MOST_SCATTER:
+            if median(np.concatenate([band.departure for band in code])) > MOST_SCATTER:
                 continue
             if isinstance(candidate, SpeckleForm) and candidate.decibels and all(map(_is_backscatter, self._bands)):
                 return candidate
-            gains = np.clip(gaussian - _total(code), -_MOST_GAIN, _MOST_GAIN)
-            if gains.sum() > max(most, _SIGNIFICANCE * np.sqrt(np.square(gains).sum())):
-                best, most = candidate, gains.sum()
+            gains = np.clip(shortest - _total(code), -_MOST_GAIN, _MOST_GAIN)
+            if gains.sum() > max(_MOST_GAIN, _SIGNIFICANCE * gains.std() * np.sqrt(len(gains))):
+                best, shortest = candidate, _total(code)
         return best
 
     def speckle_form(self, scale: str | None) -> SpeckleForm | None:
@@ -105,8 +103,10 @@ class ModelChoice:
         if codes:
             return min(codes, key=lambda form: _total(codes[form]).sum())
         if scale != "dB" and self._sample.quantile(0.25).min() >= 0:
-            return SpeckleForm(False, 2.0 if scale == "amplitude" else 1.0)
-        return SpeckleForm(True, 1.0) if scale in ("dB", None) and self._may_be_decibels() else None
+            return SpeckleForm(False, (2.0 if scale == "amplitude" else 1.0,) * len(self._has_groups))
+        if scale in ("dB", None) and self._may_be_decibels():
+            return SpeckleForm(True, (1.0,) * len(self._has_groups))
+        return None
 
     def _may_be_decibels(self) -> bool:
         span = (self._sample.quantile(0.75) - self._sample.quantile(0.25)) * self._sample.unit
@@ -118,9 +118,10 @@ class ModelChoice:
             for decibels in (False, True) if scale is None else (scale == "dB",):
                 if not self._bands or not (decibels or all(map(_may_be_power, self._bands))):
                     continue
-                logs = [_to_logs(groups, decibels) for groups in self._bands]
-                form = SpeckleForm(decibels, _best_exponent(self._bands, [centred for centred, _ in logs]))
-                codes[form] = [_gamma_code(groups, *both, form.exponent) for groups, both in zip(self._bands, logs)]
+                fitted, code = zip(*(_gamma_code(groups, decibels) for groups in self._bands))
+                exponents = np.full(len(self._has_groups), fitted[0])
+                exponents[self._has_groups] = fitted
+                codes[SpeckleForm(decibels, tuple(exponents))] = list(code)
             return {form: code for form, code in codes.items() if np.isfinite(_total(code)).all()}
 
 
@@ -159,7 +160,7 @@ def _may_be_power(groups: _Groups) -> bool:
     lowest = groups.values.min(axis=0)
     if lowest.min() > 0:
         return True
-    return bool(median(groups.mean(1.0 * (groups.values <= 0))) <= 0.1 and median(lowest + 0.3 * groups.level) > 0)
+    return bool(median(groups.mean(np.where(groups.values <= 0, 1.0, 0.0))) <= 0.1 and median(lowest + 0.3 * groups.level) > 0)
 
 
 def _is_backscatter(groups: _Groups) -> bool:
@@ -186,21 +187,22 @@ def _to_logs(groups: _Groups, decibels: bool) -> tuple[Floats, Floats]:
     return logs - mean, -mean
 
 
-def _best_exponent(bands: list[_Groups], logs: list[Floats]) -> float:
+def _best_exponent(groups: _Groups, logs: Floats) -> float:
     """The power of two that matches the skewness of gamma noise, so that intensity and amplitude agree exactly."""
-    variance = np.concatenate([groups.mean(band * band) for groups, band in zip(bands, logs)])
-    third = np.concatenate([groups.mean(band * band * band) for groups, band in zip(bands, logs)])
-    wanted = np.fmax(median(-third / variance**2) / _INTENSITY_SKEW, 0)
-    spread = np.sqrt(median(variance))
-    return float(
-        2 ** np.floor(np.log2(np.clip(wanted, 2 * _LOG_SPREAD_RANGE[0] / spread, _LOG_SPREAD_RANGE[1] / spread)))
-    )
+    squares = logs * logs
+    variance = groups.mean(squares)
+    wanted = np.fmax(median(-groups.mean(squares * logs) / variance**2) / _INTENSITY_SKEW, 0)
+    low, high = np.array(_LOG_SPREAD_RANGE) / np.sqrt(median(variance))
+    return float(2 ** np.floor(np.log2(np.clip(wanted, 2 * low, high))))
 
 
-def _gamma_code(groups: _Groups, logs: Floats, log_slope: Floats, exponent: float) -> _Code:
+def _gamma_code(groups: _Groups, decibels: bool) -> tuple[float, _Code]:
+    """The exponent that suits a band, and the code under it."""
+    logs, log_slope = _to_logs(groups, decibels)
+    exponent = _best_exponent(groups, logs)
     # The log of the arithmetic over the geometric mean is all that the likelihood needs.
     excess = np.log(groups.mean(np.exp(np.minimum(exponent * logs, 300))))
     excess = np.maximum(excess + np.square(exponent * groups.step * np.exp(log_slope)) / 24, 1e-12)
     shape = (3 - excess + np.sqrt((excess - 3) ** 2 + 24 * excess)) / (12 * excess)  # Minka's estimate
     per_pixel = log_gamma(shape) + shape * (1 + excess - np.log(shape)) - np.log(exponent) - log_slope
-    return _Code(groups.count * per_pixel, excess)
+    return exponent, _Code(groups.count * per_pixel, excess)

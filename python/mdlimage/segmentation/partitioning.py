@@ -67,7 +67,7 @@ def partition(
         coding = _with_shared_variance(coding)
     elif isinstance(coding, GaussianCoding) and published:
         coding = _as_published(coding)
-    planes, base_cost = coding.standardize(pixels)
+    planes, base_cost = coding.standardize(pixels, threads)
     search = "arp" if method == "arp" else "wddp"
     labels, nodes, length = kernels.partition(planes, coding.kernel_model(for_regions=False), search, threads)
     count = int((nodes["label"] + (nodes["wedge"]["row1"] + nodes["wedge"]["column1"] > 0)).max())

@@ -1,7 +1,7 @@
 """Checks an image once, and holds it in the form that the rest of the package takes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,9 @@ MAX_PIXELS = 2**30
 MAX_SIDE = 2**26
 MAX_BANDS = 512
 MAX_VALUES = 2**32
-_VALUES_PER_STRIP = 2**16
+_VALUES_PER_STRIP = 2**17
+_STRIPS_PER_THREAD = 4
+_MOST_PYTHON_THREADS = 4  # more would wait for the interpreter's lock
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,17 @@ class Pixels:
         values, where = self.values[..., band], True if self.valid is None else self.valid
         return float(values.min(initial=np.inf, where=where)), float(values.max(initial=-np.inf, where=where))
 
-    def strips(self) -> Iterator[slice]:
-        """Ranges of rows small enough to stay in cache."""
+    def map_strips(self, work: Callable[[slice], float], threads: int) -> list[float]:
+        """Call `work` on ranges of rows that are small enough to stay in cache, and the same for any `threads`."""
         rows = max(1, _VALUES_PER_STRIP // self.values[0].size)
-        return (slice(top, top + rows) for top in range(0, len(self.values), rows))
+        strips = [slice(top, top + rows) for top in range(0, len(self.values), rows)]
+        threads = min(threads, _MOST_PYTHON_THREADS, len(strips) // _STRIPS_PER_THREAD)
+        if threads <= 1:
+            return [work(strip) for strip in strips]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, strips))
 
 
 def check_image(
@@ -75,7 +84,7 @@ def check_bands(
             array = np.abs(array)
         dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
         values = np.require(bands_last(array), dtype, ["C", "A"])
-    return values, bands_last(np.ma.getmaskarray(image)) if np.ma.is_masked(image) else None
+    return values, bands_last(np.ma.getmaskarray(np.ma.asarray(image))) if np.ma.is_masked(image) else None
 
 
 def as_array(name: str, values: ArrayLike, kinds: str, description: str) -> NDArray[Any]:
@@ -131,4 +140,4 @@ def check_mask_form(mask: Any, shape: tuple[int, ...]) -> None:
 def _check_mask(mask: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     array: NDArray[Any] = np.asarray(mask)
     check_mask_form(array, shape)
-    return (array != 0) & ~np.ma.getmask(mask)
+    return np.asarray((array != 0) & ~np.ma.getmask(mask))

@@ -12,6 +12,8 @@ from mdlimage.segmentation.coding import Floats
 from mdlimage.segmentation.pixels import Pixels
 
 CELL = 16
+# Noise has one level. In a photograph, half the cells depart further than this from any.
+MOST_SCATTER = 0.42
 _CELLS = 256
 _CELLS_WITH_MANY_BANDS = 64
 _MANY_BANDS = 32
@@ -64,23 +66,33 @@ def take_sample(windows: Sequence[Pixels]) -> Sample:
     for band in np.flatnonzero(low == high):  # constant in the sample, but perhaps not everywhere
         ends = [end for window in windows for end in window.band_range(int(band)) if np.isfinite(end)]
         if min(ends) < max(ends):
-            bands.append(band)
+            bands.append(int(band))
     kept = np.array(sorted(bands) or [0], np.intp)
     return Sample(cells[kept], kept, unit[kept])
 
 
 def power_of_two(magnitude: NDArray[Any]) -> Floats:
     """The power of two at or just under each magnitude, by which division is exact."""
-    return np.ldexp(0.5, np.maximum(np.frexp(magnitude)[1], -1000))
+    return np.asarray(np.ldexp(0.5, np.maximum(np.frexp(magnitude)[1], -1000)))
 
 
-def median(values: NDArray[Any]) -> Floats:
-    """The upper median along the last axis, ignoring NaN; NaN if nothing is left. Much faster than np.nanmedian."""
+def quantile(values: NDArray[Any], share: float) -> Floats:
+    """Along the last axis, ignoring NaN; NaN if nothing is left. Much faster than np.nanquantile."""
     if values.shape[-1] == 0:
         return np.full(values.shape[:-1], np.nan)
     rows = np.sort(values).reshape(-1, values.shape[-1])
-    middle = (rows == rows).sum(axis=1) // 2 if np.isnan(rows[:, -1]).any() else values.shape[-1] // 2
-    return rows[np.arange(len(rows)), middle].reshape(values.shape[:-1]).astype(np.float64)
+    index = (share * (rows == rows).sum(axis=1)).astype(np.intp)
+    return np.asarray(rows[np.arange(len(rows)), index], np.float64).reshape(values.shape[:-1])
+
+
+def median(values: NDArray[Any]) -> Floats:
+    return quantile(values, 0.5)
+
+
+def departures(variances: Floats) -> Floats:
+    """How far each standard deviation lies from the median along the last axis, in log."""
+    log_spread = 0.5 * np.log(variances)
+    return np.asarray(np.abs(log_spread - median(log_spread)[..., None]))
 
 
 def _window_cells(window: Pixels, wanted: int) -> Floats:
@@ -134,10 +146,10 @@ def _cells_with_changes(window: Pixels) -> NDArray[np.intp]:
     return np.flatnonzero(by_rows.reshape(-1, CELL).any(axis=1))
 
 
-def _independent_bands(cells: Floats, candidates: NDArray[np.intp]) -> list[np.intp]:
+def _independent_bands(cells: Floats, candidates: NDArray[np.intp]) -> list[int]:
     """The bands that are not, but for a little noise, a linear function of those before them."""
     if len(candidates) <= 1:
-        return list(candidates)
+        return [int(band) for band in candidates]
     values = cells[candidates].reshape(len(candidates), -1)
     values = np.compress(~np.isnan(values[0]), values, axis=1)
     values -= values.mean(axis=1, keepdims=True)
@@ -145,12 +157,12 @@ def _independent_bands(cells: Floats, candidates: NDArray[np.intp]) -> list[np.i
     differences = np.concatenate(
         [np.diff(cells[candidates], axis=axis).reshape(len(candidates), -1) for axis in (1, 2)], axis=1
     )
-    pairs = max(1, np.count_nonzero(~np.isnan(differences[0])))
+    pairs = max(1, int(np.count_nonzero(~np.isnan(differences[0]))))
     noise = np.fmax(differences**2, 0).sum(axis=1) / (2 * pairs)
     least = np.maximum(_COPY_TOLERANCE * noise, 1e-12 * covariance.diagonal())
-    kept = []
+    kept: list[int] = []
     for index, band in enumerate(candidates):
         if covariance[index, index] > least[index] or not kept:
-            kept.append(band)
+            kept.append(int(band))
             covariance -= np.outer(covariance[index], covariance[index] / covariance[index, index])
     return kept
