@@ -1,8 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-#include <cstddef>
-#include <span>
+#include <array>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -19,6 +18,10 @@ namespace {
 using namespace segmentation;
 
 using ModelArguments = std::tuple<std::string, Array<Band>>;
+
+using Costs = std::array<double, 3>;  // the boundary code, then the cost per length with which boundaries are smoothed
+
+BoundaryCode as_code(const Costs& costs) { return {costs[0], costs[1]}; }
 
 void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
@@ -88,20 +91,19 @@ py::tuple partition(const Array<float>& planes, const ModelArguments& model, con
   return py::make_tuple(labels, to_array(std::move(tree.nodes)), tree.description_length);
 }
 
-py::tuple segment(const Array<float>& planes, const ModelArguments& model, const std::string& method,
-                  double boundary_scale, int threads) {
+py::tuple segment(const Array<float>& planes, const ModelArguments& model, const std::string& method, bool fine, const Costs& costs, int threads) {
   const Image image = as_image(planes, model);
   const PixelModel chosen = as_model(model);
   Array<Label> labels({image.rows, image.columns});
   const Grid<Label> grid{labels.mutable_data(), image.rows, image.columns};
   return with_graph(labels, run_released(threads, [&](const Workers& workers) {
-                      grow_tree(image, chosen, method, Purpose::kSeeds, grid, workers);
-                      return grow_regions(image, chosen, boundary_scale, grid, workers);
+                      grow_tree(image, chosen, method, fine ? Purpose::kFineSeeds : Purpose::kSeeds, grid, workers);
+                      return grow_regions(image, chosen, as_code(costs), costs[2], grid, workers);
                     }));
 }
 
-py::tuple describe(const Array<float>& planes, const ModelArguments& model, const Array<Label>& given,
-                   double boundary_scale, int threads) {
+py::tuple describe(const Array<float>& planes, const ModelArguments& model, const Array<Label>& given, bool improve,
+                   const Costs& costs, int threads) {
   const Image image = as_image(planes, model);
   const PixelModel chosen = as_model(model);
   const Grid<const Label> source = as_labels(given);
@@ -111,15 +113,15 @@ py::tuple describe(const Array<float>& planes, const ModelArguments& model, cons
   return with_graph(labels, run_released(threads, [&](const Workers& workers) {
                       std::transform(source.data, source.data + source.size(), image.data, grid.data,
                                      [](Label label, float value) { return std::isnan(value) ? 0 : label; });
-                      if (tune(30, 0) > 0) return grow_regions(image, chosen, boundary_scale, grid, workers);
-                      return describe_regions(image, chosen, boundary_code(boundary_scale), grid, workers);
+                      if (improve) return grow_regions(image, chosen, as_code(costs), costs[2], grid, workers);
+                      return describe_regions(image, chosen, as_code(costs), grid, workers);
                     }));
 }
 
-py::array_t<Edge> boundaries(const Array<Label>& labels, Label count, double boundary_scale, int threads) {
+py::array_t<Edge> boundaries(const Array<Label>& labels, Label count, const Costs& costs, int threads) {
   const Grid<const Label> grid = as_labels(labels);
   return to_array(run_released(threads, [&](const Workers& workers) {
-    return trace_boundaries(grid, checked_runs(grid, count, workers), count, boundary_code(boundary_scale), workers);
+    return trace_boundaries(grid, checked_runs(grid, count, workers), count, as_code(costs), workers);
   }));
 }
 

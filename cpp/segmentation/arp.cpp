@@ -29,7 +29,7 @@ class Splitter {
     node.whole = search_.start(box);
     if (search_.count() < 2 * Model::kMinCount) return node.whole;
     const double statistics =
-        parameters_ * (purpose_ == Purpose::kSeeds ? kSeedParameterCost : 0.5 * std::log(search_.count()));
+        parameters_ * (purpose_ != Purpose::kPartition ? kSeedParameterCost : 0.5 * std::log(search_.count()));
     const double row = std::log(std::max(1, box.rows() - 1)), column = std::log(std::max(1, box.columns() - 1));
     const std::array<double, 3> overheads{row + statistics, column + statistics, row + column + 3 * statistics};
     std::array<Candidate, 3> splits = search_.best_splits();

@@ -45,7 +45,7 @@ class Tracer {
       : labels_(labels), code_(code), traced_(Index{labels.rows + 1} * (labels.columns + 1) / 4 + 1) {}
 
   [[nodiscard]] Corner corner(int row, int column) const {
-    if (row > 0 && column > 0 && row < labels_.rows && column < labels_.columns) {
+    if (!is_on_rim(row, column)) {
       const Label *above = labels_.row(row - 1) + column, *below = above + labels_.columns;
       return {{above[0], below[0], below[-1], above[-1]}};
     }
@@ -77,8 +77,10 @@ class Tracer {
     }
     if (std::tuple(end_row, end_column, reverse(path.back())) < std::tuple(row, column, first)) return;
     const Corner start = corner(row, column);
-    edges.push_back(
-        {start.left_of(first), start.right_of(first), static_cast<double>(path.size()), code_.path_cost(path)});
+    // Junctions are fixed by the other boundaries that meet there, but an end on the image's rim or in a loop is not.
+    const int free_ends = start.is_passage(start.exits()) ? 1 : is_on_rim(row, column) + is_on_rim(end_row, end_column);
+    edges.push_back({start.left_of(first), start.right_of(first), static_cast<double>(path.size()),
+                     code_.path_cost(path) + free_ends * code_.per_corner});
     for (const Step step : path) {
       if (step == kDown || step == kUp) mark(row, column, step);
       row += kRowStep[step];
@@ -93,6 +95,10 @@ class Tracer {
   }
 
  private:
+  [[nodiscard]] bool is_on_rim(int row, int column) const {
+    return row == 0 || column == 0 || row == labels_.rows || column == labels_.columns;
+  }
+
   [[nodiscard]] Label at(int row, int column) const {
     return row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns ? 0 : labels_.row(row)[column];
   }

@@ -1,7 +1,7 @@
 #include "segmentation/boundary_code.hpp"
 
+#include <cmath>
 #include <cstddef>
-#include "segmentation/tune.hpp"
 
 namespace mdlimage::segmentation {
 namespace {
@@ -49,7 +49,7 @@ Point longest_segment(std::span<const Step> path) {
 }  // namespace
 
 double BoundaryCode::path_cost(std::span<const Step> path) const {
-  double cost = -tune(24, 1) * (per_segment + per_log_length * std::log(std::min<double>(path.size(), 8)));
+  double cost = -per_corner;
   while (!path.empty()) {
     const Point end = longest_segment(path);
     cost += segment_cost(std::sqrt(static_cast<double>((end.x - end.y) * (end.x - end.y) + end.y * end.y)));

@@ -23,7 +23,7 @@ double rung_height(int rung) { return std::exp2(rung / (rung < 0 ? 2.0 : 4.0)); 
 
 template <typename Model>
 double parameter_cost(const Model& model, double n) {
-  return tune(0, 0) + tune(17, 0) * parameter_count(model) * std::log(n) + tune(18, 5) * parameter_count(model) / (1 + n / tune(19, 50));
+  return tune(0, 0.25) * parameter_count(model) + tune(18, 1.5) * std::log(1 + tune(19, 200) / n);
 }
 
 template <typename Model>

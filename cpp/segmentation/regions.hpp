@@ -4,15 +4,13 @@
 
 namespace mdlimage::segmentation {
 
-// The boundary code of the description length. `scale` multiplies all of it.
-BoundaryCode boundary_code(double scale);
-
 // Gives each 4-connected part of a labelling its own label, in place, and returns their graph.
 RegionGraph describe_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, Grid<Label> labels,
                              const Workers& workers);
 
 // Turns a tree's leaves into regions, in place, by merging neighbours and moving boundaries in turn.
-RegionGraph grow_regions(const Image& image, const PixelModel& model, double boundary_scale, Grid<Label> labels,
+// `smoothing` is the cost per unit length with which boundaries are first moved.
+RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing, Grid<Label> labels,
                          const Workers& workers);
 
 }  // namespace mdlimage::segmentation

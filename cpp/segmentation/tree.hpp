@@ -34,10 +34,11 @@ struct Tree {
 
 // The paper's trees cover the image with one root and charge half of log(pixels) for each parameter.
 // Seeds for merging are a forest of small trees, whose parameters are cheaper so that no boundary is missed.
-enum class Purpose { kPartition, kSeeds };
+// WDDP's seeds are no smaller than 4 x 4 pixels, unless they are fine.
+enum class Purpose { kPartition, kSeeds, kFineSeeds };
 
-#define kSeedParameterCost tune(14, 1.25)
-#define kSeedLeafCost tune(15, 2.5)
+#define kSeedParameterCost tune(14, 1.5)
+#define kSeedLeafCost tune(15, 1)
 
 // Wedgelet-decorated dyadic partitioning: the shortest code over all pruned quadtrees.
 Tree wddp(const Image& image, const PixelModel& model, Purpose purpose, const Workers& workers);

@@ -102,9 +102,10 @@ Tree search(const Image& image, const Model& model, Purpose purpose, const Worke
       static_cast<int>(std::bit_width(static_cast<unsigned>(std::max(image.rows, image.columns) - 1)));
   const int tile_level = std::min(top_level, kTileLevel);
   std::vector<Branch> branches;
-  if (purpose == Purpose::kSeeds) {
+  if (purpose != Purpose::kPartition) {
     const double leaf_cost = kSeedLeafCost + kSeedParameterCost * parameter_count(model);
-    branches = search_tiles(image, model, leaf_cost, std::min(kFirstSeedWedgeLevel, tile_level), tile_level, workers);
+    const int first_wedge_level = purpose == Purpose::kSeeds && top_level > kTileLevel ? kFirstSeedWedgeLevel : 0;
+    branches = search_tiles(image, model, leaf_cost, first_wedge_level, tile_level, workers);
   } else {
     const auto valid = std::count_if(image.data, image.data + image.size(), [](float x) { return !std::isnan(x); });
     const double leaf_cost = 0.5 * parameter_count(model) * std::log(valid);

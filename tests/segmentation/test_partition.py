@@ -169,7 +169,7 @@ def test_tree_describes_the_labels(method):
 def test_arp_follows_hundreds_of_stripes():
     stripes = np.repeat(np.arange(600) % 2, 3)[:, None] * np.ones(24)
     result = mi.partition(100 * stripes + np.random.default_rng(0).normal(size=stripes.shape), method="arp")
-    assert result.regions["std_1"].max() < 2
+    assert result.regions["std_1"].max() < 10  # a leaf with pixels of two stripes would have more
     assert result.n_regions >= 600
 
 

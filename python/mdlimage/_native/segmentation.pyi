@@ -14,18 +14,19 @@ _Labels: TypeAlias = NDArray[np.int32]
 _Floats: TypeAlias = NDArray[np.float64]
 _Records: TypeAlias = NDArray[np.void]
 _Model: TypeAlias = tuple[str, _Records]
+_Costs: TypeAlias = tuple[float, float, float]
 
 BAND: np.dtype[np.void]
 EDGE: np.dtype[np.void]
 
 def partition(planes: _Planes, model: _Model, method: str, threads: int, /) -> tuple[_Labels, _Records, float]: ...
 def segment(
-    planes: _Planes, model: _Model, method: str, boundary_scale: float, threads: int, /
+    planes: _Planes, model: _Model, method: str, fine: bool, costs: _Costs, threads: int, /
 ) -> tuple[_Labels, _Floats, _Records]: ...
 def describe(
-    planes: _Planes, model: _Model, labels: _Labels, boundary_scale: float, threads: int, /
+    planes: _Planes, model: _Model, labels: _Labels, improve: bool, costs: _Costs, threads: int, /
 ) -> tuple[_Labels, _Floats, _Records]: ...
-def boundaries(labels: _Labels, count: int, boundary_scale: float, threads: int, /) -> _Records: ...
+def boundaries(labels: _Labels, count: int, costs: _Costs, threads: int, /) -> _Records: ...
 def merge(
     statistics: _Floats, edges: _Records, model: _Model, limit: float, min_size: float, threads: int, /
 ) -> tuple[_Labels, _Floats, _Records]: ...

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import os
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,12 +12,27 @@ from mdlimage.segmentation.pixels import Pixels
 
 Floats = NDArray[np.float64]
 Planes = NDArray[np.float32]
+BoundaryCosts = tuple[float, float, float]
 KernelModel = tuple[str, NDArray[np.void]]
 
 # Standardised values are clipped, so that an outlier cannot swamp the running sums of its neighbours.
 _LARGEST_DEVIATION = 1e7
 _POWER_RANGE = (1e-9, 1e9)
+_MOST_MIXED_BANDS = 3
 NEPERS_PER_DECIBEL = float(np.log(10) / 10)
+
+
+def boundary_costs(independence: float, bands: int, coarseness: float = 1.0) -> BoundaryCosts:
+    """In nats: for each corner, for each unit of length, and for each unit of length while smoothing."""
+    T = lambda k, v: float(os.environ.get(k, v))
+    discount = min(coarseness, 1)
+    # Length is measured in grains of the noise. Pixels along a boundary are mixed in every band.
+    per_length = independence**0.5 * discount
+    return (
+        T("A", 4) * independence**T("WC", .25) * discount,
+        T("C", .85) * per_length * min(bands, _MOST_MIXED_BANDS),
+        T("S", 1.3) * per_length,
+    )
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,7 @@ class Coding:
     offset: Floats
     unit: Floats
     independence: float  # the share of pixels that count as independent
+    is_intricate: bool  # whether regions of a few pixels are likely, and worth a slower search
     weight: Floats
     floor: Floats
     pixel_cost: float  # nats a pixel that no labelling changes
@@ -37,6 +54,9 @@ class Coding:
     def boundary_scale(self) -> float:
         """Correlated noise hides detail, so boundaries are sent more coarsely."""
         return float(np.sqrt(self.independence))
+
+    def boundary_costs(self, coarseness: float) -> BoundaryCosts:
+        return boundary_costs(self.independence, len(self.bands), coarseness)
 
     def kernel_model(self, *, for_regions: bool = True) -> KernelModel:
         """The pixel model as the kernels take it, for `segment`'s regions or for the paper's leaves."""
@@ -57,10 +77,11 @@ class Coding:
                     if offset:
                         out -= offset
                     out *= 1 / unit
+                if pixels.valid is not None:
+                    np.copyto(values, np.nan, where=~pixels.valid[rows])
                 self._transform(values, strip)
             if pixels.valid is None:
                 return self._value_cost(strip.reshape(len(strip), -1))
-            np.copyto(strip, np.nan, where=~pixels.valid[rows])
             return self._value_cost(strip.reshape(len(strip), -1).compress(pixels.valid[rows].ravel(), axis=1))
 
         return planes, self.pixel_cost * pixels.count + sum(pixels.map_strips(fill, threads))
@@ -113,7 +134,9 @@ class SpeckleCoding(Coding):
             elif exponent != 1:
                 np.maximum(band, 0, out=band)
                 band **= exponent
-            np.clip(band, darkest, _POWER_RANGE[1], out=band)
+            if not darkest < band.min() <= band.max() < _POWER_RANGE[1]:
+                np.clip(band, darkest, _POWER_RANGE[1], out=band)
+                _fill_dropouts(band, np.float32(darkest))
 
     def _value_cost(self, values: Planes) -> float:
         return _weighted_total(self.log_weight, np.log(values))
@@ -132,6 +155,20 @@ class PoissonCoding(Coding):
         counts = values * self.typical[:, None].astype(np.float32)
         stirling = counts * np.log(np.maximum(values, _POWER_RANGE[0])) + 0.5 * np.log1p(2 * np.pi * counts)
         return _weighted_total(self.weight / self.typical, stirling)
+
+
+def _fill_dropouts(band: Planes, darkest: np.float32) -> None:
+    """Give lone pixels at the floor, and pairs of them, their darkest neighbour's value.
+
+    Noise subtraction and rounding leave such zeros. Under a gamma law each would be worth a region of its own.
+    """
+    rows, columns = np.divmod(np.flatnonzero(band == darkest), band.shape[1])
+    if len(rows) == 0:
+        return
+    padded = np.pad(band, 1, "edge")
+    near = np.array([padded[rows + down, columns + across] for down, across in ((0, 1), (2, 1), (1, 0), (1, 2))])
+    lone = (near > darkest).sum(axis=0) >= 3
+    band[rows[lone], columns[lone]] = np.where(near > darkest, near, np.inf).min(axis=0)[lone]
 
 
 def _weighted_total(weights: Floats, values: NDArray[Any]) -> float:

@@ -1,6 +1,7 @@
 """Estimates the noise of an image: the one step that looks at the scene as a whole."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import os
@@ -22,7 +23,7 @@ from mdlimage.segmentation.variogram import LAGS, Variogram, correlation_length,
 # Noise under this share of the image's spread counts as none. Rounding in sums of squares is not far below it.
 _LEAST_NOISE = 1e-4
 _LEAST_BAND_NOISE = 0.01  # the share of a band's noise variance that is taken to be its own
-_PRECISION = 1 / 256  # of the image's spread, to which values that are not rounded are sent
+_PRECISION = 1 / 64  # of a typical difference between pixels, to which values that are not rounded are sent
 _SMALLEST_MEAN = 1e-9
 
 
@@ -60,9 +61,13 @@ def estimate_noise(windows: Sequence[Pixels], model: NoiseModel) -> NoiseModel:
                 f"got values from {low.min():g} to {high.max():g} in image"
             )
     fit = _Fit(sample, model, band_count, noiseless)
-    if isinstance(choice, SpeckleForm):
-        return fit.speckle(choice, scale)
-    return fit.poisson() if choice == "poisson" else fit.gaussian()
+    if choice == "gaussian":
+        return fit.gaussian()
+    # Only the Gaussian model allows for shading, and it will do for noise that is no more skewed than counts are.
+    mild = not isinstance(choice, SpeckleForm) or (not choice.decibels and min(choice.exponents) > 2)
+    if model.kind == "auto" and mild and fit.variogram.is_smooth:
+        return fit.gaussian()
+    return fit.speckle(choice, scale) if isinstance(choice, SpeckleForm) else fit.poisson()
 
 
 def _lowest(windows: Sequence[Pixels]) -> float:
@@ -82,10 +87,15 @@ class _Fit:
             width = sample.quantile(1 - tail) - sample.quantile(tail)
             spread = np.where(width > 0, width, spread)
         self.spread = spread
-        self.precision = np.maximum(self.step, _PRECISION * spread)
+        difference = median(np.abs(np.diff(sample.cells[:, ::5, ::5], axis=2)).reshape(len(spread), -1))
+        self.precision = np.maximum(self.step, _PRECISION * np.fmax(difference, _LEAST_NOISE * spread))
+
+    @cached_property
+    def variogram(self) -> Variogram:
+        return measure_variogram(self.sample.cells)
 
     def gaussian(self) -> NoiseModel:
-        variogram = measure_variogram(self.sample.cells)
+        variogram = self.variogram
         correlation, independence = self._correlation(variogram.correlation)
         rounding = np.maximum(self.step**2 / 12, np.square(_LEAST_NOISE * self.spread))
         noise = np.sqrt(rounding if self.noiseless else np.fmax(self._variance(variogram, self.sample.cells), rounding))
@@ -102,7 +112,7 @@ class _Fit:
         log_unit = np.log(noise / self.precision / whitening.diagonal())
         coding = GaussianCoding(
             "gaussian",
-            **self._shared_fields(self.centre, noise, independence),
+            **self._shared_fields(self.centre, noise, independence, variogram),
             weight=np.full(len(noise), independence),
             floor=np.maximum(mixing @ (rounding / noise**2), 1e-6),
             shading=shading,
@@ -126,7 +136,7 @@ class _Fit:
         else:
             unit = np.where(self.centre > 0, self.centre, np.where(sample.ordered[:, -1] > 0, sample.ordered[:, -1], 1))
             offset, log_slope = np.zeros(len(cells)), -np.log(unit)
-            logs = np.log(np.maximum(cells / _per_band(unit), _SMALLEST_MEAN))
+            logs = np.log(np.where(cells > 0, cells, np.nan) / _per_band(unit))
         variogram = measure_variogram(logs)
         log_variance = np.clip(self._variance(variogram, logs), 1e-6, 1e4)
         if self.given.looks is None:
@@ -144,7 +154,7 @@ class _Fit:
         dark = np.floor(np.nan_to_num(dark) - np.maximum(5 * exponent * np.sqrt(log_variance), 3))
         coding = SpeckleCoding(
             "speckle",
-            **self._shared_fields(offset, unit, independence),
+            **self._shared_fields(offset, unit, independence, variogram),
             weight=share * shape,
             floor=np.full(len(cells), _SMALLEST_MEAN),
             pixel_cost=float(share @ constant),
@@ -156,8 +166,8 @@ class _Fit:
         return NoiseModel("speckle", scale, float(np.clip(looks, 0.01, 1e6)), correlation).with_coding(coding)
 
     def poisson(self) -> NoiseModel:
-        sample, cells = self.sample, self.sample.cells
-        variogram = measure_variogram(cells)
+        sample, variogram = self.sample, self.variogram
+        cells = variogram.cells
         correlation, independence = self._correlation(variogram.correlation)
         means = np.fmax(cells, 0).sum(axis=(1, 2)) / (cells == cells).sum(axis=(1, 2))
         means[means == 0] = np.nan
@@ -170,7 +180,7 @@ class _Fit:
         share = independence * _settled(_band_shares(variogram))
         coding = PoissonCoding(
             "poisson",
-            **self._shared_fields(np.zeros(len(cells)), unit, independence),
+            **self._shared_fields(np.zeros(len(cells)), unit, independence, variogram),
             weight=share * unit / gain,
             floor=np.full(len(cells), _SMALLEST_MEAN),
             pixel_cost=float(share @ np.log(gain / self.precision)),
@@ -179,24 +189,24 @@ class _Fit:
         reported = self.given.gain or float(median(gain * sample.unit))
         return NoiseModel("poisson", correlation=correlation, gain=reported).with_coding(coding)
 
-    def _shared_fields(self, offset: Floats, unit: Floats, independence: float) -> dict[str, Any]:
+    def _shared_fields(self, offset: Floats, unit: Floats, independence: float, variogram: Variogram) -> dict[str, Any]:
         return {
             "band_count": self.band_count,
             "bands": self.sample.bands,
             "offset": offset * self.sample.unit,
             "unit": np.maximum(unit * self.sample.unit, np.finfo(np.float64).tiny),
             "independence": independence,
+            "is_intricate": self.noiseless or variogram.is_mosaic,
         }
 
     @staticmethod
     def _variance(variogram: Variogram, cells: Floats) -> Floats:
         """The typical cell's variance, or that of all values if too few of them are neighbours."""
         variance = median(variogram.variance)
-        return (
-            np.where(np.isnan(variance), np.nanvar(cells, axis=(1, 2, 3)), variance)
-            if np.isnan(variance).any()
-            else variance
-        )
+        for band in np.flatnonzero(np.isnan(variance)):
+            values = cells[band][~np.isnan(cells[band])]
+            variance[band] = values.var() if len(values) else 0
+        return variance
 
     def _correlation(self, measured: Floats) -> tuple[tuple[float, float], float]:
         """The correlation at lag 1, and the share of pixels that count as independent."""

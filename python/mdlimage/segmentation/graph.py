@@ -64,28 +64,27 @@ def find_regions(
     """Segment under an estimated model. Only a coarseness under 1 acts here: `RegionGraph.merge` does the rest."""
     coding = coding_of(model)
     planes, base_cost = coding.standardize(pixels, threads)
-    scale = _boundary_scale(model, coarseness)
-    labels, statistics, edges = kernels.segment(planes, coding.kernel_model(), method, scale, threads)
+    costs = coding.boundary_costs(coarseness)
+    labels, statistics, edges = kernels.segment(planes, coding.kernel_model(), method, coding.is_intricate, costs, threads)
     return labels, RegionGraph(statistics, edges, base_cost)
 
 
 def describe_regions(
-    pixels: Pixels, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1
+    pixels: Pixels, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1, *, improve: bool = False
 ) -> tuple[Labels, RegionGraph]:
-    """Number the 4-connected parts of any labelling from 1, and return their graph. Label 0 is left out."""
+    """Number the 4-connected parts of any labelling from 1, and return their graph. Label 0 is left out.
+
+    With `improve`, they are first merged and refined as `find_regions` does with a tree's leaves.
+    """
     coding = coding_of(model)
     if not labels.all():
         pixels = replace(pixels, valid=labels != 0 if pixels.valid is None else pixels.valid & (labels != 0))
     planes, base_cost = coding.standardize(pixels, threads)
-    scale = _boundary_scale(model, coarseness)
-    parts, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, scale, threads)
+    costs = coding.boundary_costs(coarseness)
+    parts, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, improve, costs, threads)
     return parts, RegionGraph(statistics, edges, base_cost)
 
 
 def trace_edges(labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> Edges:
     """The edges of a label image. For a seam, pass the two rows or columns of labels that meet at it."""
-    return kernels.boundaries(labels, int(labels.max()), _boundary_scale(model, coarseness), threads)
-
-
-def _boundary_scale(model: NoiseModel, coarseness: float) -> float:
-    return coding_of(model).boundary_scale * min(coarseness, 1)
+    return kernels.boundaries(labels, int(labels.max()), coding_of(model).boundary_costs(coarseness), threads)

@@ -23,7 +23,8 @@ _MOST_GAIN = 8.0  # nats a group, so that no few groups decide
 # only brings it nearer to zero, so this marks the low end of the octave that counts as intensity.
 _INTENSITY_SKEW = 0.56
 _LOG_SPREAD_RANGE = (0.08, 2.2)  # of the gamma variable: from 150 looks to half a look
-_LARGEST_DECIBEL_RANGE = 400
+_MOST_EXPONENT = 4.0  # beyond it, noise is as good as Gaussian
+_MOST_DECIBELS, _MOST_DECIBEL_SPREAD = 300, 15
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class ModelChoice:
         shortest = _total([_gaussian_code(groups) for groups in self._bands])
         codes: dict[SpeckleForm | str, list[_Code]] = dict(self._speckle_codes(scale).items())
         if self._sample.ordered.min() >= 0:
+            if all(map(_are_whole_counts, self._bands)):
+                codes.clear()  # a density is no fair rival where few values occur
             codes["poisson"] = [_poisson_code(groups) for groups in self._bands]
         best: SpeckleForm | str = "gaussian"
         for candidate, code in codes.items():
@@ -104,19 +107,15 @@ class ModelChoice:
             return min(codes, key=lambda form: _total(codes[form]).sum())
         if scale != "dB" and self._sample.quantile(0.25).min() >= 0:
             return SpeckleForm(False, (2.0 if scale == "amplitude" else 1.0,) * len(self._has_groups))
-        if scale in ("dB", None) and self._may_be_decibels():
+        if scale in ("dB", None) and all(map(_may_be_decibels, self._bands)):
             return SpeckleForm(True, (1.0,) * len(self._has_groups))
         return None
-
-    def _may_be_decibels(self) -> bool:
-        span = (self._sample.quantile(0.75) - self._sample.quantile(0.25)) * self._sample.unit
-        return bool(span.max() < _LARGEST_DECIBEL_RANGE)
 
     def _speckle_codes(self, scale: str | None) -> dict[SpeckleForm, list[_Code]]:
         codes = {}
         with np.errstate(all="ignore"):
             for decibels in (False, True) if scale is None else (scale == "dB",):
-                if not self._bands or not (decibels or all(map(_may_be_power, self._bands))):
+                if not self._bands or not all(map(_may_be_decibels if decibels else _may_be_power, self._bands)):
                     continue
                 fitted, code = zip(*(_gamma_code(groups, decibels) for groups in self._bands))
                 exponents = np.full(len(self._has_groups), fitted[0])
@@ -155,6 +154,16 @@ def _poisson_code(groups: _Groups) -> _Code:
     return _Code(groups.count * (groups.mean(stirling) + np.log(gain)), dispersion)
 
 
+def _are_whole_counts(groups: _Groups) -> bool:
+    dispersion = groups.variance / groups.level
+    return bool(0.7 < median(dispersion) / groups.step < 1.4 and median(departures(dispersion)) < 0.15)
+
+
+def _may_be_decibels(groups: _Groups) -> bool:
+    level, spread = median(np.abs(groups.level)), np.sqrt(median(groups.variance))
+    return bool(level * groups.unit < _MOST_DECIBELS and spread * groups.unit < _MOST_DECIBEL_SPREAD)
+
+
 def _may_be_power(groups: _Groups) -> bool:
     """Whether zero and negative values are as rare and as small as rounding and noise subtraction leave them."""
     lowest = groups.values.min(axis=0)
@@ -182,7 +191,7 @@ def _to_logs(groups: _Groups, decibels: bool) -> tuple[Floats, Floats]:
     if decibels:
         slope = groups.unit * NEPERS_PER_DECIBEL
         return (groups.values - groups.level) * slope, np.full(len(groups.count), np.log(slope))
-    logs = np.log(np.where(groups.values > 0, groups.values, 0.05 * np.sqrt(groups.variance)))
+    logs = np.log(np.where(groups.values > 0, groups.values, np.maximum(0.05 * np.sqrt(groups.variance), groups.step / 2)))
     mean = groups.mean(logs)
     return logs - mean, -mean
 
@@ -199,10 +208,10 @@ def _best_exponent(groups: _Groups, logs: Floats) -> float:
 def _gamma_code(groups: _Groups, decibels: bool) -> tuple[float, _Code]:
     """The exponent that suits a band, and the code under it."""
     logs, log_slope = _to_logs(groups, decibels)
-    exponent = _best_exponent(groups, logs)
+    exponent = min(_best_exponent(groups, logs), _MOST_EXPONENT)
     # The log of the arithmetic over the geometric mean is all that the likelihood needs.
     excess = np.log(groups.mean(np.exp(np.minimum(exponent * logs, 300))))
-    excess = np.maximum(excess + np.square(exponent * groups.step * np.exp(log_slope)) / 24, 1e-12)
+    excess = np.maximum(excess + np.square(exponent * groups.step * np.exp(log_slope)) / 24, 1e-8)
     shape = (3 - excess + np.sqrt((excess - 3) ** 2 + 24 * excess)) / (12 * excess)  # Minka's estimate
     per_pixel = log_gamma(shape) + shape * (1 + excess - np.log(shape)) - np.log(exponent) - log_slope
     return exponent, _Code(groups.count * per_pixel, excess)

@@ -1,7 +1,7 @@
 """The variance and the correlation of the noise, from differences between nearby pixels.
 
-Half the mean squared difference, γ, grows with the lag until pixels are independent. Edges must not pass for
-correlation: pairs across a strong, sharp edge are left out, and weak edges show as growth in a straight line.
+Half the mean squared difference, γ, grows with the lag until pixels are independent. Taking medians over cells keeps
+edges out, unless most cells have one.
 """
 
 from dataclasses import dataclass
@@ -10,43 +10,55 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage.segmentation.coding import Floats
-from mdlimage.segmentation.sample import CELL, MOST_SCATTER, departures, median, quantile
+from mdlimage.segmentation.pilot import find_sharp_regions
+from mdlimage.segmentation.sample import CELL, MOST_SCATTER, departures, median
 
 Singles = NDArray[np.float32]
 
 LAGS = np.array([1, 2, 3, 4, 6, 8])
 _LAG_GAPS = np.diff(LAGS, prepend=0)
-# A step crosses an edge if it is 3.2σ of the differences at lag 2, whose lower two fifths lie within 0.52σ.
-_SCALE_QUANTILE = 0.4
-_EDGE_STEP = 3.2 / 0.52
 _LEVEL_GROWTH = 1.045  # from one lag to the next
+_FAR_GROWTH = 1.15  # from lag 2 on: more is not the usual correlation of an oversampled image
+_FADED_SLOPE = 0.3  # of the steepest
+_PILOT_CELLS = 48
+_NEARLY_WHITE = 0.15
 _FEWEST_PAIRS = 12
-_SPARSE_CHANGES = 32  # in a cell: with fewer, its own variogram means little
+_SPARSE_SHARE = 0.125  # of pairs that differ: with fewer, one cell's variogram means little
 
 
 @dataclass(frozen=True)
 class Variogram:
+    cells: Floats  # those that were measured
     variance: Floats  # (bands, cells), NaN where a cell has too few pairs
     correlation: Floats  # (2, lags): down and across
     band_correlation: Floats  # (bands, bands)
     is_smooth: bool  # whether γ never levels off, as with shading and texture
+    is_mosaic: bool  # whether most cells hold sharp boundaries
 
 
 def measure_variogram(cells: Floats) -> Variogram:
     """Measure (bands, CELL, CELL, cells)."""
-    # Single precision is twice as fast, and enough once each cell has its own origin and each band its own unit.
+    # Single precision is twice as fast, and enough once each cell has its own origin and unit.
     centred = cells - np.fmin.reduce(cells.reshape(len(cells), CELL * CELL, -1), axis=1)[:, None, None]
-    unit = np.maximum(np.fmax.reduce(centred.reshape(len(cells), -1), axis=1), 1e-300)
-    values = (centred / unit[:, None, None, None]).astype(np.float32)
+    unit = np.maximum(np.fmax.reduce(centred.reshape(len(cells), CELL * CELL, -1), axis=1), 1e-300)
+    values = (centred / unit[:, None, None]).astype(np.float32)
     with np.errstate(all="ignore"):  # NaN marks what cannot be measured
-        down, across = _Axis(values), _Axis(np.ascontiguousarray(values.swapaxes(1, 2)))
+        down, across = _Axis(values, unit, None), _Axis(values.swapaxes(1, 2), unit, None)
+        is_mosaic = False
+        few = slice(None, None, -(-values.shape[-1] // _PILOT_CELLS))
+        if (down.may_have_edges or across.may_have_edges) and (labels := find_sharp_regions(values[..., few])) is not None:
+            within = _Axis(values[..., few], unit[:, few], labels), _Axis(values[..., few].swapaxes(1, 2), unit[:, few], labels.swapaxes(0, 1))
+            if is_mosaic := all(axis.is_uniform and axis.correlation[0] < _NEARLY_WHITE for axis in within):
+                (down, across), cells = within, cells[..., few]
     variance = (down.variance + across.variance) / 2
     variance = np.where(np.isnan(variance), np.fmax(down.variance, across.variance), variance)
     return Variogram(
-        variance * unit[:, None] ** 2,
+        cells,
+        variance,
         np.array([down.correlation, across.correlation]),
         _band_correlation([down.steps, across.steps]),
         down.is_smooth or across.is_smooth,
+        is_mosaic,
     )
 
 
@@ -66,67 +78,65 @@ def is_noiseless(cells: Floats) -> bool:
     near = share_of_changes(1)
     if near == 0 or near > 0.3:
         return near == 0
-    return share_of_changes(3) > 2.45 * near or (near < 0.1 and share_of_changes(8) > 3.2 * near)
+    middle = share_of_changes(2)
+    return middle > 1.4 * near and share_of_changes(4) > 1.2 * middle
 
 
 class _Axis:
-    """The variogram along axis 1 of (bands, CELL, CELL, cells)."""
+    """The variogram along axis 1 of (bands, CELL, CELL, cells), from pairs of pixels with the same label."""
 
-    def __init__(self, values: Singles) -> None:
+    def __init__(self, values: Singles, unit: Floats, labels: NDArray[np.int32] | None) -> None:
         bands, _, _, count = values.shape
+        values = np.ascontiguousarray(values)
         valid = values == values
-        steps = np.abs(values[:, 1:] - values[:, :-1])
-        sizes = np.abs(values[:, 2:, ::2] - values[:, :-2, ::2]).reshape(bands, -1, count).swapaxes(1, 2)
-        scale = quantile(sizes / (sizes > 0), _SCALE_QUANTILE).astype(np.float32)  # rounding makes many zeros
-        edges = steps > _EDGE_STEP * scale[:, None, None]
-        # Pixels are paired only within a stretch, which ends at an edge. Invalid ones belong to none.
-        stretch = np.zeros(values.shape, np.float32)
-        for index in range(1, CELL):
-            np.add(stretch[:, index - 1], edges[:, index - 1], out=stretch[:, index])
-        if not valid.all():
-            stretch[~valid], values = np.nan, np.where(valid, values, np.float32(0))
-
+        complete = labels is None and valid.all()
+        if not complete:
+            regions = np.where(valid, 1 if labels is None else labels, np.nan).astype(np.float32)
+            values = np.where(valid, values, np.float32(0))
         halves = np.empty((len(LAGS), bands, count))
         for out, lag in zip(halves, LAGS):
-            paired = (stretch[:, lag:] == stretch[:, :-lag]).reshape(bands, -1, count)
-            differences = (values[:, lag:] - values[:, :-lag]).reshape(bands, -1, count) * paired
-            pairs = paired.view(np.uint8).sum(axis=1, dtype=np.uint8)
-            out[...] = np.einsum("bpc,bpc->bc", differences, differences) / (2.0 * pairs * (pairs >= _FEWEST_PAIRS))
+            differences = (values[:, lag:] - values[:, :-lag]).reshape(bands, -1, count)
+            pairs = np.array(differences.shape[1])
+            if not complete:
+                paired = (regions[:, lag:] == regions[:, :-lag]).reshape(differences.shape)
+                differences *= paired
+                pairs = paired.view(np.uint8).sum(axis=1, dtype=np.uint8)
+            out[...] = np.einsum("bpc,bpc->bc", differences, differences) / np.where(pairs < _FEWEST_PAIRS, np.nan, 2.0 * pairs)
             if lag == 2:
                 self.steps: Singles = differences
-        halves[np.isinf(halves)] = np.nan
-        sparse = np.count_nonzero(self.steps) < _SPARSE_CHANGES * bands * count and valid.mean() > 0.5
-        self._level_off(halves, bool(sparse))
+        halves *= unit**2
 
-    def _level_off(self, halves: Floats, sparse: bool) -> None:
-        """Find each cell's variance, and the correlation at each lag up to where the noise's own ends."""
         flat = halves.reshape(len(LAGS), -1)
-        if sparse:
+        if np.count_nonzero(self.steps != 0) < _SPARSE_SHARE * np.count_nonzero(valid) and labels is None:
             pooled = np.nansum(flat / flat.mean(axis=0), axis=1)
             growth = pooled[1:] / pooled[:-1]
         else:
             growth = median(flat[1:] / np.where(flat[:-1] > 0, flat[:-1], np.nan))
         curve = np.cumprod(np.append(1, growth))
-        slopes = np.diff(curve, prepend=0) / _LAG_GAPS
         # With few cells the growth is uncertain, and white noise must not pass for correlated.
-        threshold = _LEVEL_GROWTH + 0.1 / np.sqrt(flat.shape[1])
-        # Where the cells differ much, as in a photograph, all growth is taken for texture.
-        uniform = not median(departures(halves[1]).ravel()) > MOST_SCATTER
+        doubt = 0.1 / np.sqrt(flat.shape[1])
+        grows_far = bool(np.fmax.reduce(curve[2:]) > (_FAR_GROWTH + 2 * doubt) * curve[1])
+        # Edges add the same growth at every lag, while the usual correlation has nearly ended by lag 3.
+        self.may_have_edges = grows_far and bool(curve[2] - curve[1] > 0.45 * (curve[1] - 1))
+        self.is_uniform = not median(departures(halves[1]).ravel()) > MOST_SCATTER
+        level = _level_off(curve, _LEVEL_GROWTH + doubt, grows_far and labels is None, self.is_uniform)
+        self.correlation = np.where(np.arange(len(LAGS)) < level, np.clip(1 - curve / curve[level], 0, 0.999), 0)
+        self.variance = halves[level]
+        self.is_smooth = level == len(LAGS) - 1
 
-        level, edge_slope = 0, 0.0
-        while level < len(growth) and growth[level] > threshold:
-            if uniform and level + 2 < len(LAGS):
-                decay, bend = slopes[level + 1] / slopes[: level + 1].max(), slopes[level + 2] / slopes[level + 1]
-                if decay < 0.6 and 0.75 < bend < 1.25:
-                    edge_slope = slopes[level + 1]
-                    break
-                if decay < 0.3 and bend < 1.25:
-                    break
-            level += 1
-        noise = curve - edge_slope * LAGS
-        self.correlation = np.where(np.arange(len(LAGS)) < level, np.clip(1 - noise / noise[level], 0, 0.999), 0)
-        self.variance = halves[level] * (noise[level] / curve[level])
-        self.is_smooth = level == len(growth)
+
+def _level_off(curve: Floats, least_growth: float, grows_far: bool, is_uniform: bool) -> int:
+    """The index of the lag at which the noise's correlation ends."""
+    slopes = np.diff(curve, prepend=0) / _LAG_GAPS
+    if grows_far and (not is_uniform or slopes[4] > 0.7 * slopes[1]):  # texture, or shading under white noise
+        return len(LAGS) - 1
+    for level in range(len(LAGS) - 1):
+        if not curve[level + 1] > least_growth * curve[level]:
+            return level
+        # Under noise of one level, the slow growth that remains is the scene's.
+        if is_uniform and level >= 2 and slopes[level + 1] < _FADED_SLOPE * slopes[: level + 1].max():
+            return level
+    return len(LAGS) - 1
 
 
 def _band_correlation(differences: list[Singles]) -> Floats:

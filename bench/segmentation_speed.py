@@ -1,0 +1,143 @@
+"""Times `partition` and `segment` beside OpenCV's graph segmentation, and prints Markdown tables.
+
+    python bench/segmentation_speed.py [--cpu-time]
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import cv2
+import numpy as np
+from matplotlib import pyplot as plt
+from threadpoolctl import threadpool_limits
+from timing import best_times, peak_memory, print_table
+from yardstick import scene_peers, scenes
+
+import mdlimage as mi
+
+SIDE = 2048
+SEED = 7
+CALLS = {
+    "`segment`": partial(mi.segment, threads=1),
+    "`partition`, WDDP": partial(mi.partition, threads=1),
+    "`partition`, ARP": partial(mi.partition, method="arp", threads=1),
+}
+Row = tuple[str, ...]
+Timer = Callable[..., list[float]]
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.1f} ms" if seconds < 0.1 else f"{1000 * seconds:,.0f} ms"
+
+
+def against_opencv(image: np.ndarray, timer: Timer) -> Iterator[Row]:
+    calls = {
+        **CALLS,
+        "`partition`, CART": partial(mi.partition, method="cart", threads=1),
+        "`segment`, from ARP": partial(mi.segment, method="arp", threads=1),
+    }
+    peer = partial(scene_peers.opencv_graph, image, "speckle4")
+    reference, *times = timer(peer, *(partial(call, image) for call in calls.values()), repeats=3)
+    yield "`opencv_graph`", milliseconds(reference), "1×", f"{peak_memory(peer) / image.size:.0f}"
+    for (name, call), seconds in zip(calls.items(), times):
+        memory = peak_memory(partial(call, image)) / image.size
+        yield name, milliseconds(seconds), f"{reference / seconds:.1f}×", f"{memory:.0f}"
+
+
+def with_two_threads(image: np.ndarray) -> Iterator[Row]:
+    for name, call in CALLS.items():
+        one, two = best_times(partial(call, image), partial(call, image, threads=2))
+        yield name, milliseconds(one), milliseconds(two), f"{one / two:.2f}×"
+
+
+def scaling(image: np.ndarray, timer: Timer) -> Iterator[Row]:
+    side = round(SIDE / np.sqrt(10))
+    small, truth = scenes.scene("speckle4", SEED, side)
+    rng = np.random.default_rng(SEED)
+    bands = (10 ** rng.uniform(0, 1.4, (truth.max() + 1, 20))[truth] * rng.gamma(4, 0.25, (side, side, 20))).astype("f4")
+    pairs = {"pixels": (small, image, None), "bands": (bands[..., :2].copy(), bands, -1)}
+    for name, call in CALLS.items():
+        for what, (*inputs, axis) in pairs.items():
+            less, more = (partial(call, values, channel_axis=axis) for values in inputs)
+            short, long = timer(less, more, repeats=3)
+            yield name, what, f"{long / short:.1f}×", f"{peak_memory(more) / peak_memory(less):.1f}×"
+
+
+def awkward_images(usual: np.ndarray) -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(SEED)
+    rows, columns = np.indices(usual.shape)
+    noise = rng.standard_normal(usual.shape)
+    blocks = rng.uniform(0, 200, (len(usual) // 4,) * 2)
+    images = {
+        "flat": np.ones(usual.shape),
+        "steep ramp": 5 * (columns + 0.3 * rows) + noise,
+        "stripes, 8 px": 20 * (columns // 8 % 2) + noise,
+        "rings, 8 px": 20 * (np.hypot(rows - len(usual) / 2, columns - len(usual) / 2) // 8 % 2) + noise,
+        "a region per 4×4 block": blocks[rows // 4, columns // 4] + noise,
+        "wide strip, 8 px": np.hstack(np.split(usual, len(usual) // 8)),
+        "tall strip, 8 px": np.vstack(np.split(usual, len(usual) // 8, axis=1)),
+        "half NaN": np.where(columns > rows, usual, np.nan),
+        "half NaN, scattered": np.where(rng.random(usual.shape) < 0.5, usual, np.nan),
+    }
+    return {name: image.astype(np.float32) for name, image in images.items()}
+
+
+def awkward(timer: Timer) -> Iterator[Row]:
+    usual = scenes.scene("speckle4", SEED, 1024)[0]
+    references = timer(*(partial(call, usual) for call in CALLS.values()))
+    for name, image in awkward_images(usual).items():
+        times = timer(*(partial(call, image) for call in CALLS.values()), repeats=2)
+        yield name, *(f"{seconds / reference:.1f}×" for seconds, reference in zip(times, references))
+
+
+def chips(image: np.ndarray, timer: Timer) -> Iterator[Row]:
+    cuts = [image[start : start + 128, start : start + 128].copy() for start in range(0, SIDE, 128)]
+    for name, call in CALLS.items():
+        small, large = timer(lambda call=call: [call(cut) for cut in cuts], partial(call, image), repeats=3)
+        yield name, milliseconds(small / len(cuts)), f"{small / (len(cuts) * 128**2) / (large / image.size):.1f}×"
+
+
+def using_a_result(image: np.ndarray, timer: Timer) -> Iterator[Row]:
+    result = mi.segment(image)
+
+    def draw() -> None:
+        figure = result.plot().figure
+        figure.canvas.draw()
+        plt.close(figure)
+
+    calls = {
+        "`.regions`": lambda: result.regions,
+        "`.mean_image()`": result.mean_image,
+        "`.summarize(image)`": partial(result.summarize, image),
+        "`.coarsen(4)`": partial(result.coarsen, 4),
+        "`.adjacency`": lambda: result.adjacency,
+        "`.plot()`, rendered": draw,
+        "`description_length`": partial(mi.description_length, image, result.labels, threads=1),
+    }
+    reference, *times = timer(partial(mi.segment, image, threads=1), *calls.values(), repeats=3)
+    for name, seconds in zip(calls, times):
+        yield name, milliseconds(seconds), f"{seconds / reference:.2f}"
+
+
+def main(clock: Callable[[], float] = time.perf_counter) -> None:
+    """Print every table. Calls use one thread unless a table says otherwise."""
+    cv2.setNumThreads(1)
+    plt.switch_backend("Agg")
+    image = scenes.scene("speckle4", SEED, SIDE)[0]
+    timer = partial(best_times, clock=clock)
+    with threadpool_limits(1):
+        header = [f"`speckle4`, {SIDE}²", "Time", "Faster than OpenCV", "Peak bytes a pixel"]
+        print_table(header, against_opencv(image, timer))
+        print_table(["Call", "One thread", "Two threads", "Speed-up"], with_two_threads(image))
+        print_table(["Call", "Ten times the", "Time", "Peak memory"], scaling(image, timer))
+        print_table(["Time against `speckle4`, 1024²", *CALLS], awkward(timer))
+        print_table(["128² chip", "Time", "Time per pixel against a large image"], chips(image, timer))
+        print_table(["On a result", "Time", "Share of `segment`'s time"], using_a_result(image, timer))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu-time", action="store_true", help="time by the process's CPU clock, on a busy machine")
+    main(time.process_time if parser.parse_args().cpu_time else time.perf_counter)
