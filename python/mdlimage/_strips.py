@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-STRIP_ROWS = 1024
+STRIP_ROWS = 1536  # a row of default tiles
 
 
 def strips(image: Any) -> Iterator[tuple[int, NDArray[Any]]]:

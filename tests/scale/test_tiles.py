@@ -35,6 +35,7 @@ def test_tiled_labels_and_tables_are_sound(tile):
     result = mi.segment(IMAGE, mask=mask, tile=tile)
     labels, table = result.labels, result.regions
     assert_array_equal(labels > 0, mask)
+    assert str(result.model) == str(mi.segment(IMAGE, mask=mask).model)
     assert label(labels, connectivity=1).max() == labels.max() == result.n_regions
     assert scenes.scores(labels, TRUTH * mask)["ari"] > 0.95
     assert_allclose(table["mean_1"], [IMAGE[labels == k].mean(dtype=float) for k in table["label"]])

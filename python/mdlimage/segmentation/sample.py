@@ -50,7 +50,7 @@ class Sample:
 def take_sample(windows: Sequence[Pixels]) -> Sample:
     """Sample one image, or several windows of one scene."""
     band_count = windows[0].values.shape[2]
-    wanted = -(-(_CELLS if band_count <= _MANY_BANDS else _CELLS_WITH_MANY_BANDS) // len(windows))
+    wanted = -(-_cell_count(band_count) // len(windows))
     cells = np.concatenate([_window_cells(window, wanted) for window in windows], axis=-1)
     varied = _varies(cells).any(axis=0)
     usable = varied if varied.any() else ~np.isnan(cells[0]).all(axis=(0, 1))
@@ -69,6 +69,13 @@ def take_sample(windows: Sequence[Pixels]) -> Sample:
             bands.append(int(band))
     kept = np.array(sorted(bands) or [0], np.intp)
     return Sample(cells[kept], kept, unit[kept])
+
+
+def cell_windows(shape: tuple[int, int], band_count: int) -> list[tuple[slice, slice]]:
+    """Where `take_sample` looks first in an image of this shape. As windows of a scene, they give the same sample."""
+    height, width = (min(CELL, side) for side in shape)
+    corners = zip(*(axis.tolist() for axis in _corners(shape, _spread(shape, _cell_count(band_count)))))
+    return [np.s_[top : top + height, left : left + width] for top, left in corners]
 
 
 def power_of_two(magnitude: NDArray[Any]) -> Floats:
@@ -95,14 +102,33 @@ def departures(variances: Floats) -> Floats:
     return np.asarray(np.abs(log_spread - median(log_spread)[..., None]))
 
 
-def _window_cells(window: Pixels, wanted: int) -> Floats:
-    grid = np.array([[-(-side // CELL)] for side in window.values.shape[:2]])
-    total = int(grid.prod())
-    if total <= wanted:
-        return _cut_cells(window, np.arange(total))
+def _cell_count(band_count: int) -> int:
+    return _CELLS if band_count <= _MANY_BANDS else _CELLS_WITH_MANY_BANDS
+
+
+def _cell_grid(shape: tuple[int, ...]) -> NDArray[np.intp]:
+    return np.array([[-(-side // CELL)] for side in shape[:2]])
+
+
+def _spread(shape: tuple[int, ...], wanted: int) -> NDArray[np.intp]:
+    """Raster indices of up to `wanted` cells from all over an image."""
+    grid = _cell_grid(shape)
+    if grid.prod() <= wanted:
+        return np.arange(grid.prod())
     rows, columns = ((0.5 + _EVEN_STEPS * np.arange(wanted)) % 1 * grid).astype(np.intp)
-    cells = _cut_cells(window, np.unique(rows * grid[1] + columns))
-    if 4 * np.count_nonzero(_varies(cells).any(axis=0)) >= wanted:
+    return np.unique(rows * grid[1] + columns)
+
+
+def _corners(shape: tuple[int, ...], indices: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row and column of cells. The last in each direction is moved inside the image."""
+    row, column = np.divmod(indices, -(-shape[1] // CELL))
+    return np.minimum(row * CELL, max(shape[0] - CELL, 0)), np.minimum(column * CELL, max(shape[1] - CELL, 0))
+
+
+def _window_cells(window: Pixels, wanted: int) -> Floats:
+    grid = _cell_grid(window.values.shape)
+    cells = _cut_cells(window, _spread(window.values.shape, wanted))
+    if grid.prod() <= wanted or 4 * np.count_nonzero(_varies(cells).any(axis=0)) >= wanted:
         return cells
     # Most of the window is constant or invalid, so look through all of it.
     found = _cells_with_changes(window)
@@ -114,11 +140,11 @@ def _window_cells(window: Pixels, wanted: int) -> Floats:
 
 
 def _cut_cells(window: Pixels, indices: NDArray[np.intp]) -> Floats:
-    """Cells by raster index. The last in each direction is moved inside the window."""
+    """Cells by raster index."""
     rows, columns, bands = window.values.shape
     height, width = min(CELL, rows), min(CELL, columns)
-    row, column = np.divmod(indices, -(-columns // CELL))
-    corners = np.minimum(row * CELL, rows - height) * columns + np.minimum(column * CELL, columns - width)
+    top, left = _corners(window.values.shape, indices)
+    corners = top * columns + left
     pixel = (np.arange(height)[:, None] * columns + np.arange(width))[..., None] + corners
     cells = np.full((bands, CELL, CELL, len(indices)), np.nan)
     inside = cells[:, :height, :width]

@@ -1,42 +1,33 @@
 """Small windows from all over a scene, in which there is noise to measure."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage.segmentation.pixels import Pixels
+from mdlimage.segmentation.sample import cell_windows
 from mdlimage.segmentation.source import Source
 from mdlimage.segmentation.tiling.tasks import map_windows
 from mdlimage.segmentation.tiling.tile import Window, crop, spans
 
-_SIDE, _COUNT = 128, 32
+_SIDE, _MOST_WINDOWS = 128, 32  # of the search through a scene that is mostly empty
 
 
 def sample_windows(source: Source, tiles: list[Window], workers: int) -> list[Pixels]:
-    if len(tiles) == 1:
-        windows = map_windows("sample", source, [(tiles[0], lambda pixels: pixels)], workers)
-    else:
-        windows = map_windows(
-            "sample", source, [(window, _busiest_window) for window in _spread(source.shape)], workers
-        )
-        if 4 * sum(bool(_changes(window).any()) for window in windows) < _COUNT:
-            # The scene is mostly invalid or constant, so look through all of it.
-            windows = map_windows("sample", source, [(tile, _busiest_window) for tile in tiles], workers)
+    """The cells that the untiled estimate would use, so that both find one model, unless too few have noise."""
+    cells = cell_windows(source.shape, source.band_count)
+    windows = map_windows("sample", source, [(cell, partial(crop, window=np.s_[:, :])) for cell in cells], workers)
+    if 4 * sum(bool(_changes(window).any()) for window in windows) >= len(cells):
+        return windows
+    windows = map_windows("sample", source, [(tile, _busiest_window) for tile in tiles], workers)
     useful = [window for window in windows if _changes(window).any()] or [window for window in windows if window.count]
     if not useful:
         raise ValueError(
             f"image must have a valid pixel, but all {np.prod(source.shape):,} are NaN, infinite or masked"
         )
-    return useful[:: -(-len(useful) // _COUNT)]
-
-
-def _spread(shape: tuple[int, int]) -> list[Window]:
-    """Even steps down and golden-ratio steps across leave no part of the scene far from a window."""
-    steps = np.arange(_COUNT) + 0.5
-    height, width = (min(_SIDE, size) for size in shape)
-    corners = np.c_[steps / _COUNT, steps * (5**0.5 - 1) / 2 % 1] * np.subtract(shape, (height, width))
-    return [np.s_[top : top + height, left : left + width] for top, left in corners.astype(int).tolist()]
+    return useful[:: -(-len(useful) // _MOST_WINDOWS)]
 
 
 def _changes(pixels: Pixels) -> NDArray[np.bool_]:

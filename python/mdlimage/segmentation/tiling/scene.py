@@ -20,7 +20,7 @@ from mdlimage.segmentation.tiling.tile import HALO, Tile, Window, segment_tile, 
 
 MIN_TILE, MAX_TILE = 32, 16_384
 MAX_TILES = 2**17
-_TILES = (1024, 512, 256, 128)
+_TILES = (1536, 1024, 512, 256, 128)
 
 
 def check_tile(tile: int | None, source: Source) -> int | None:

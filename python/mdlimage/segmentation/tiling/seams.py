@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from mdlimage.segmentation.noise_model import NoiseModel, coding_of
 from mdlimage.segmentation.table import Labels, RegionSums
 from mdlimage.segmentation.tiling.tile import Side, Tile
 
-_UNSEEN_BOUNDARY_COST = 4.0  # nats per pixel edge of independent noise; several times a ragged boundary's
+_UNSEEN_BOUNDARY_COST = 8.0  # nats per pixel edge of independent noise; several times a ragged boundary's
 
 
 def join_tiles(
@@ -52,7 +52,7 @@ def _seam_edges(sides: tuple[Side, Side], offsets: Labels, noise: NoiseModel, co
     near, far = sides
     split = near.labels.max()
     labels = np.array([near.labels, np.where(far.labels > 0, far.labels + split, 0)], np.int32)
-    edges: Edges = trace_edges(labels, noise, coarseness)
+    edges = trace_edges(labels, noise, coarseness)
     edges = edges[(edges["one"] <= split) & (edges["other"] > split)]
 
     # A seam is straight, and so the cheapest of boundaries, but only by an accident of the tiling.
@@ -66,4 +66,4 @@ def _seam_edges(sides: tuple[Side, Side], offsets: Labels, noise: NoiseModel, co
     edges["cost"] += _UNSEEN_BOUNDARY_COST * coding_of(noise).boundary_scale * min(coarseness, 1) * lengths
     edges["one"] += offsets[0]
     edges["other"] += offsets[1] - split
-    return edges
+    return cast(Edges, edges)

@@ -15,7 +15,7 @@ from mdlimage.segmentation.tiling.tile import Window
 Result = TypeVar("Result")
 
 MEMORY_BUDGET = 2**30  # bytes of pixels in work at once
-_WIDE_READ = 2**27  # bytes
+_WIDE_READ = 100 * 2**20  # bytes
 
 
 def working_bytes(source: Source, pixels: int) -> int:

@@ -14,7 +14,8 @@ from mdlimage.segmentation.pixels import Pixels
 from mdlimage.segmentation.table import Labels, RegionSums, measure_regions
 
 # A tile is segmented with this many of its neighbours' pixels, so that its boundaries meet theirs.
-HALO = 32
+# The halo starts at a multiple of it, so that the tree's blocks lie where they do in the whole image.
+HALO = 64
 
 Window = tuple[slice, slice]
 
@@ -58,7 +59,7 @@ def spans(size: int, step: int) -> list[slice]:
 
 
 def with_halo(core: slice, size: int) -> slice:
-    return slice(max(core.start - HALO, 0), min(core.stop + HALO, size))
+    return slice(max(core.start // HALO - 1, 0) * HALO, min(core.stop + HALO, size))
 
 
 def crop(pixels: Pixels, window: Window) -> Pixels:
@@ -70,7 +71,7 @@ def crop(pixels: Pixels, window: Window) -> Pixels:
 def segment_tile(pixels: Pixels, core: Window, noise: NoiseModel, method: str, coarseness: float, threads: int) -> Tile:
     """Segment the pixels of `core` and its halo, and keep what lies in `core`, a window of the scene."""
     padded, _ = find_regions(pixels, noise, method, coarseness, threads)
-    top, left = (min(span.start, HALO) for span in core)
+    top, left = (span.start - with_halo(span, span.stop).start for span in core)
     bottom, right = top + core[0].stop - core[0].start, left + core[1].stop - core[1].start
     inner = np.s_[top:bottom, left:right]
     pixels = crop(pixels, inner)
