@@ -36,7 +36,9 @@ class ShapeFit:
     description_length
         Of the samples under this explanation, in nats. It compares fits of the same samples.
     interior
-        ``"given"``, ``"constant"`` or ``"smooth"``: how the inside of the objects was modelled.
+        ``"given"``, ``"constant"`` or ``"smooth"``: how the inside of the objects was modelled. Or
+        ``"magnitude"``: the phase of a full scan was too rough, so its magnitude image was fitted, and
+        `description_length` is that of the image.
     problems
         Why `ok` is False; empty otherwise.
     """

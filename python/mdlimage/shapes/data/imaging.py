@@ -139,7 +139,11 @@ def preview(data: Measurements, contours: Sequence[Contour]) -> Raster:
         window = Window.around(points, window.size, 0.1 * np.ptp(points, axis=0).max() + 0.5 / data.highest)
     # The density of sampling is judged over the whole field of view, however small the window.
     weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
-    image = np.linalg.norm(grid_sum(data.uv, data.samples * weights, *window.axes), axis=0)
+    images = grid_sum(data.uv, data.samples * weights, *window.axes)
+    if data.radii[0] < 0.25 and data.coverage(mirrored=False) < 0.6 * data.coverage():
+        # Half a plane gives an image its Hilbert transform as an imaginary part, which smears the edges.
+        images = (images * np.exp(-1j * np.angle(data.samples[:, :1, None]))).real.clip(0)
+    image = np.linalg.norm(images, axis=0)
     edges = np.add.outer(window.centre, [-window.side / 2, window.side / 2])
     return Raster(image, edges.ravel() * data.length_unit)
 

@@ -65,10 +65,11 @@ class Measurements:
         kept = np.sort(np.unique(_cells(self.uv / 0.9), return_index=True)[1])
         return replace(self, uv=self.uv[kept], samples=self.samples[:, kept], weights=self.weights[:, kept])
 
-    def coverage(self) -> float:
-        """Return the share of the frequencies up to the highest, 1 / fov apart, that are sampled at k or −k."""
-        occupied = len(np.unique(_cells(np.concatenate([self.uv, -self.uv]))))
-        return min(occupied / (np.pi * self.highest**2), 1.0)
+    def coverage(self, mirrored: bool = True) -> float:
+        """Return the share of the frequencies that the view needs, up to the highest, that are sampled at k or −k."""
+        steps = self.uv @ np.linalg.inv(self.cell)
+        occupied = len(np.unique(_cells(np.concatenate([steps, -steps]) if mirrored else steps)))
+        return min(occupied * abs(float(np.linalg.det(self.cell))) / (np.pi * self.highest**2), 1.0)
 
     def rings_from(self, start: object) -> list[Floats]:
         """Return the rings of the caller's first outlines, in these units."""

@@ -108,7 +108,11 @@ def first_sketch(data: Measurements, turn: complex = 1.0) -> list[Floats]:
         if not rings or window.pixel * data.highest < 0.1:
             return rings
         closer = Window.around(np.concatenate(rings), _COARSE_SIZE, 2 * window.pixel)
-        if closer.side > window.side / 2.5:
+        within = np.abs(window.points - closer.centre).max(axis=1) < closer.side / 2
+        if (
+            closer.side > window.side / 2.5
+            or np.linalg.norm(sketch.image.ravel()[~within]) > np.linalg.norm(sketch.image) / 2
+        ):
             return rings
         window = closer
 
@@ -137,7 +141,22 @@ def layers(sketch: Sketch) -> list[tuple[Floats, float]]:
             run.append((ring, area, step))
             reached.append(run)
         growing = reached
-    return [(run[len(run) // 2][0], np.sign(run[0][1]) * sum(cut[2] for cut in run)) for run in runs if len(run) >= 3]
+    edges = [(run[len(run) // 2][0], np.sign(run[0][1]) * sum(cut[2] for cut in run)) for run in runs if len(run) >= 3]
+    return _without_envelopes(edges, 1.5 * window.pixel)
+
+
+def _without_envelopes(edges: list[tuple[Floats, float]], near: float) -> list[tuple[Floats, float]]:
+    """Drop the rings that mostly follow smaller ones, as those round touching objects do, and pass their steps on."""
+    from scipy.spatial import KDTree
+
+    kept: list[tuple[Floats, float]] = []
+    for ring, step in sorted(edges, key=lambda edge: abs(ring_area(edge[0]))):
+        follows = [(np.asarray(KDTree(other).query(ring)[0]) < near) & (step * own > 0) for other, own in kept]
+        if kept and np.any(follows, axis=0).mean() > 0.5:
+            kept = [(other, own + step * (close.sum() > len(other) / 3)) for (other, own), close in zip(kept, follows)]
+        else:
+            kept.append((ring, step))
+    return kept
 
 
 def needs_phase(data: Measurements, gains: Complexes) -> bool:

@@ -34,6 +34,11 @@ class Unexplained(NamedTuple):
     share: float
     coverage: float
 
+    @property
+    def is_too_much(self) -> bool:
+        """Whether the model is wrong. Where samples are sparse, a small residual can stand for a large error."""
+        return self.share > 0.012 * self.coverage
+
 
 class _Secant(NamedTuple):
     """The likelihood's gradient and normal matrix one step back."""

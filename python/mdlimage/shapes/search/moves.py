@@ -16,7 +16,7 @@ from mdlimage.shapes.model.curves import Curve
 from mdlimage.shapes.model.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
 from mdlimage.shapes.model.interiors import FlatInterior
 from mdlimage.shapes.model.nesting import Nesting
-from mdlimage.shapes.search.births import newborn_curves
+from mdlimage.shapes.search.births import Disc, missing_discs, newborn_curves
 from mdlimage.shapes.search.settling import MAX_CURVES
 from mdlimage.shapes.uncertainty import boundary_deviation, expected_misclassified_area
 
@@ -35,16 +35,24 @@ class Move(NamedTuple):
 
 def proposals(state: Explanation) -> Iterator[Move]:
     """Yield the moves that a quick test does not rule out."""
+    has_room = len(state.curves) < MAX_CURVES
     yield from _deaths(state)
     yield from _new_references(state)
     yield from _fillings(state)
+    discs = missing_discs(state) if has_room else []
+    yield from _births(state, [disc for disc in discs if disc.is_glaring])
     yield from _merges(state)
-    yield from _roundings(state)
     yield from _contrasts(state)
-    if len(state.curves) < MAX_CURVES:
-        for curve in newborn_curves(state):
-            yield Move("inclusion" if curve.own_contrast else "birth", curve.coefficients[0], [*state.curves, curve])
+    yield from _roundings(state)
+    yield from _births(state, [disc for disc in discs if not disc.is_glaring])
+    if has_room:
         yield from _splits(state)
+
+
+def _births(state: Explanation, discs: list[Disc]) -> Iterator[Move]:
+    for disc in discs:
+        for curve in newborn_curves(state, disc):
+            yield Move("inclusion" if curve.own_contrast else "birth", disc.centre, [*state.curves, curve])
 
 
 def _without(state: Explanation, *indices: int) -> list[Curve]:
@@ -96,7 +104,7 @@ def _merges(state: Explanation) -> Iterator[Move]:
         a, b, large, small = state.curves[first], state.curves[second], *(nesting.polygons[i] for i in (first, second))
         gap = shapely.distance(large.boundary, small.boundary)
         reach = min(0.25 / state.data.highest, b.radius / 2)
-        if not gap < reach:
+        if not gap < reach or not 0.7 < abs(a.contrast / b.contrast) < 1.4:
             continue
         width = gap + reach / 2
         if (a.contrast * np.conj(b.contrast)).real < 0:

@@ -45,17 +45,14 @@ def report(outcome: Outcome) -> ShapeFit:
         "is_hole": np.array(nesting.holes, bool),
         **_measured_columns(state, covariance),
     }
+    variance = data.noise_bound**2 if outcome.of_magnitude else state.noise.floor * float(np.mean(1 / data.weights))
     fit = ShapeFit(
         contours=tuple(Contour(descriptors.normalized(state.curves[i].coefficients) * unit) for i in order),
         area=area * unit**2,
         area_std=float(np.sqrt(max(float(slopes @ covariance @ slopes), 0))) * unit**2,
-        noise_variance=state.noise.floor * float(np.mean(1 / data.weights)) * data.signal_unit * data.signal_unit,
+        noise_variance=variance * data.signal_unit * data.signal_unit,
         description_length=outcome.nats + data.unit_nats,
-        interior="given"
-        if data.intensity_known
-        else "constant"
-        if isinstance(state.interior, FlatInterior)
-        else "smooth",
+        interior=_interior_name(outcome),
         problems=tuple(problems_of(outcome.settled, nesting, doubt / area if area > 0 else 0.0)),
         _columns=tuple((name, column[order]) for name, column in columns.items()),
         _relative_contrasts=tuple(state.curves[i].contrast for i in order),
@@ -65,6 +62,15 @@ def report(outcome: Outcome) -> ShapeFit:
     )
     # Curves that cross share some area, which only their union counts once.
     return replace(fit, area=float(fit.geometry.area)) if nesting.any_cross else fit
+
+
+def _interior_name(outcome: Outcome) -> str:
+    state = outcome.settled.explanation
+    if outcome.of_magnitude:
+        return "magnitude"
+    if state.data.intensity_known:
+        return "given"
+    return "constant" if isinstance(state.interior, FlatInterior) else "smooth"
 
 
 def _widening(state: Explanation) -> float:

@@ -83,6 +83,8 @@ def settle(
             continue
         moved = moved.refreshed()
         now = moved.description_length
+        # White noise overstates the length of a fresh start, so it is judged by the noise that would suit it.
+        hope = now - _gain_from_colour(moved) if to_beat < now else now
         state, change = _retuned(moved, may_colour=converged or rounds - remaining > 2)
         if moved.work > 1e9:
             state.quadratic()  # while the Jacobian that it shares is there
@@ -90,7 +92,7 @@ def settle(
                 large.rendering.forget_jacobian()
         if (converged and change < _SMALL_CHANGE) or (abs(before - now) < 3 * tolerance and change < 3 * _SMALL_CHANGE):
             return Settled(moved, True)
-        if not remaining or now - to_beat > 4 * max(before - now, 0):
+        if not remaining or hope - to_beat > 4 * max(before - now, 0):
             return Settled(moved, abs(before - now) < 30 * tolerance)
         before = now
     return Settled(state, False)
@@ -119,6 +121,17 @@ def _retuned(state: Explanation, may_colour: bool) -> tuple[Explanation, float]:
     ]
     ratios += np.sqrt(interior.prior()[0] / state.interior.prior()[0]).tolist()
     return state.with_priors(curves, interior, noise), max(float(np.abs(np.log(ratios)).max()), noise_change)
+
+
+def _gain_from_colour(state: Explanation) -> float:
+    """Return the nats that noise levels by band would save, if the noise is still white."""
+    if len(state.noise.levels) > 1:
+        return 0.0
+    residual = state.rendering.residual
+    noise = state.noise.refitted(residual, np.zeros(len(state.data)))
+    if len(noise.levels) == 1:
+        return 0.0
+    return state.misfit + state.noise.nats - float(np.linalg.norm(noise.whiten(residual))) ** 2 - noise.nats
 
 
 def _has_left(curve: Curve) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.data.imaging import Imager
+from mdlimage.shapes.data.magnitude import has_sharp_image, magnitude_samples
 from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.data.starts import (
     Sketch,
@@ -31,7 +32,7 @@ from mdlimage.shapes.search.settling import MAX_CURVES, Settled, begin, march, s
 # The search proper uses between these numbers of the lowest frequencies.
 _FEW_SAMPLES, _MANY_SAMPLES = 384, 2048
 _NOTABLE_SHARE = 1e-3  # of the signal's energy left unexplained, above which a smooth interior is worth its time
-_MOVE_WORK = 2e9  # `Explanation.work`, summed over the moves that fail
+_MOVE_WORK = 4e9  # `Explanation.work`, summed over the moves that fail
 _AGREEMENT = 10.0  # nats within which two starts have found the same thing
 
 
@@ -40,6 +41,7 @@ class Outcome(NamedTuple):
 
     settled: Settled
     nats: float
+    of_magnitude: bool = False  # whether it explains the magnitude image in place of the samples
 
 
 def _curves_from(rings: Sequence[Floats]) -> list[Curve]:
@@ -62,9 +64,13 @@ def _shorter(a: Settled, b: Settled) -> Settled:
     return b if b.nats < a.nats else a
 
 
+def _is_flat(settled: Settled) -> bool:
+    return isinstance(settled.explanation.interior, FlatInterior)
+
+
 def _is_incomplete(settled: Settled) -> bool:
     """Return whether the residual is more than white noise."""
-    return settled.explanation.noise.shows_misfit or bool(missing_discs(settled.explanation, caution=2))
+    return settled.explanation.noise.shows_misfit or any(disc.is_glaring for disc in missing_discs(settled.explanation))
 
 
 def _leaves_much(settled: Settled) -> bool:
@@ -83,17 +89,21 @@ class Search:
     def run(self) -> Outcome:
         """Return the shortest explanation found."""
         best, rings = self._first_fit()
-        band = best.explanation.data
+        band, search = best.explanation.data, self
         if len(best.explanation.noise.levels) > 1:
             # Neighbouring samples share their misfit, which would count many times over if all were used.
             thinned = self.data.thinned()
             if len(thinned) >= _FEW_SAMPLES and len(thinned.below(band.highest)) < 0.8 * len(band):
                 search = replace(self, data=thinned)
-                best = search._on_all_samples(search._improved(*search._first_fit()))
-                used, every = best.explanation, best.explanation.on(self.data)
-                return Outcome(best, best.nats + every.misfit + every.noise.nats - used.misfit - used.noise.nats)
-        best = self._on_all_samples(self._improved(best, rings))
-        return Outcome(best, best.nats)
+                best, rings = search._first_fit()
+        best = search._with_better_start(best, rings)
+        if search._phase_is_too_rough(best):
+            return replace(self, data=magnitude_samples(self.data)).run()._replace(of_magnitude=True)
+        best = search._on_all_samples(search._with_better_curves(best))
+        if search is self:
+            return Outcome(best, best.nats)
+        used, every = best.explanation, best.explanation.on(self.data)
+        return Outcome(best, best.nats + every.misfit + every.noise.nats - used.misfit - used.noise.nats)
 
     def _settle(self, state: Explanation, rounds: int = 12, to_beat: float = np.inf) -> Settled:
         return settle(state, rounds, fixed_topology=self.fixed_topology, to_beat=to_beat, advance=self.advance)
@@ -115,19 +125,27 @@ class Search:
             best = _shorter(best, self._settle(best.explanation.with_curves([])))
         return best, rings
 
-    def _improved(self, best: Settled, rings: list[Floats]) -> Settled:
-        """Try other starts, other interiors and other sets of curves."""
+    def _with_better_start(self, best: Settled, rings: list[Floats]) -> Settled:
+        """Try an interior with a phase, or finer images, if the first fit leaves structure."""
         if not _is_incomplete(best):
-            return self._with_moves(best)
-        may_vary = self.data.contrasts_can_differ
-        if may_vary and _leaves_much(best) and needs_phase(self.data, _gains(best)):
-            best, may_vary = self._with_smooth_interior(best), False
-        if self.start is None and isinstance(best.explanation.interior, FlatInterior):
-            best = self._with_finer_starts(best, rings)
+            return best
+        if self.data.contrasts_can_differ and _leaves_much(best) and needs_phase(self.data, _gains(best)):
+            best = self._with_smooth_interior(best)
+        return self._with_finer_starts(best, rings) if self.start is None and _is_flat(best) else best
+
+    def _phase_is_too_rough(self, best: Settled) -> bool:
+        if _is_flat(best) or not has_sharp_image(self.data):
+            return False
+        return best.explanation.on(self.data.below(2 * LAYOUT_CYCLES)).unexplained.is_too_much
+
+    def _with_better_curves(self, best: Settled) -> Settled:
+        """Change the set of curves, then let a constant interior vary if that might do better."""
         best = self._with_moves(best)
+        if not (self.data.contrasts_can_differ and _is_flat(best) and best.explanation.curves):
+            return best
         # Curves with contrasts of their own can mimic a gradient, in steps.
         stepped = any(curve.own_contrast for curve in best.explanation.curves)
-        if may_vary and (_leaves_much(best) or (stepped and best.explanation.unexplained.coverage > 0.5)):
+        if (_leaves_much(best) and _is_incomplete(best)) or (stepped and best.explanation.unexplained.coverage > 0.5):
             smooth = self._with_smooth_interior(best)
             return best if smooth is best else self._with_moves(smooth)
         return best
@@ -146,7 +164,10 @@ class Search:
 
     def _with_finer_starts(self, best: Settled, rings: list[Floats]) -> Settled:
         """Try slower starts, the most promising first, until one agrees with the best so far."""
-        sketcher = Sketcher.fine(self.data, window_for(self.data, rings))
+        # If much is unexplained, it may lie outside the first outlines.
+        sketcher = Sketcher.fine(
+            self.data, window_for(self.data, rings if best.explanation.unexplained.share < 0.05 else [])
+        )
         unbounded = None if self.data.intensity_known else sketcher.unbounded(_gains(best))
         level = 1.0 if unbounded is None else unbounded.level
         for graded in (unbounded, None):
@@ -181,10 +202,13 @@ class Search:
     def _with_smooth_interior(self, best: Settled) -> Settled:
         band, imager = best.explanation.data, Imager(self.data, window_for(self.data, []))
         sketch, images = magnitude_sketch(imager)
-        if not (curves := _curves_from(sketch.rings(0.45) if self.start is None else self.start)):
-            return best
-        interior = SmoothInterior.from_images(images, imager.window, curves, band)
-        return _shorter(best, self._settle(begin(band, curves, interior), to_beat=best.nats))
+        starts = [_curves_from(sketch.rings(0.45) if self.start is None else self.start)]
+        if _leaves_much(best) and any(curve.own_contrast for curve in best.explanation.curves):
+            starts.append(list(best.explanation.curves))
+        for curves in filter(None, starts):
+            interior = SmoothInterior.from_images(images, imager.window, curves, band)
+            best = _shorter(best, self._settle(begin(band, curves, interior), to_beat=best.nats))
+        return best
 
     def _with_moves(self, best: Settled) -> Settled:
         """Make the moves that shorten the description, until none is left or the allowance of work is spent."""

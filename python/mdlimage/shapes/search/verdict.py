@@ -12,7 +12,6 @@ from mdlimage.shapes.search.settling import MAX_CURVES, Settled
 
 _MOST_DOUBT = 0.08  # of the area
 _MOST_EXCESS_VARIANCE = 1.5
-_MOST_UNEXPLAINED = 0.012  # of the signal's energy, where every frequency is sampled
 _WIDEST_WEDGE = 120  # degrees
 _LEAST_CYCLES = 1.1  # of the highest frequency, across the largest object
 
@@ -28,8 +27,7 @@ def problems_of(settled: Settled, nesting: Nesting, doubt: float) -> Iterator[st
         yield "some outlines run into each other"
     if data.noise_known and (excess := state.noise.sample_levels.mean()) > _MOST_EXCESS_VARIANCE:
         yield f"the residual has {excess:.3g} times the variance of the stated noise"
-    # Where samples are sparse, a small residual can stand for a large error.
-    if state.noise.shows_misfit and state.unexplained.share > _MOST_UNEXPLAINED * state.unexplained.coverage:
+    if state.noise.shows_misfit and state.unexplained.is_too_much:
         yield f"the model leaves {state.unexplained.share:.2%} of the signal unexplained, too much for this sampling"
     elif len(state.noise.levels) > 1 and (wedge := _widest_wedge(state)) > _WIDEST_WEDGE:
         yield f"a wedge of {wedge:.0f}° has no samples, so misfit can push outlines beyond their error bars"

@@ -1,0 +1,41 @@
+"""Samples of a scan's magnitude image, for full scans whose phase is too rough to model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mdlimage.shapes.data.imaging import Imager, Window
+from mdlimage.shapes.data.measurements import Measurements
+
+_LARGEST_SIZE = 256
+
+
+def has_sharp_image(data: Measurements) -> bool:
+    """Return whether the samples fill enough of k-space for their zero-filled image to be free of artefacts."""
+    return data.highest >= 40 and data.below(32).coverage(mirrored=False) > 0.8
+
+
+def magnitude_samples(data: Measurements) -> Measurements:
+    """Return half of the Fourier plane of the root sum of squares of the coils' images."""
+    size = int(min(2.5 * data.highest, _LARGEST_SIZE)) // 2 * 2
+    imager = Imager(data, Window(size))
+    used = imager.data
+    weight_per_area = imager.weights.sum() / (np.pi * used.highest**2 * used.coverage(mirrored=False))
+    image = np.linalg.norm(imager.zero_filled(data.samples), axis=0) / weight_per_area
+    # Noise has a positive magnitude, which would pass for a faint object.
+    floor = np.quantile(image[imager.visible], 0.1) * 1.5
+    image -= imager.visible * floor * np.exp(-((image / (4 * floor + 1e-300)) ** 2))
+
+    v, u = np.meshgrid(np.fft.fftfreq(size, 1 / size), np.fft.rfftfreq(size, 1 / size), indexing="ij")
+    samples = np.fft.rfft2(image) * np.exp(1j * np.pi * (u + v) * (size - 1) / size) / size**2
+    radii = np.hypot(u, v)
+    kept = np.flatnonzero((radii <= used.highest) & ((u > 0) | (v >= 0)))
+    kept = kept[np.argsort(radii.ravel()[kept], kind="stable")]
+    return replace(
+        data,
+        uv=np.stack([u.ravel()[kept], v.ravel()[kept]], axis=-1),
+        samples=samples.reshape(1, -1)[:, kept],
+        weights=np.ones((1, len(kept))),
+        noise_known=False,
+        noise_bound=data.noise_bound * float(np.sqrt(np.mean(1 / data.weights))),
+    )
