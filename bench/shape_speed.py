@@ -93,7 +93,9 @@ def transforms(clock: Clock) -> Iterator[list[object]]:
         rng = np.random.default_rng(count)
         uv = np.sqrt(rng.random(count)) * np.exp(2j * np.pi * rng.random(count)) * cycles / 22
         uv, equispaced = np.c_[uv.real, uv.imag], count >= MANY_FREQUENCIES
-        t = kernels.trace(CONTOUR.coefficients, cycles / 22, EXACT.tolerance, equispaced)[:, 4]
+        t = kernels.trace(CONTOUR.coefficients, cycles / 22, EXACT.tolerance / (100 if equispaced else 1), equispaced)[
+            :, 4
+        ]
         rule = (t, np.full(len(t), 1 / len(t))) if equispaced else kernels.gauss_legendre(len(t))
         exact, settings = CONTOUR.transform(uv), (10.0**-digits for digits in range(7, 15))
         eps = next(e for e in settings if np.abs(by_finufft(rule, uv, e) - exact).max() < 1e-10 * CONTOUR.area)

@@ -45,8 +45,9 @@ Track evaluate(const Rows<Eigen::Dynamic>& basis, const double* series) {
 // exp(2 pi (frequency |Im s| + order d)). Either rule's error falls geometrically against that
 // growth, so every d gives a count that is enough; this takes the least of a few.
 int node_count(const Pairs& coefficients, const Quadrature& quadrature) {
+  constexpr double kBetweenProbes = 1.02;  // the largest |Im s| may fall between the points tried
   const int order = static_cast<int>(coefficients.rows() / 2);
-  const Rows<Eigen::Dynamic> basis = harmonics(equispaced(4 * order + 4).nodes, order);
+  const Rows<Eigen::Dynamic> basis = harmonics(equispaced(4 * order + 20).nodes, order);
   std::vector<Eigen::Vector2d> series(coefficients.rows());
   double fewest = std::numeric_limits<double>::infinity();
   double distance = 0.25 / std::sqrt(order);
@@ -60,7 +61,7 @@ int node_count(const Pairs& coefficients, const Quadrature& quadrature) {
         },
         series.data());
     const Track imaginary = evaluate(basis, series[0].data());
-    const double reach = std::sqrt((imaginary.x.square() + imaginary.y.square()).maxCoeff());
+    const double reach = kBetweenProbes * std::sqrt((imaginary.x.square() + imaginary.y.square()).maxCoeff());
     const double growth = kTurn * (quadrature.frequency * reach + order * distance);
     const double decay = quadrature.equispaced ? kTurn * distance : 2 * std::asinh(2 * distance);
     const double count = (growth - std::log(quadrature.tolerance)) / decay;

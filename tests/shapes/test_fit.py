@@ -9,6 +9,8 @@ from shapely import affinity
 
 import mdlimage as mi
 from mdlimage.datasets import lobed_outline
+from mdlimage.shapes.data.magnitude import magnitude_samples, shows_phase
+from mdlimage.shapes.data.measurements import measure
 from shapes.shape_cases import error, grid
 from yardstick import shape_peers
 from yardstick import shapes as yardstick
@@ -220,3 +222,14 @@ def test_cramer_rao_bound_is_huge_where_sampling_is_blind():
     full, blind = (mi.cramer_rao_bound(circle, uv, noise_variance=1) for uv in (UV, along_u))
     assert full.boundary_std.max() < 0.1 < 100 < blind.boundary_std.max()
     assert pickle.loads(pickle.dumps(full)).band().contains(shapely.LinearRing(circle.points()))
+
+
+def test_the_magnitude_of_a_full_scan_is_free_of_its_phase():
+    uv = grid(96)
+    samples, _ = scan((LOBED, lambda x, y: 2 * np.exp(1j * (x / 3 + y * y / 99))), uv=uv, snr_db=40)
+    options = dict.fromkeys(["coil_axis", "noise_variance", "intensity", "background", "fov", "threads"])
+    data = measure(uv, samples, **options)
+    magnitude = magnitude_samples(data)
+    assert shows_phase(data) and not shows_phase(measure(uv, scan((LOBED, 2j), uv=uv)[0], **options))
+    expected = 2 * yardstick.transform(lobed_outline(), magnitude.uv / data.length_unit)
+    assert np.linalg.norm(magnitude.samples[0] * data.signal_unit - expected) < 0.05 * np.linalg.norm(expected)

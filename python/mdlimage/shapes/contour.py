@@ -17,7 +17,7 @@ from mdlimage.shapes.arrays import (
     check_uv,
     frozen,
 )
-from mdlimage.shapes.quadrature import EXACT, SmoothOutline
+from mdlimage.shapes.quadrature import EXACT, Precision, SmoothOutline
 from mdlimage.shapes.scene import Intensity, Scene
 
 # From here on time matters, and equal steps reach the accuracy of Gauss-Legendre nodes with 2 / π as many.
@@ -119,7 +119,7 @@ class Contour:
         """
         frequencies, shape = check_uv(uv)
         scene, threads = Scene.checked(intensity, background, fov), check_threads(threads)
-        precision = EXACT if len(frequencies) < MANY_FREQUENCIES else EXACT._replace(equispaced=True)
+        precision = EXACT if len(frequencies) < MANY_FREQUENCIES else Precision(EXACT.tolerance / 100, equispaced=True)
         values = scene.object_transform(SmoothOutline(self.coefficients), frequencies, precision, threads)
         if background is not None:
             values += scene.background_transform(frequencies, threads)

@@ -10,9 +10,14 @@ from mdlimage.shapes.data.measurements import Measurements
 _LARGEST_SIZE = 256
 
 
-def has_sharp_image(data: Measurements) -> bool:
-    """Return whether the samples fill enough of k-space for their zero-filled image to be free of artefacts."""
-    return data.highest >= 40 and data.below(32).coverage(mirrored=False) > 0.8
+def shows_phase(data: Measurements) -> bool:
+    """Return whether the samples fill k-space, so that their image has no artefacts, and its phase varies."""
+    if data.highest < 40 or data.below(32).coverage(mirrored=False) < 0.8:
+        return False
+    images = Imager(data, Window(128)).zero_filled(data.samples).reshape(len(data.samples), -1)
+    magnitude = np.linalg.norm(images, axis=0)
+    bright = magnitude > magnitude.max() / 4
+    return bool(np.linalg.norm(images[:, bright] @ magnitude[bright]) < 0.98 * (magnitude[bright] ** 2).sum())
 
 
 def magnitude_samples(data: Measurements) -> Measurements:
@@ -20,7 +25,8 @@ def magnitude_samples(data: Measurements) -> Measurements:
     size = int(min(2.5 * data.highest, _LARGEST_SIZE)) // 2 * 2
     imager = Imager(data, Window(size))
     used = imager.data
-    weight_per_area = imager.weights.sum() / (np.pi * used.highest**2 * used.coverage(mirrored=False))
+    reach = used.highest * np.sqrt(used.coverage(mirrored=False))  # of a disc as large as what is sampled
+    weight_per_area = imager.weights.sum() / (np.pi * reach**2)
     image = np.linalg.norm(imager.zero_filled(data.samples), axis=0) / weight_per_area
     # Noise has a positive magnitude, which would pass for a faint object.
     floor = np.quantile(image[imager.visible], 0.1) * 1.5
@@ -29,7 +35,7 @@ def magnitude_samples(data: Measurements) -> Measurements:
     v, u = np.meshgrid(np.fft.fftfreq(size, 1 / size), np.fft.rfftfreq(size, 1 / size), indexing="ij")
     samples = np.fft.rfft2(image) * np.exp(1j * np.pi * (u + v) * (size - 1) / size) / size**2
     radii = np.hypot(u, v)
-    kept = np.flatnonzero((radii <= used.highest) & ((u > 0) | (v >= 0)))
+    kept = np.flatnonzero((radii <= 0.9 * reach) & ((u > 0) | (v >= 0)))
     kept = kept[np.argsort(radii.ravel()[kept], kind="stable")]
     return replace(
         data,

@@ -35,6 +35,7 @@ class Measurements:
     length_unit: float
     signal_unit: float
     threads: int
+    coil_variance_ratio: float = 1.0  # the mean noise variance of the caller's coils, over that of these
 
     def __len__(self) -> int:
         return len(self.uv)
@@ -89,7 +90,10 @@ class Measurements:
         low = self.samples[:, :2048] * scales
         principal = np.linalg.eigh(low @ low.conj().T)[1][:, : -MOST_COILS - 1 : -1].conj().T
         weights = 1 / (scales**2 / self.weights).mean(axis=0, keepdims=True)
-        return replace(self, samples=principal * scales.T @ self.samples, weights=weights)
+        samples = principal * scales.T @ self.samples
+        bound = self.noise_bound if self.noise_known else _outer_deviation(samples)
+        ratio = self.noise_bound**2 * np.mean(1 / self.weights) / (bound**2 * np.mean(1 / weights)) if bound else 1.0
+        return replace(self, samples=samples, weights=weights, noise_bound=bound, coil_variance_ratio=float(ratio))
 
     def copied(self) -> "Measurements":
         """Return measurements that do not keep larger arrays alive."""

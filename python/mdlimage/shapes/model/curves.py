@@ -11,12 +11,12 @@ from mdlimage.shapes.lazy import lazy
 MAX_CURVE_ORDER = 96
 _POSITION_DEVIATION = 0.3  # of the field of view
 _POWER = 6
-_ELLIPSE_BOOST = 3.0  # being oval is commoner than having lobes
+_ELLIPSE_BOOST = 5.0  # being oval is commoner than having lobes
 # Log-normal priors on a spectrum: the typical roughness per radius and knee, and the deviations of their logs.
 _TYPICAL = np.array([0.05, 3.0])
 _SPREADS = np.array([1.5, 0.5])
 # The most probable curve slides its parameter to sharpen corners, which makes it look rougher than it is.
-_ENERGY_DISCOUNT = 0.8
+_ENERGY_DISCOUNT = 0.7
 
 # Projections of the first harmonic onto circles, which are free, and onto what makes them ellipses.
 _ELLIPSE = np.array([[1, 0, 0, -1], [0, 1, 1, 0], [0, 1, 1, 0], [-1, 0, 0, 1]]) / 2

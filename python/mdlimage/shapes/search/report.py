@@ -50,7 +50,7 @@ def report(outcome: Outcome) -> ShapeFit:
         contours=tuple(Contour(descriptors.normalized(state.curves[i].coefficients) * unit) for i in order),
         area=area * unit**2,
         area_std=float(np.sqrt(max(float(slopes @ covariance @ slopes), 0))) * unit**2,
-        noise_variance=variance * data.signal_unit * data.signal_unit,
+        noise_variance=variance * data.coil_variance_ratio * data.signal_unit * data.signal_unit,
         description_length=outcome.nats + data.unit_nats,
         interior=_interior_name(outcome),
         problems=tuple(problems_of(outcome.settled, nesting, doubt / area if area > 0 else 0.0)),

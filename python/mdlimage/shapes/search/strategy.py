@@ -8,7 +8,7 @@ import numpy as np
 
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.data.imaging import Imager
-from mdlimage.shapes.data.magnitude import has_sharp_image, magnitude_samples
+from mdlimage.shapes.data.magnitude import magnitude_samples, shows_phase
 from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.data.starts import (
     Sketch,
@@ -96,9 +96,12 @@ class Search:
             if len(thinned) >= _FEW_SAMPLES and len(thinned.below(band.highest)) < 0.8 * len(band):
                 search = replace(self, data=thinned)
                 best, rings = search._first_fit()
-        best = search._with_better_start(best, rings)
-        if search._phase_is_too_rough(best):
-            return replace(self, data=magnitude_samples(self.data)).run()._replace(of_magnitude=True)
+        if _is_incomplete(best):
+            best = search._with_phase(best)
+            if search._phase_is_too_rough(best):
+                return replace(self, data=magnitude_samples(self.data)).run()._replace(of_magnitude=True)
+            if self.start is None and _is_flat(best):
+                best = search._with_finer_starts(best, rings)
         best = search._on_all_samples(search._with_better_curves(best))
         if search is self:
             return Outcome(best, best.nats)
@@ -125,16 +128,14 @@ class Search:
             best = _shorter(best, self._settle(best.explanation.with_curves([])))
         return best, rings
 
-    def _with_better_start(self, best: Settled, rings: list[Floats]) -> Settled:
-        """Try an interior with a phase, or finer images, if the first fit leaves structure."""
-        if not _is_incomplete(best):
-            return best
+    def _with_phase(self, best: Settled) -> Settled:
+        """Try a smooth interior at once if no positive image can explain the samples."""
         if self.data.contrasts_can_differ and _leaves_much(best) and needs_phase(self.data, _gains(best)):
-            best = self._with_smooth_interior(best)
-        return self._with_finer_starts(best, rings) if self.start is None and _is_flat(best) else best
+            return self._with_smooth_interior(best)
+        return best
 
     def _phase_is_too_rough(self, best: Settled) -> bool:
-        if _is_flat(best) or not has_sharp_image(self.data):
+        if not (self.data.contrasts_can_differ and shows_phase(self.data)):
             return False
         return best.explanation.on(self.data.below(2 * LAYOUT_CYCLES)).unexplained.is_too_much
 
@@ -158,7 +159,7 @@ class Search:
             band = self.data.lowest(count) if 1.3 * count < len(self.data) else self.data
             rounds = 8 if len(band) < 4 * _MANY_SAMPLES else 4
             best = self._settle(best.explanation.on(band), rounds)
-            if band is self.data and len(best.explanation.noise.levels) == 1:
+            if band is self.data and _is_flat(best) and len(best.explanation.noise.levels) == 1:
                 best = self._with_moves(best)
         return best if best.converged else self._settle(best.explanation, rounds)
 
@@ -173,7 +174,8 @@ class Search:
         for graded in (unbounded, None):
             starts = self._finer_starts(best.explanation.data, sketcher, level, graded)
             for rank, start in enumerate(sorted(starts, key=lambda state: state.description_length)):
-                if rank and len(start.curves) > 2 * len(best.explanation.curves) + 8:  # a dithered image
+                leads = rank == 0 and graded is unbounded and len(start.curves) < MAX_CURVES
+                if not leads and len(start.curves) > 2 * len(best.explanation.curves) + 8:  # a dithered image
                     continue
                 trial = self._settle(start, to_beat=best.nats + _AGREEMENT)
                 agrees, best = abs(trial.nats - best.nats) < _AGREEMENT, _shorter(best, trial)
