@@ -3,7 +3,7 @@
 import pytest
 
 import mdlimage as mi
-from shapes.shape_cases import error, tumour_scan
+from shapes.shape_cases import error, read_bart, tumour_scan
 from yardstick import real
 
 
@@ -26,6 +26,11 @@ def test_mri_bottle_from_the_centre_of_k_space(data_dir):
     fit = mi.fit_shape(uv, samples, coil_axis=0)
     assert (fit.ok, fit.interior, len(fit.contours)) == (True, "smooth", 1)
     assert (real.rasterize(fit.geometry, 256, fov / 256, 128) != truth).sum() < 0.06 * truth.sum()
+
+
+def test_walls_below_the_resolution_are_not_ok(data_dir):
+    assert not mi.fit_shape(*read_bart(data_dir, "tubes_radial")).ok
+    assert mi.fit_shape(*read_bart(data_dir, "star_radial")).ok
 
 
 def test_tumour_on_a_raster_background(data_dir):

@@ -26,11 +26,11 @@ from mdlimage.shapes.raster import Raster, raster_transform
 Function = Callable[[Floats, Floats], ArrayLike]
 Intensity = complex | Function | Raster
 
-# A raster has kinks, so no rule is exact. It is treated as a wave of one cycle per pixel, held within
+# A raster has kinks, so no rule is exact. It is treated as a wave of two cycles per pixel, held within
 # these cycles per object radius, which leaves under 1e-4 even of white noise.
-_RASTER_CYCLES_PER_RADIUS = (40, 500)
+_RASTER_CYCLES_PER_RADIUS = (100, 500)
 _RASTER_TOLERANCE = 1e-8
-_RASTER_THINNING = 4  # for the looser tolerance of a fit
+_RASTER_THINNING = 8  # for the looser tolerance of a fit
 _MOST_CYCLES_PER_RADIUS = 64
 
 
@@ -69,7 +69,7 @@ class Layer:
         radius = float(np.ptp(outline.vertices, axis=0).max()) / 2 or 1.0
         if isinstance(self.source, Raster):
             sides = np.diff(_box_of(self.source), axis=0)[0] / self.source.values.shape[::-1]
-            cycles = float(np.clip(radius * self.unit / sides.min(), *_RASTER_CYCLES_PER_RADIUS))
+            cycles = float(np.clip(2 * radius * self.unit / sides.min(), *_RASTER_CYCLES_PER_RADIUS))
             return cycles / radius / (1 if tolerance < _RASTER_TOLERANCE else _RASTER_THINNING)
         probes = np.array([[0, 0], [0.3, 0.1], [-0.1, 0.3]]) / radius
         cycles, before = 1.0, np.zeros(len(probes), np.complex128)
