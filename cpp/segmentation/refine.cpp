@@ -15,6 +15,7 @@ using lanes::Ints;
 
 constexpr int kHalfWindow = lanes::kLanes;  // pixels read on each side of a track
 constexpr Label kOutside = -1;
+constexpr float kFirmPreference = 8;  // nats
 constexpr int kFewestStations = 512;  // that are worth a thread
 
 // Measures what it costs to move one track.
@@ -23,6 +24,23 @@ class Surveyor {
   // `contact_cost` is that of a pixel edge which a move opens or closes with anything but the track itself.
   Surveyor(const Image& image, Grid<const Label> labels, bool along_rows, const PixelCost* costs, float contact_cost)
       : image_(image), labels_(labels), along_rows_(along_rows), costs_(costs), contact_cost_(contact_cost) {}
+
+  // Whether every pixel beside the track is so clearly in its own region that no boundary cost could move it.
+  [[nodiscard]] bool is_firm(const Track& track, const int* positions) const {
+    const PixelCost *before = costs_ + Index{track.before} * image_.bands, *after = costs_ + Index{track.after} * image_.bands;
+    for (int index = 0; index < track.length; ++index) {
+      const int station = track.first_station + index;
+      float first = 0, second = 0;
+      for (int band = 0; band < image_.bands; ++band) {
+        const float* pixel = along_rows_ ? image_.row(band, positions[index]) + station : image_.row(band, station) + positions[index];
+        const float previous = pixel[along_rows_ ? -image_.columns : -1];
+        first += after[band].at(previous) - before[band].at(previous);
+        second += before[band].at(*pixel) - after[band].at(*pixel);
+      }
+      if (std::min(first, second) < kFirmPreference) return false;
+    }
+    return true;
+  }
 
   void survey(const Track& track, const int* positions, Station* stations) {
     track_ = track;
@@ -33,12 +51,18 @@ class Surveyor {
         const int count = std::min(lanes::kLanes, track.length - index);
         const auto [lowest, highest] = std::minmax_element(positions + index, positions + index + count);
         const int top = *lowest - kHalfWindow;
-        for (int row = top; row < *highest + kHalfWindow; ++row) read(row, station, row - top);
+        for (int row = top; row < *highest + kHalfWindow; ++row) {
+          if (index + 2 * lanes::kLanes < track.length) prefetch(row + positions[index + 2 * lanes::kLanes] - positions[index], station + 3 * lanes::kLanes - 1);
+          read(row, station, row - top);
+        }
         for (int lane = 0; lane < count; ++lane, ++index) {
           measure<lanes::kLanes>(index, positions[index], (positions[index] - top) * lanes::kLanes + lane, stations[index]);
         }
       } else {
-        if (index + kLookAhead < track.length) prefetch(station + kLookAhead, positions[index + kLookAhead]);
+        if (index + kLookAhead < track.length) {
+          prefetch(station + kLookAhead, positions[index + kLookAhead] - kHalfWindow);
+          prefetch(station + kLookAhead, positions[index + kLookAhead] + kHalfWindow - 1);
+        }
         read(station, positions[index] - kHalfWindow, 0);
         read(station, positions[index], 1);
         measure<1>(index, positions[index], kHalfWindow, stations[index]);
@@ -52,10 +76,9 @@ class Surveyor {
   static constexpr int kBuffer = lanes::kLanes * (2 * kHalfWindow + kMaxJump * (lanes::kLanes - 1));
 
   void prefetch(int row, int column) const {
-    for (const int near : {std::max(column - kHalfWindow, 0), std::min(column + kHalfWindow, labels_.columns) - 1}) {
-      __builtin_prefetch(labels_.row(row) + near);
-      __builtin_prefetch(image_.row(0, row) + near);
-    }
+    const Index pixel = std::clamp<Index>(Index{row} * labels_.columns + column, 0, labels_.size() - 1);
+    __builtin_prefetch(labels_.data + pixel);
+    __builtin_prefetch(image_.data + pixel);
   }
 
   template <typename Vector, typename T>
@@ -177,6 +200,7 @@ void Refiner::move_tracks(bool along_rows, const Solver& solver, float contact_c
     std::vector<Station> stations;
     for (Index index = begin; index < end; ++index) {
       const Track& track = found.tracks[index];
+      if (surveyor.is_firm(track, &found.positions[track.start])) continue;
       stations.resize(track.length);
       surveyor.survey(track, &found.positions[track.start], stations.data());
       solvers[worker].solve(stations, std::span(&shifts[track.start], track.length));

@@ -35,34 +35,37 @@ class PatchSums {
   }
 
   // Appends the patch's share of each block of a level that it meets.
-  void sum_level(const WedgeSums& level, std::vector<double>& out) const {
-    const int side = 1 << level.level, blocks = divide_up(patch_.columns(), side);
-    const int span = blocks > 1 ? side : patch_.columns();
-    const Index start = std::ssize(out), size = level.block_size(), total = size - width_;
-    out.resize(start + blocks * size);
-    std::vector<double> before(Index{blocks} * width_);
-    Cuts cuts{};
-    sum_to(cuts, side, before.data(), width_);
-    cuts.fill(span);
-    sum_to(cuts, side, &out[start + total], size);
-
-    for (Index wedge = 0; wedge < std::ssize(level.lines); ++wedge) {
+  void sum_level(const WedgeSums& level, std::vector<double>& out) {
+    const int side = 1 << level.level, span = std::min(side, patch_.columns());
+    cuts_.resize(level.lines.size());
+    for (std::size_t wedge = 0; wedge < cuts_.size(); ++wedge) {
       const Line line = level.lines[wedge].shifted(-(patch_.top % side), -(patch_.left % side));
-      const int first = line.cut(0, 0, span), last = line.cut(patch_.rows() - 1, 0, span);
-      double* to = &out[start + wedge * width_];
-      if (first == last && (first == 0 || first == span)) {
-        for (int block = 0; block < blocks; ++block) {
-          const double* from = first == 0 ? &before[block * width_] : &out[start + block * size + total];
-          for (int k = 0; k < width_; ++k) to[block * size + k] = from[k];
-        }
-        continue;
+      const int first = line.cut(0, 0, span);
+      if (first == line.cut(kPatchRows - 1, 0, span)) {
+        cuts_[wedge].fill(first);
+      } else {
+        for (int row = 0; row < kPatchRows; ++row) cuts_[wedge][row] = line.cut(row, 0, span);
       }
-      for (int row = 0; row < kPatchRows; ++row) cuts[row] = line.cut(row, 0, span);
-      sum_to(cuts, side, to, size);
     }
-    for (int block = 0; block < blocks; ++block) {
-      for (Index part = 0; part < size; part += width_) {
-        for (int k = 0; k < width_; ++k) out[start + block * size + part + k] -= before[block * width_ + k];
+    std::vector<double> before(width_);
+    Cuts right_side{};
+    right_side.fill(span);
+    for (int left = 0; left < patch_.columns(); left += side) {
+      out.resize(out.size() + level.block_size());
+      double *part = &out[out.size() - level.block_size()], *total = &out[out.size() - width_];
+      sum_to(Cuts{}, left, before.data());
+      const auto sum_part = [&](const Cuts& cuts, double* sums) {
+        sum_to(cuts, left, sums);
+        for (int k = 0; k < width_; ++k) sums[k] -= before[k];
+      };
+      sum_part(right_side, total);
+      for (const Cuts& cuts : cuts_) {
+        if (std::min(cuts.front(), cuts.back()) == span) {
+          for (int k = 0; k < width_; ++k) part[k] = total[k];
+        } else if (std::max(cuts.front(), cuts.back()) > 0) {
+          sum_part(cuts, part);
+        }
+        part += width_;
       }
     }
   }
@@ -77,28 +80,27 @@ class PatchSums {
   [[nodiscard]] int statistic(int slot) const { return slot + 1 < width_ ? slot + 1 : 0; }
   [[nodiscard]] bool is_needed(int pair) const { return counted_ || statistic(2 * pair) != 0; }
 
-  // For each block, the statistics of all pixels left of its cuts. They are written `step` apart.
-  void sum_to(const Cuts& cuts, int side, double* out, Index step) const {
-    Cuts offsets{};  // those past the last row point at a zero
-    for (int left = 0; left < patch_.columns(); left += side, out += step) {
-      int count = 0;
-      for (int row = 0; row < kPatchRows; ++row) {
-        const int column = row < patch_.rows() ? std::min(left + cuts[row], patch_.columns()) : 0;
-        count += column;
-        offsets[row] = column + (row < patch_.rows() ? row * kStride : 0);
-      }
-      for (int pair = 0; pair < pairs_ && is_needed(pair); ++pair) {
-        const Pair* plane = &prefix_[Index{pair} * kPlane];
-        Pair even{}, odd{};
-        for (int row = 0; row < kPatchRows; row += 4) {
-          even += plane[offsets[row]] + plane[offsets[row + 2]];
-          odd += plane[offsets[row + 1]] + plane[offsets[row + 3]];
-        }
-        out[statistic(2 * pair)] = even[0] + odd[0];
-        out[statistic(2 * pair + 1)] = even[1] + odd[1];
-      }
-      if (!counted_) out[0] = count;
+  // The statistics of all pixels left of the cuts of a block.
+  void sum_to(const Cuts& cuts, int left, double* out) const {
+    const int rows = patch_.rows(), columns = patch_.columns();
+    Cuts offsets;  // those past the last row point at a zero
+    int count = 0;
+    for (int row = 0; row < kPatchRows; ++row) {
+      const int inside = -static_cast<int>(row < rows), column = std::min(left + cuts[row], columns) & inside;
+      count += column;
+      offsets[row] = column + (row * kStride & inside);
     }
+    for (int pair = 0; pair < pairs_ && is_needed(pair); ++pair) {
+      const Pair* plane = &prefix_[Index{pair} * kPlane];
+      Pair even{}, odd{};
+      for (int row = 0; row < kPatchRows; row += 4) {
+        even += plane[offsets[row]] + plane[offsets[row + 2]];
+        odd += plane[offsets[row + 1]] + plane[offsets[row + 3]];
+      }
+      out[statistic(2 * pair)] = even[0] + odd[0];
+      out[statistic(2 * pair + 1)] = even[1] + odd[1];
+    }
+    if (!counted_) out[0] = count;
   }
 
   Box patch_{};
@@ -106,6 +108,7 @@ class PatchSums {
   bool counted_ = false;
   std::vector<double> along_;
   std::vector<Pair> prefix_;
+  std::vector<Cuts> cuts_;
 };
 
 void add_patch(const Image& image, const Box& patch, const double* share, std::vector<WedgeSums>& levels) {

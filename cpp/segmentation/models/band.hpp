@@ -24,8 +24,9 @@ struct PixelCost {
     return {static_cast<float>(centre), static_cast<float>(constant), static_cast<float>(linear), static_cast<float>(quadratic)};
   }
 
-  [[nodiscard]] lanes::Floats at(lanes::Floats value) const {
-    const lanes::Floats offset = value - centre;
+  template <typename Value>
+  [[nodiscard]] Value at(Value value) const {
+    const Value offset = value - centre;
     return constant + offset * (linear + offset * quadratic);
   }
 };

@@ -30,7 +30,7 @@ def boundary_costs(independence: float, bands: int, coarseness: float = 1.0) -> 
     per_length = independence**0.5 * discount
     return (
         T("A", 4) * independence**T("WC", .25) * discount,
-        T("C", .85) * per_length * min(bands, _MOST_MIXED_BANDS),
+        T("C", 1) * per_length * min(bands, _MOST_MIXED_BANDS),
         T("S", 1.3) * per_length,
     )
 

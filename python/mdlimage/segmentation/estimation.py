@@ -15,15 +15,17 @@ from mdlimage.segmentation.coding import (
     SpeckleCoding,
 )
 from mdlimage.segmentation.model_choice import ModelChoice, SpeckleForm, log_gamma
-from mdlimage.segmentation.noise_model import NoiseModel
+from mdlimage.segmentation.noise_model import NoiseModel, coding_of
 from mdlimage.segmentation.pixels import Pixels
-from mdlimage.segmentation.sample import Sample, median, quantile, take_sample
+from mdlimage.segmentation.sample import Sample, departures, median, quantile, take_sample
 from mdlimage.segmentation.variogram import LAGS, Variogram, correlation_length, is_noiseless, measure_variogram
 
 # Noise under this share of the image's spread counts as none. Rounding in sums of squares is not far below it.
 _LEAST_NOISE = 1e-4
 _LEAST_BAND_NOISE = 0.01  # the share of a band's noise variance that is taken to be its own
 _PRECISION = 1 / 64  # of a typical difference between pixels, to which values that are not rounded are sent
+_LEAST_USUAL_INDEPENDENCE = 0.1
+_EVEN_SCATTER = 0.06  # of the cells' log spreads: about what sampling alone leaves
 _SMALLEST_MEAN = 1e-9
 
 
@@ -67,7 +69,11 @@ def estimate_noise(windows: Sequence[Pixels], model: NoiseModel) -> NoiseModel:
     mild = not isinstance(choice, SpeckleForm) or (not choice.decibels and min(choice.exponents) > 2)
     if model.kind == "auto" and mild and fit.variogram.is_smooth:
         return fit.gaussian()
-    return fit.speckle(choice, scale) if isinstance(choice, SpeckleForm) else fit.poisson()
+    found = fit.speckle(choice, scale) if isinstance(choice, SpeckleForm) else fit.poisson()
+    # Among tiny regions the choice saw the spread of their means, not the noise.
+    coding = coding_of(found)
+    is_doubtful = model.kind == "auto" and (coding.is_intricate or coding.independence < _LEAST_USUAL_INDEPENDENCE)
+    return fit.gaussian() if is_doubtful and fit.has_even_noise_between_edges() else found
 
 
 def _lowest(windows: Sequence[Pixels]) -> float:
@@ -93,6 +99,9 @@ class _Fit:
     @cached_property
     def variogram(self) -> Variogram:
         return measure_variogram(self.sample.cells)
+
+    def has_even_noise_between_edges(self) -> bool:
+        return self.variogram.is_mosaic and bool(median(departures(self.variogram.variance).ravel()) < _EVEN_SCATTER)
 
     def gaussian(self) -> NoiseModel:
         variogram = self.variogram
@@ -140,8 +149,8 @@ class _Fit:
         variogram = measure_variogram(logs)
         log_variance = np.clip(self._variance(variogram, logs), 1e-6, 1e4)
         if self.given.looks is None:
-            shape = _settled(_inverse_trigamma(log_variance * exponent**2))
-            looks = float(np.exp(np.log(_inverse_trigamma(log_variance * to_power**2)).mean()))
+            shape = _settled(np.array([_inverse_trigamma(value) for value in (log_variance * exponent**2).tolist()]))
+            looks = _inverse_trigamma(float(np.exp(np.log(log_variance).mean())) * to_power**2)
         else:
             shape, looks = np.full(len(cells), float(self.given.looks)), self.given.looks
         # Logarithms are less correlated than the gamma variables themselves.
@@ -150,7 +159,7 @@ class _Fit:
         correlation, independence = self._correlation(in_logs * (1 + boost * (1 - in_logs)))
         share = independence * _settled(_band_shares(variogram))
         constant = log_gamma(shape) + shape * (1 - np.log(shape)) - np.log(exponent * self.precision) - log_slope
-        dark = exponent * quantile(median(logs[:, 1::2, 1::2].reshape(len(logs), -1, logs.shape[-1]).swapaxes(1, 2)), 0.02)
+        dark = exponent * quantile(median(logs[:, ::4, ::4].reshape(len(logs), -1, logs.shape[-1]).swapaxes(1, 2)), 0.02)
         dark = np.floor(np.nan_to_num(dark) - np.maximum(5 * exponent * np.sqrt(log_variance), 3))
         coding = SpeckleCoding(
             "speckle",
@@ -163,7 +172,7 @@ class _Fit:
             darkest=np.exp(np.clip(dark, np.log(_SMALLEST_MEAN), 0)),
             log_weight=share * ((0 if form.decibels else 1 / exponent) - shape),
         )
-        return NoiseModel("speckle", scale, float(np.clip(looks, 0.01, 1e6)), correlation).with_coding(coding)
+        return NoiseModel("speckle", scale, min(max(looks, 0.01), 1e6), correlation).with_coding(coding)
 
     def poisson(self) -> NoiseModel:
         sample, variogram = self.sample, self.variogram
@@ -231,7 +240,7 @@ def _band_shares(variogram: Variogram) -> Floats:
     return np.asarray(1 / np.where(variogram.band_correlation > 0.05, variogram.band_correlation, 0).sum(axis=1))
 
 
-def _inverse_trigamma(variance: Floats) -> Floats:
+def _inverse_trigamma(variance: float) -> float:
     """The shape of the gamma distribution whose logarithm has this variance."""
     shape = 0.5 + 1 / variance
     for _ in range(6):

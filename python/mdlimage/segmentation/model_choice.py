@@ -50,8 +50,20 @@ class _Groups:
         return self.mean(self.values)
 
     @cached_property
+    def centred(self) -> Floats:
+        return self.values - self.level
+
+    @cached_property
     def variance(self) -> Floats:
-        return np.maximum(self.mean(np.square(self.values - self.level)), 1e-300)
+        return np.maximum(self.mean(np.square(self.centred)), 1e-200)
+
+    @property
+    def dispersion(self) -> Floats:
+        return self.variance / self.level
+
+    @property
+    def skewness(self) -> float:
+        return float(median(self.mean(self.centred * self.centred * self.centred) / self.variance**1.5))
 
     def mean(self, values: Floats) -> Floats:
         return np.asarray(np.einsum("ij,ij->j", values, self.weights))
@@ -64,6 +76,10 @@ class _Code:
         self.departure = departures(variance)
         scatter = max(float(np.minimum(self.departure, 3).mean()), _LEAST_SCATTER)
         self.cost = pixel_cost + np.log(scatter) + self.departure / scatter  # a Laplace code
+
+
+def _scatter(band_departures: list[Floats]) -> float:
+    return float(median(np.concatenate(band_departures)))
 
 
 def _total(codes: list[_Code]) -> Floats:
@@ -84,16 +100,11 @@ class ModelChoice:
         if not self._bands:
             return "gaussian"
         shortest = _total([_gaussian_code(groups) for groups in self._bands])
-        codes: dict[SpeckleForm | str, list[_Code]] = dict(self._speckle_codes(scale).items())
-        if self._sample.ordered.min() >= 0:
-            if all(map(_are_whole_counts, self._bands)):
-                codes.clear()  # a density is no fair rival where few values occur
-            codes["poisson"] = [_poisson_code(groups) for groups in self._bands]
         best: SpeckleForm | str = "gaussian"
-        for candidate, code in codes.items():
-            if median(np.concatenate([band.departure for band in code])) > MOST_SCATTER:
+        for candidate, code in self._candidates(scale).items():
+            if _scatter([band.departure for band in code]) > MOST_SCATTER:
                 continue
-            if isinstance(candidate, SpeckleForm) and candidate.decibels and all(map(_is_backscatter, self._bands)):
+            if isinstance(candidate, SpeckleForm) and candidate.decibels and self._is_backscatter:
                 return candidate
             gains = np.clip(shortest - _total(code), -_MOST_GAIN, _MOST_GAIN)
             if gains.sum() > max(_MOST_GAIN, _SIGNIFICANCE * gains.std() * np.sqrt(len(gains))):
@@ -110,6 +121,24 @@ class ModelChoice:
         if scale in ("dB", None) and all(map(_may_be_decibels, self._bands)):
             return SpeckleForm(True, (1.0,) * len(self._has_groups))
         return None
+
+    @cached_property
+    def _is_backscatter(self) -> bool:
+        return all(map(_is_backscatter, self._bands))
+
+    def _candidates(self, scale: str | None) -> dict[SpeckleForm | str, list[_Code]]:
+        """The codes that may beat the Gaussian one. Cheap tests spare the cost of the others."""
+        may_be_counts = self._sample.ordered[:, 0].min() >= 0
+        if may_be_counts and all(map(_are_whole_counts, self._bands)):  # a density is no fair rival for these
+            return {"poisson": [_poisson_code(groups) for groups in self._bands]}
+        if scale is None and not self._is_backscatter and all(groups.skewness > 0 for groups in self._bands):
+            scale = "intensity"  # or amplitude, but not dB, which is skewed downwards
+        codes: dict[SpeckleForm | str, list[_Code]] = dict(self._speckle_codes(scale).items())
+        if may_be_counts:
+            rival = min((_scatter([band.departure for band in code]) for code in codes.values()), default=MOST_SCATTER)
+            if _scatter([departures(groups.dispersion) for groups in self._bands]) < 1.25 * rival:
+                codes["poisson"] = [_poisson_code(groups) for groups in self._bands]
+        return codes
 
     def _speckle_codes(self, scale: str | None) -> dict[SpeckleForm, list[_Code]]:
         codes = {}
@@ -137,8 +166,9 @@ def _split_into_groups(cells: Floats, step: float, unit: float) -> _Groups:
     valid = ~np.isnan(values)
     count, highest = valid.sum(axis=0), np.fmax.reduce(values)
     keep = (count >= _FEWEST_PIXELS) & (np.fmin.reduce(values) < highest)
-    values, valid = np.where(valid, values, highest).compress(keep, axis=1), valid.compress(keep, axis=1)
-    return _Groups(values, valid / count[keep], count[keep].astype(np.float64), step, unit)
+    if not (keep.all() and valid.all()):
+        values, valid = np.where(valid, values, highest).compress(keep, axis=1), valid.compress(keep, axis=1)
+    return _Groups(values, valid * (1 / count[keep]), count[keep].astype(np.float64), step, unit)
 
 
 def _gaussian_code(groups: _Groups) -> _Code:
@@ -147,7 +177,7 @@ def _gaussian_code(groups: _Groups) -> _Code:
 
 
 def _poisson_code(groups: _Groups) -> _Code:
-    dispersion = groups.variance / groups.level
+    dispersion = groups.dispersion
     gain = np.maximum(dispersion, groups.step)
     counts = groups.values / gain
     stirling = counts * np.log(np.maximum(groups.values / groups.level, 1e-300)) + 0.5 * np.log1p(2 * np.pi * counts)
@@ -155,7 +185,7 @@ def _poisson_code(groups: _Groups) -> _Code:
 
 
 def _are_whole_counts(groups: _Groups) -> bool:
-    dispersion = groups.variance / groups.level
+    dispersion = groups.dispersion
     return bool(0.7 < median(dispersion) / groups.step < 1.4 and median(departures(dispersion)) < 0.15)
 
 
@@ -180,7 +210,7 @@ def _is_backscatter(groups: _Groups) -> bool:
     level, spread = median(groups.level) * groups.unit, np.sqrt(median(groups.variance)) * groups.unit
     if not (-45 < level < -3 and 0.7 < spread < 6.5):
         return False
-    centred = groups.values - groups.level
+    centred = groups.centred
     return all(
         median(groups.mean(centred * np.roll(centred, lag, axis=0)) / groups.variance) > 0.1 for lag in (1, _GROUP)
     )
@@ -190,8 +220,11 @@ def _to_logs(groups: _Groups, decibels: bool) -> tuple[Floats, Floats]:
     """The logarithms less each group's mean, and the mean logarithm of their derivative."""
     if decibels:
         slope = groups.unit * NEPERS_PER_DECIBEL
-        return (groups.values - groups.level) * slope, np.full(len(groups.count), np.log(slope))
-    logs = np.log(np.where(groups.values > 0, groups.values, np.maximum(0.05 * np.sqrt(groups.variance), groups.step / 2)))
+        return groups.centred * slope, np.full(len(groups.count), np.log(slope))
+    values = groups.values
+    if values.min() <= 0:
+        values = np.where(values > 0, values, np.maximum(0.05 * np.sqrt(groups.variance), groups.step / 2))
+    logs = np.log(values)
     mean = groups.mean(logs)
     return logs - mean, -mean
 

@@ -87,7 +87,10 @@ def quantile(values: NDArray[Any], share: float) -> Floats:
     """Along the last axis, ignoring NaN; NaN if nothing is left. Much faster than np.nanquantile."""
     if values.shape[-1] == 0:
         return np.full(values.shape[:-1], np.nan)
-    rows = np.sort(values).reshape(-1, values.shape[-1])
+    ordered = np.sort(values).astype(np.float64, copy=False)
+    if not np.count_nonzero(np.isnan(ordered[..., -1])):
+        return ordered[..., int(share * values.shape[-1])]
+    rows = ordered.reshape(-1, values.shape[-1])
     index = (share * (rows == rows).sum(axis=1)).astype(np.intp)
     return np.asarray(rows[np.arange(len(rows)), index], np.float64).reshape(values.shape[:-1])
 
@@ -98,7 +101,7 @@ def median(values: NDArray[Any]) -> Floats:
 
 def departures(variances: Floats) -> Floats:
     """How far each standard deviation lies from the median along the last axis, in log."""
-    log_spread = 0.5 * np.log(variances)
+    log_spread = 0.5 * np.log(np.maximum(variances, 1e-300))
     return np.asarray(np.abs(log_spread - median(log_spread)[..., None]))
 
 

@@ -103,7 +103,7 @@ def _moments(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     def measure(unit: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         shapes, sums = kernels.measure(labels, count, values, list(1 / unit), threads)
-        finite, origin, total, squares = np.moveaxis(sums, -1, 0)
+        finite, origin, total, squares = sums.transpose(2, 0, 1)
         with np.errstate(all="ignore"):  # a region without finite values has NaN
             shift = total / finite
             return shapes, finite, (origin + shift) * unit, np.sqrt(np.abs(squares / finite - shift**2)) * unit

@@ -75,6 +75,8 @@ def is_noiseless(cells: Floats) -> bool:
         changes = sum(np.count_nonzero((np.abs(axis) > 0).any(axis=0)) for axis in pairs)
         return float(changes / max(1, int(sum(np.count_nonzero(axis[0] == axis[0]) for axis in pairs))))
 
+    if np.count_nonzero(np.abs(cells[0, 1:, ::4] - cells[0, :-1, ::4]) > 0) > 0.7 * cells[0, 1:, ::4].size:
+        return False  # the usual case, at a fraction of the cost
     near = share_of_changes(1)
     if near == 0 or near > 0.3:
         return near == 0
@@ -96,38 +98,56 @@ class _Axis:
         halves = np.empty((len(LAGS), bands, count))
         for out, lag in zip(halves, LAGS):
             differences = (values[:, lag:] - values[:, :-lag]).reshape(bands, -1, count)
-            pairs = np.array(differences.shape[1])
+            pairs: Floats | float = differences.shape[1]
             if not complete:
                 paired = (regions[:, lag:] == regions[:, :-lag]).reshape(differences.shape)
                 differences *= paired
-                pairs = paired.view(np.uint8).sum(axis=1, dtype=np.uint8)
-            out[...] = np.einsum("bpc,bpc->bc", differences, differences) / np.where(pairs < _FEWEST_PAIRS, np.nan, 2.0 * pairs)
+                counted = paired.view(np.uint8).sum(axis=1, dtype=np.uint8)
+                pairs = np.where(counted < _FEWEST_PAIRS, np.nan, counted)
+            out[...] = np.einsum("bpc,bpc->bc", differences, differences) / pairs
             if lag == 2:
                 self.steps: Singles = differences
-        halves *= unit**2
+        halves *= unit**2 / 2
+        self._read_off(halves, bool(labels is None and np.count_nonzero(self.steps != 0) < _SPARSE_SHARE * np.count_nonzero(valid)), labels is not None)
 
-        flat = halves.reshape(len(LAGS), -1)
-        if np.count_nonzero(self.steps != 0) < _SPARSE_SHARE * np.count_nonzero(valid) and labels is None:
-            pooled = np.nansum(flat / flat.mean(axis=0), axis=1)
-            growth = pooled[1:] / pooled[:-1]
-        else:
-            growth = median(flat[1:] / np.where(flat[:-1] > 0, flat[:-1], np.nan))
-        curve = np.cumprod(np.append(1, growth))
+    def _read_off(self, halves: Floats, is_sparse: bool, is_within_regions: bool) -> None:
+        """Find where γ levels off, each cell's variance there, and the correlation at the lags before."""
+        curve = _pooled_curve(halves) if is_sparse else _median_curve(halves)
         # With few cells the growth is uncertain, and white noise must not pass for correlated.
-        doubt = 0.1 / np.sqrt(flat.shape[1])
+        doubt = 0.1 / np.sqrt(halves[0].size)
         grows_far = bool(np.fmax.reduce(curve[2:]) > (_FAR_GROWTH + 2 * doubt) * curve[1])
         # Edges add the same growth at every lag, while the usual correlation has nearly ended by lag 3.
         self.may_have_edges = grows_far and bool(curve[2] - curve[1] > 0.45 * (curve[1] - 1))
         self.is_uniform = not median(departures(halves[1]).ravel()) > MOST_SCATTER
-        level = _level_off(curve, _LEVEL_GROWTH + doubt, grows_far and labels is None, self.is_uniform)
-        self.correlation = np.where(np.arange(len(LAGS)) < level, np.clip(1 - curve / curve[level], 0, 0.999), 0)
-        self.variance = halves[level]
+        level = _level_off(curve, _LEVEL_GROWTH + doubt, grows_far and not is_within_regions, self.is_uniform)
         self.is_smooth = level == len(LAGS) - 1
+        if level > 0 and self.is_uniform and not (is_sparse or self.is_smooth):
+            # The scene only adds to the growth, so the quieter half of the cells shows the noise best.
+            far = halves[-1] / halves[1]
+            halves = np.where(far > median(far)[:, None], np.nan, halves)
+            curve = _median_curve(halves)
+            level = _level_off(curve, _LEVEL_GROWTH + doubt, False, True)
+        self.correlation = np.zeros(len(LAGS))
+        self.correlation[:level] = np.clip(1 - curve[:level] / curve[level], 0, 0.999)
+        self.variance = halves[level]
+
+
+def _median_curve(halves: Floats) -> Floats:
+    """γ over its value at lag 1."""
+    flat = halves.reshape(len(LAGS), -1)
+    curve = np.ones(len(LAGS))
+    curve[1:] = median(flat[1:] / np.where(flat[:-1] > 0, flat[:-1], np.nan)).cumprod()
+    return curve
+
+
+def _pooled_curve(halves: Floats) -> Floats:
+    pooled = np.nansum(halves / halves.mean(axis=0), axis=(1, 2))
+    return np.asarray(pooled / pooled[0])
 
 
 def _level_off(curve: Floats, least_growth: float, grows_far: bool, is_uniform: bool) -> int:
     """The index of the lag at which the noise's correlation ends."""
-    slopes = np.diff(curve, prepend=0) / _LAG_GAPS
+    slopes = (curve - [0, *curve[:-1]]) / _LAG_GAPS
     if grows_far and (not is_uniform or slopes[4] > 0.7 * slopes[1]):  # texture, or shading under white noise
         return len(LAGS) - 1
     for level in range(len(LAGS) - 1):
