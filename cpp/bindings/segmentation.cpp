@@ -174,10 +174,6 @@ void bind_segmentation(py::module_& module) {
   module.def("regions_cost", &cost_of_regions);
   module.def("measure", &measure<float>);
   module.def("measure", &measure<double>);
-  module.def("tune", [](int k, double v) {
-    tuned[k] = v;
-    is_tuned[k] = !std::isnan(v);
-  });
 }
 
 }  // namespace mdlimage::bindings

@@ -7,7 +7,6 @@
 #include <variant>
 
 #include "segmentation/disjoint_sets.hpp"
-#include "segmentation/tune.hpp"
 
 // A threshold on the ratio climbs a fixed ladder. At each rung, the edges under it are tried best first, against the
 // regions as they are by then. Unlike a heap, this never revisits all the neighbours of a large region after a merge.
@@ -21,9 +20,16 @@ constexpr Index kEdgesPerTask = 2048;
 // Rungs are half an octave apart up to a ratio of 1, and a quarter above it.
 double rung_height(int rung) { return std::exp2(rung / (rung < 0 ? 2.0 : 4.0)); }
 
+constexpr double kBandsInBoundaryCode = 3;
+constexpr double kAddressWeight = 3;
+constexpr double kSmallRegion = 25;  // pixels
+
+// What a region costs besides its boundary. The smaller it is, the more places it could have been picked from. Each
+// parameter fits half a nat of noise, so those of bands that the boundary code does not charge for cost a nat.
 template <typename Model>
 double parameter_cost(const Model& model, double n) {
-  return tune(0, 0.25) * parameter_count(model) + tune(18, 1.5) * std::log(1 + tune(19, 200) / n);
+  const double bands = std::max(static_cast<double>(model.bands.size()) - kBandsInBoundaryCode, 0.0);
+  return Model::kParameters * bands + kAddressWeight * std::log(1 + kSmallRegion / n);
 }
 
 template <typename Model>

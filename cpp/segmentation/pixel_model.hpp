@@ -40,6 +40,11 @@ double parameter_count(const Model& model) {
   return Model::kParameters * static_cast<double>(model.bands.size());
 }
 
+template <typename Model, typename Real, typename Count, typename Wide>
+Real band_cost(const Model& model, int band, const Size<Real, Count>& size, const Wide& sum, const Wide& squares) {
+  return model.cost(band, size.coded, model.fit(band, size, sum, squares));
+}
+
 // The code length of a region's pixels over all bands, with `n` as the count that multiplies it.
 template <typename Model>
 double data_cost(const Model& model, double n, const double* statistics) {
@@ -47,7 +52,7 @@ double data_cost(const Model& model, double n, const double* statistics) {
   double total = 0;
   for (int band = 0; band < static_cast<int>(model.bands.size()); ++band) {
     const double* moments = statistics + 1 + band * Model::kMoments;
-    total += model.cost(band, size, moments[0], moments[Model::kMoments - 1]);
+    total += band_cost(model, band, size, moments[0], moments[Model::kMoments - 1]);
   }
   return total;
 }

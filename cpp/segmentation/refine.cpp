@@ -4,7 +4,6 @@
 #include <variant>
 
 #include "segmentation/corridor.hpp"
-#include "segmentation/tune.hpp"
 
 // All tracks along one axis are solved against the same labels, and then moved in a fixed order.
 namespace mdlimage::segmentation {
@@ -15,6 +14,10 @@ using lanes::Ints;
 
 constexpr int kHalfWindow = lanes::kLanes;  // pixels read on each side of a track
 constexpr Label kOutside = -1;
+// A pixel edge of a slanted boundary is less than a unit of length, and often leaves its corners as they are.
+constexpr double kSmoothingContact = 0.85;
+constexpr double kStraighteningContact = 0.5;
+constexpr double kTypicalSegment = 8;  // pixels
 constexpr float kFirmPreference = 8;  // nats
 constexpr int kFewestStations = 512;  // that are worth a thread
 
@@ -217,13 +220,13 @@ void Refiner::move_tracks(bool along_rows, const Solver& solver, float contact_c
 
 void Refiner::smooth(double per_length) {
   for (const bool along_rows : {true, false}) {
-    move_tracks(along_rows, PathSmoother(per_length), static_cast<float>(tune(4, 0.85) * per_length));
+    move_tracks(along_rows, PathSmoother(per_length), static_cast<float>(kSmoothingContact * per_length));
   }
 }
 
 void Refiner::straighten(const BoundaryCode& code) {
   for (const bool along_rows : {true, false}) {
-    move_tracks(along_rows, PathStraightener(code), static_cast<float>(tune(5, 0.5) * code.segment_cost(8) / 8));
+    move_tracks(along_rows, PathStraightener(code), static_cast<float>(kStraighteningContact * code.segment_cost(kTypicalSegment) / kTypicalSegment));
   }
 }
 

@@ -2,19 +2,24 @@
 
 #include "segmentation/merge.hpp"
 #include "segmentation/refine.hpp"
-#include "segmentation/tune.hpp"
 
 namespace mdlimage::segmentation {
 namespace {
 
-RegionGraph merge_neighbours(const Image& image, const PixelModel& model, const BoundaryCode& code, double limit,
-                             Grid<Label> labels, const Workers& workers) {
-  Runs runs(labels, workers);
+// Leaves are staircases, so they are first merged by length alone, and only where the case is clear.
+constexpr double kRoughShare = 0.25;
+
+RegionGraph describe(const Image& image, const PixelModel& model, const BoundaryCode& code, Runs& runs, Grid<Label> labels, const Workers& workers) {
   const Label count = runs.split_into_components(workers);
   runs.paint(labels, workers);
-  RegionGraph graph = build_graph(image, model, labels, runs, count, code, workers);
-  if (limit == 0) return graph;
-  const std::vector<Label> mapping = merge_regions(graph, model, limit, 1, workers);
+  return build_graph(image, model, labels, runs, count, code, workers);
+}
+
+RegionGraph merge_neighbours(const Image& image, const PixelModel& model, const BoundaryCode& code, Grid<Label> labels, const Workers& workers) {
+  Runs runs(labels, workers);
+  RegionGraph graph = describe(image, model, code, runs, labels, workers);
+  const Label count = graph.count();
+  const std::vector<Label> mapping = merge_regions(graph, model, 1, 1, workers);
   if (graph.count() < count) runs.relabel(mapping, labels, workers);
   return graph;
 }
@@ -23,21 +28,22 @@ RegionGraph merge_neighbours(const Image& image, const PixelModel& model, const 
 
 RegionGraph describe_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, Grid<Label> labels,
                              const Workers& workers) {
-  return merge_neighbours(image, model, code, 0, labels, workers);
+  Runs runs(labels, workers);
+  return describe(image, model, code, runs, labels, workers);
 }
 
 RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing, Grid<Label> labels,
                          const Workers& workers) {
-  const BoundaryCode rough{0, tune(10, 0.25) * code.per_length};
-  RegionGraph graph;
-  // digits: 1 rough merge, 2 merge, 3 smooth, 4 straighten
-  for (const char step : std::to_string(static_cast<long>(tune(11, 1334242)))) {
-    if (step == '1') graph = merge_neighbours(image, model, rough, tune(20, 1), labels, workers);
-    if (step == '5') graph = merge_neighbours(image, model, rough, tune(22, 1), labels, workers);
-    if (step == '2') graph = merge_neighbours(image, model, code, 1, labels, workers);
-    if (step == '3') Refiner(image, model, graph, labels, workers).smooth(smoothing);
-    if (step == '4') Refiner(image, model, graph, labels, workers).straighten(code);
-  }
+  RegionGraph graph = merge_neighbours(image, model, {0, kRoughShare * code.per_length}, labels, workers);
+  Refiner rough(image, model, graph, labels, workers);
+  rough.smooth(smoothing);
+  rough.smooth(smoothing);
+  rough.straighten(code);
+  graph = merge_neighbours(image, model, code, labels, workers);
+  Refiner fine(image, model, graph, labels, workers);
+  fine.straighten(code);
+  fine.straighten(code);
+  graph = merge_neighbours(image, model, code, labels, workers);
   // Boundaries that the last merges joined may have gained or lost a corner.
   graph.edges = trace_boundaries(labels, Runs(labels, workers), graph.count(), code, workers);
   return graph;

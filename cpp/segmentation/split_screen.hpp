@@ -98,7 +98,7 @@ class SplitScreen {
     for (int band = 0; band < static_cast<int>(model_.bands.size()); ++band) {
       const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
       const Doubles sum = first_part(first), squares = first_part(last);
-      cost += model_.cost(band, one, sum, squares) + model_.cost(band, other, totals_[first] - sum, totals_[last] - squares);
+      cost += band_cost(model_, band, one, sum, squares) + band_cost(model_, band, other, totals_[first] - sum, totals_[last] - squares);
     }
     return lanes::min(one.coded, other.coded) >= kFewestCoded ? cost : lanes::splat(kNever);
   }
@@ -111,7 +111,7 @@ class SplitScreen {
   [[nodiscard, gnu::always_inline]] Half half(int band, const Doubles& count, const Doubles& sum, const Doubles& squares,
                                               const std::array<double, 3>& both) const {
     const auto left = size_of<Model>(count), right = size_of<Model>(both[0] - count);
-    return {model_.cost(band, left, sum, squares), model_.cost(band, right, both[1] - sum, both[2] - squares),
+    return {band_cost(model_, band, left, sum, squares), band_cost(model_, band, right, both[1] - sum, both[2] - squares),
             left.coded, right.coded};
   }
 

@@ -92,8 +92,8 @@ class SplitSearch {
   // The number of rows over which the bound stays well within what a split is known to gain.
   [[nodiscard]] int bounded_height(double gain) const {
     if (Model::kDilution == 0) return 1;
-    const double rows = tune(40, 1) * gain * box_.rows() / (Model::kDilution * weight_ * count());
-    if (rows < tune(41, 4)) return 1;
+    const double rows = gain * box_.rows() / (Model::kDilution * weight_ * count());
+    if (rows < kFewestBoundedRows) return 1;
     return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(rows, double{1 << kMostHalvings}))));
   }
 
@@ -115,7 +115,7 @@ class SplitSearch {
       }
     }
     if (count == 0) return;
-    const int step = last - first < tune(42, 4) ? 1 : (last - first + 2) / 2;
+    const int step = last - first < kFewestBoundedRows ? 1 : (last - first + 2) / 2;
     for (int row = first; row <= last; row += step) search_rows(row, std::min(row + step - 1, last), {kept, count});
   }
 

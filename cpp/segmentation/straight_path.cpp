@@ -6,7 +6,6 @@
 
 #include "common/lanes.hpp"
 #include "segmentation/corridor.hpp"
-#include "segmentation/tune.hpp"
 
 // Corners may lie at knots a few stations apart, at eight heights each. One vector addition per station sums eight
 // parallel segments. Long segments start only at every second, fourth, … knot, so the work grows as n log n.
@@ -19,6 +18,8 @@ using lanes::Ints;
 constexpr float kNever = std::numeric_limits<float>::infinity();
 constexpr float kOutOfReach = 1e4F;
 constexpr int kShortestStretch = 4;
+constexpr int kKnotSpacing = 5;
+constexpr int kSmoothing = 4;  // stations on either side of a knot
 constexpr int kSlopeWindow = 5;  // stations on either side
 constexpr double kSteepest = 1.5;
 constexpr int kMaxStray = 5;  // pixels between a segment and the track
@@ -89,7 +90,6 @@ void PathStraightener::fill_table(std::span<const Station> stations) {
 
 void PathStraightener::place_knots(std::span<const Station> stations) {
   const auto length = static_cast<int>(stations.size());
-  const int kKnotSpacing = tune(1, 5), kSmoothing = tune(2, 4);
   const int gaps = std::max(1, (length + kKnotSpacing / 2) / kKnotSpacing);
   knots_.resize(gaps + 1);
   for (int index = 0; index <= gaps; ++index) {
@@ -173,7 +173,7 @@ void PathStraightener::keep_clear_detail(std::span<const Station> stations, std:
   for (int begin = 0, end = 0; begin < std::ssize(stations); begin = ++end) {
     double loss = 0;
     for (; end < std::ssize(stations) && shifts[end] != 0; ++end) loss += stations[end].cost(shifts[end]);
-    if (loss > corner * (tune(3, 2) + (end - begin) / 4.0))
+    if (loss > corner * (2 + (end - begin) / 4.0))
       std::fill(&shifts[begin], &shifts[begin] + (end - begin), 0);
   }
 }

@@ -2,49 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
-#include <set>
 #include <vector>
 
 #include "common/lanes.hpp"
 #include "segmentation/tree.hpp"
+#include "segmentation/wedge_table.hpp"
 
 // The lower levels of WDDP. Each lane holds one tile, so that all lanes try the same wedge on the same block.
 namespace mdlimage::segmentation {
-
-constexpr int kTileLevel = 5;
-constexpr int kTile = 1 << kTileLevel;
-constexpr int kPrefixStride = kTile + 1;
-
-// The distinct wedge splits of the blocks of one size.
-struct WedgeTable {
-  std::vector<Line> lines;
-  std::vector<int> counts;   // pixels in the first part
-  std::vector<int> offsets;  // per line and row: where the first part ends in a tile's row prefix sums
-  float choice_cost = 0;
-
-  explicit WedgeTable(int side) {
-    const std::vector<Line> all = wedge_lines(side);
-    choice_cost = static_cast<float>(std::log(all.size()));
-    std::set<std::vector<int>> seen;
-    for (const Line& line : all) {
-      std::vector<int> cuts(side);
-      int count = 0;
-      for (int row = 0; row < side; ++row) count += cuts[row] = line.cut(row, 0, side);
-      if (count == 0 || count == side * side || !seen.insert(cuts).second) continue;
-      lines.push_back(line);
-      counts.push_back(count);
-      for (int row = 0; row < side; ++row) offsets.push_back(row * kPrefixStride + cuts[row]);
-    }
-  }
-
-  static const WedgeTable& of_level(int level) {
-    static const std::array<WedgeTable, kTileLevel> tables{WedgeTable(2), WedgeTable(4), WedgeTable(8), WedgeTable(16),
-                                                           WedgeTable(32)};
-    return tables[level - 1];
-  }
-};
 
 template <typename Model>
 class TileSearch {
@@ -242,7 +208,7 @@ class TileSearch {
         before_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin]);
         total_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin + kSide]) - before_[moment];
       }
-      data += model_.cost(band, leaf.size, total_[first], total_[last]);
+      data += band_cost(model_, band, leaf.size, total_[first], total_[last]);
     }
     Block& block = blocks_[block_index(Level, row, column)];
     block.whole = data + leaf.cost;
@@ -274,33 +240,43 @@ class TileSearch {
   [[gnu::noinline]] void try_wedges(int origin, Count count, Block& block) const {
     constexpr int kSide = 1 << Level;
     const WedgeTable& table = WedgeTable::of_level(Level);
+    const int wedges = table.count_with_at_least(Model::kMinCount);
+    std::array<Floats, kMostWedges> costs, counts;
+    const auto leaves = [&](int wedge) {
+      if constexpr (Gaps) {
+        return std::pair(leaf_of(counts[wedge]), leaf_of(count - counts[wedge]));
+      } else {
+        return std::pair(leaf_of(table.counts[wedge]), leaf_of(count - table.counts[wedge]));
+      }
+    };
     const Floats count_before = Gaps ? sum_down<kSide>(&counts_[origin]) : Floats{};
+    for (int wedge = 0; wedge < wedges; ++wedge) {
+      if constexpr (Gaps) counts[wedge] = sum_at<kSide>(&counts_[origin], &table.offsets[wedge * kSide]) - count_before;
+      const auto [one, other] = leaves(wedge);
+      costs[wedge] = one.cost + other.cost;
+      if constexpr (Gaps) costs[wedge] = lanes::min(one.size.coded, other.size.coded) > 0 ? costs[wedge] : lanes::splat(kNever);
+    }
+    for (int band = 0; band < image_.bands; ++band) {
+      const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
+      const Doubles *sums = &prefix_[first * kPlane + origin], *all_squares = &prefix_[last * kPlane + origin];
+      std::array<Floats, kMostWedges> fits, other_fits;
+      for (int wedge = 0; wedge < wedges; ++wedge) {
+        const auto [one, other] = leaves(wedge);
+        const Doubles sum = sum_at<kSide>(sums, &table.offsets[wedge * kSide]) - before_[first];
+        const Doubles squares = sum_at<kSide>(all_squares, &table.offsets[wedge * kSide]) - before_[last];
+        fits[wedge] = model_.fit(band, one.size, sum, squares);
+        other_fits[wedge] = model_.fit(band, other.size, total_[first] - sum, total_[last] - squares);
+      }
+      for (int wedge = 0; wedge < wedges; ++wedge) {
+        const auto [one, other] = leaves(wedge);
+        costs[wedge] += model_.cost(band, one.size.coded, fits[wedge]) + model_.cost(band, other.size.coded, other_fits[wedge]);
+      }
+    }
     Floats best = lanes::splat(kNever);
     Ints choice{};
-    for (int wedge = 0; wedge < static_cast<int>(table.lines.size()); ++wedge) {
-      const int* offsets = &table.offsets[wedge * kSide];
-      Count first_count;
-      Floats cost{};
-      if constexpr (Gaps) {
-        first_count = sum_at<kSide>(&counts_[origin], offsets) - count_before;
-        const Ints allowed = lanes::min(first_count, count - first_count) >= float{Model::kMinCount};
-        if (!lanes::any(allowed)) continue;
-        cost = allowed ? cost : lanes::splat(kNever);
-      } else {
-        first_count = table.counts[wedge];
-        if (std::min(first_count, count - first_count) < Model::kMinCount) continue;
-      }
-      const auto one = leaf_of(first_count), other = leaf_of(count - first_count);
-      cost += one.cost + other.cost;
-      for (int band = 0; band < image_.bands; ++band) {
-        const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
-        const Doubles sum = sum_at<kSide>(&prefix_[first * kPlane + origin], offsets) - before_[first];
-        const Doubles squares = sum_at<kSide>(&prefix_[last * kPlane + origin], offsets) - before_[last];
-        cost += model_.cost(band, one.size, sum, squares) +
-                model_.cost(band, other.size, total_[first] - sum, total_[last] - squares);
-      }
-      choice = cost < best ? wedge - Ints{} : choice;
-      best = lanes::min(cost, best);
+    for (int wedge = 0; wedge < wedges; ++wedge) {
+      choice = costs[wedge] < best ? wedge - Ints{} : choice;
+      best = lanes::min(costs[wedge], best);
     }
     block.wedge = best + table.choice_cost;
     block.choice = choice;

@@ -6,7 +6,6 @@
 
 #include "segmentation/grid.hpp"
 #include "segmentation/pixel_model.hpp"
-#include "segmentation/tune.hpp"
 #include "segmentation/wedges.hpp"
 
 namespace mdlimage::segmentation {
@@ -37,8 +36,8 @@ struct Tree {
 // WDDP's seeds are no smaller than 4 x 4 pixels, unless they are fine.
 enum class Purpose { kPartition, kSeeds, kFineSeeds };
 
-#define kSeedParameterCost tune(14, 1.5)
-#define kSeedLeafCost tune(15, 1)
+constexpr double kSeedParameterCost = 1.5;
+constexpr double kSeedLeafCost = 1;
 
 // Wedgelet-decorated dyadic partitioning: the shortest code over all pruned quadtrees.
 Tree wddp(const Image& image, const PixelModel& model, Purpose purpose, const Workers& workers);

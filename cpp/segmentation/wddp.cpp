@@ -15,7 +15,7 @@ namespace {
 
 using Branch = std::vector<Node>;
 
-#define kFirstSeedWedgeLevel int(tune(16, 3))
+constexpr int kFirstSeedWedgeLevel = 3;
 
 double shortest(const Node& node) { return std::min({node.whole, node.two_way, node.four_way}); }
 

@@ -7,7 +7,7 @@ from yardstick import real, scenes
 
 import mdlimage as mi
 
-pytestmark = pytest.mark.usefixtures("data_dir")
+pytestmark = [pytest.mark.usefixtures("data_dir"), pytest.mark.filterwarnings("ignore:Dataset has no geotransform")]
 
 
 def read(path):
@@ -20,6 +20,7 @@ def test_flevoland():
     labels = mi.segment(image, channel_axis=-1).labels
     assert real.covering(labels, truth) >= 0.72
     assert scenes.scores(labels, truth)["vi"] <= 1.45
+    assert real.covering(mi.segment(image[..., 0]).labels, truth) >= 0.58
 
 
 def test_mstar(data_dir):

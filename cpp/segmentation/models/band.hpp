@@ -47,8 +47,9 @@ Real scatter(const Size<Real, Count>& n, const Wide& sum, const Wide& squares) {
 
 // Defaults for a pixel model that has one parameter per band and no cost that depends on size alone.
 //
-// A model adds `cost(band, size, sum, sum of squares)`, the code length of a region's pixels less a constant per
-// pixel, which must work on both double and lanes; and `pixel_cost(band, n, sum, sum of squares)`, its slope.
+// A model adds three functions of a band. `fit` turns a region's statistics into the one number that its code depends
+// on, and `cost` that number into the code length of its pixels, less a constant per pixel. Both must work on double
+// and on lanes; searches run them in separate loops, which hides their latency. `pixel_cost` is the slope of the cost.
 struct ModelBase {
   static constexpr int kMoments = 1;     // per band: the sum, and if 2 the sum of squares
   static constexpr int kParameters = 1;  // per band

@@ -25,10 +25,13 @@ struct Gaussian : ModelBase {
   static constexpr double kDilution = 0.5;  // the sum of squares about the mean cannot fall
 
   template <typename Real, typename Count, typename Wide>
-  [[nodiscard]] Real cost(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& squares) const {
-    const Band& b = bands[band];
-    const Real variance = (scatter(n, sum, squares) + like<Real>(b.prior)) * n.inverse;
-    return like<Real>(0.5 * b.weight) * n.coded * lanes::log(variance + like<Real>(b.floor));
+  [[nodiscard]] Real fit(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& squares) const {
+    return (scatter(n, sum, squares) + like<Real>(bands[band].prior)) * n.inverse + like<Real>(bands[band].floor);
+  }
+
+  template <typename Real>
+  [[nodiscard]] Real cost(int band, Real n, Real variance) const {
+    return like<Real>(0.5 * bands[band].weight) * n * lanes::log(variance);
   }
 
   [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double squares) const {

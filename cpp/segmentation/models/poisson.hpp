@@ -9,10 +9,13 @@ namespace mdlimage::segmentation {
 // Counts with a rate per region. Values are in units of a typical count, which the weight holds.
 struct Poisson : ModelBase {
   template <typename Real, typename Count, typename Wide>
-  [[nodiscard]] Real cost(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
-    const Band& b = bands[band];
-    const Real rate = lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(b.floor);
-    return like<Real>(-b.weight) * n.coded * rate * lanes::log(rate);
+  [[nodiscard]] Real fit(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
+    return lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(bands[band].floor);
+  }
+
+  template <typename Real>
+  [[nodiscard]] Real cost(int band, Real n, Real rate) const {
+    return like<Real>(-bands[band].weight) * n * rate * lanes::log(rate);
   }
 
   [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double /*squares*/) const {

@@ -10,8 +10,13 @@ struct SharedVariance : ModelBase {
   static constexpr int kParameters = 2;  // a leaf costs log(pixels), as in WDDP and in Donoho's CART
 
   template <typename Real, typename Count, typename Wide>
-  [[nodiscard]] Real cost(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& squares) const {
-    return like<Real>(0.5 * bands[band].weight) * scatter(n, sum, squares);
+  [[nodiscard]] Real fit(int /*band*/, const Size<Real, Count>& n, const Wide& sum, const Wide& squares) const {
+    return scatter(n, sum, squares) * n.inverse;
+  }
+
+  template <typename Real>
+  [[nodiscard]] Real cost(int band, Real n, Real variance) const {
+    return like<Real>(0.5 * bands[band].weight) * n * variance;
   }
 
   [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double /*squares*/) const {

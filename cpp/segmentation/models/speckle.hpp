@@ -11,9 +11,13 @@ struct Speckle : ModelBase {
   static constexpr double kDilution = 1;  // the sum cannot fall
 
   template <typename Real, typename Count, typename Wide>
-  [[nodiscard]] Real cost(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
-    const Band& b = bands[band];
-    return like<Real>(b.weight) * n.coded * lanes::log(lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(b.floor));
+  [[nodiscard]] Real fit(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
+    return lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(bands[band].floor);
+  }
+
+  template <typename Real>
+  [[nodiscard]] Real cost(int band, Real n, Real mean) const {
+    return like<Real>(bands[band].weight) * n * lanes::log(mean);
   }
 
   [[nodiscard]] PixelCost pixel_cost(int band, double n, double sum, double /*squares*/) const {

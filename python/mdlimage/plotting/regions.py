@@ -26,10 +26,14 @@ def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band
     if image is None:
         values, lookup = np.pad(result._sums.means(), ((1, 0), (0, 0)), constant_values=np.nan), labels
     else:
-        values, lookup = _image_values(result, image, thinned, labels), np.arange(labels.size).reshape(labels.shape)
+        values, lookup = _image_values(result, image, thinned, labels), np.arange(labels.size, dtype=np.int32).reshape(labels.shape)
     shown = _bands_to_show(values.shape[1], band)
+    sparse = np.s_[::4, ::4] if labels.size > 4096 else np.s_[:, :]
+    some = lookup[sparse].ravel()
+    # Fill values and saturation would wash out the rest, so flat regions set the limits only if nothing else does.
+    in_varied = np.r_[False, result._sums.deviation[:, shown].any(axis=1)][labels[sparse].ravel()]
     values, unit = _for_display(values[:, shown], result.model.scale)
-    low, high = _limits(values[lookup[::4, ::4].ravel() if labels.size > 4096 else lookup.ravel()])
+    low, high = _limits(values[some[in_varied] if len(np.unique(some[in_varied])) > 3 else some])
 
     if ax is None:
         ax = plt.subplots(layout="constrained")[1]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import os
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,20 +17,25 @@ KernelModel = tuple[str, NDArray[np.void]]
 # Standardised values are clipped, so that an outlier cannot swamp the running sums of its neighbours.
 _LARGEST_DEVIATION = 1e7
 _POWER_RANGE = (1e-9, 1e9)
-_MOST_MIXED_BANDS = 3
 NEPERS_PER_DECIBEL = float(np.log(10) / 10)
 
+# The boundary code, in nats. bench/segmentation_accuracy.py scores a change to any of these on every data set.
+_CORNER_COST = 5.0
+_LENGTH_COST = 1.0
+_SMOOTHING_COST = 1.25
+# Pixels along a boundary are mixed in every band, and each band that shows a sliver adds to the case for keeping it.
+_MIXING_EXPONENT = 1.2
+_MOST_MIXED_BANDS = 3
 
-def boundary_costs(independence: float, bands: int, coarseness: float = 1.0) -> BoundaryCosts:
+
+def boundary_costs(scale: float, bands: int, coarseness: float = 1.0) -> BoundaryCosts:
     """In nats: for each corner, for each unit of length, and for each unit of length while smoothing."""
-    T = lambda k, v: float(os.environ.get(k, v))
     discount = min(coarseness, 1)
-    # Length is measured in grains of the noise. Pixels along a boundary are mixed in every band.
-    per_length = independence**0.5 * discount
+    mixing = min(bands, _MOST_MIXED_BANDS) ** _MIXING_EXPONENT
     return (
-        T("A", 4) * independence**T("WC", .25) * discount,
-        T("C", 1) * per_length * min(bands, _MOST_MIXED_BANDS),
-        T("S", 1.3) * per_length,
+        _CORNER_COST * scale ** (1 / 3) * discount,
+        _LENGTH_COST * scale * mixing * discount,
+        _SMOOTHING_COST * scale * discount,
     )
 
 
@@ -45,18 +49,14 @@ class Coding:
     offset: Floats
     unit: Floats
     independence: float  # the share of pixels that count as independent
+    boundary_scale: float  # correlated noise hides detail, so boundaries are sent more coarsely
     is_intricate: bool  # whether regions of a few pixels are likely, and worth a slower search
     weight: Floats
     floor: Floats
     pixel_cost: float  # nats a pixel that no labelling changes
 
-    @property
-    def boundary_scale(self) -> float:
-        """Correlated noise hides detail, so boundaries are sent more coarsely."""
-        return float(np.sqrt(self.independence))
-
     def boundary_costs(self, coarseness: float) -> BoundaryCosts:
-        return boundary_costs(self.independence, len(self.bands), coarseness)
+        return boundary_costs(self.boundary_scale, len(self.bands), coarseness)
 
     def kernel_model(self, *, for_regions: bool = True) -> KernelModel:
         """The pixel model as the kernels take it, for `segment`'s regions or for the paper's leaves."""

@@ -1,10 +1,10 @@
 """Estimates the noise of an image: the one step that looks at the scene as a whole."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import os
 import numpy as np
 
 from mdlimage.segmentation.coding import (
@@ -26,6 +26,7 @@ _LEAST_BAND_NOISE = 0.01  # the share of a band's noise variance that is taken t
 _PRECISION = 1 / 64  # of a typical difference between pixels, to which values that are not rounded are sent
 _LEAST_USUAL_INDEPENDENCE = 0.1
 _EVEN_SCATTER = 0.06  # of the cells' log spreads: about what sampling alone leaves
+_SHADING = 0.2  # of a smooth image's standard deviation
 _SMALLEST_MEAN = 1e-9
 
 
@@ -117,7 +118,7 @@ class _Fit:
         if variogram.is_smooth and not self.noiseless:
             values = np.clip((self.sample.cells - _per_band(self.centre)) / _per_band(self.spread), -10, 10)
             whitened = (whitening * self.spread / noise) @ values.reshape(len(noise), -1)
-            shading = float(os.environ.get("SH", .15)) ** 2 * np.nanvar(whitened, axis=1)
+            shading = _SHADING**2 * np.nanvar(whitened, axis=1)
         log_unit = np.log(noise / self.precision / whitening.diagonal())
         coding = GaussianCoding(
             "gaussian",
@@ -205,6 +206,7 @@ class _Fit:
             "offset": offset * self.sample.unit,
             "unit": np.maximum(unit * self.sample.unit, np.finfo(np.float64).tiny),
             "independence": independence,
+            "boundary_scale": _boundary_scale(independence, len(self.sample.bands), variogram.is_smooth),
             "is_intricate": self.noiseless or variogram.is_mosaic,
         }
 
@@ -224,6 +226,14 @@ class _Fit:
         elif self.noiseless:
             measured = np.zeros_like(measured)
         return (float(measured[0, 0]), float(measured[1, 0])), float(_settled(1 / correlation_length(measured).prod()))
+
+
+def _boundary_scale(independence: float, bands: int, is_smooth: bool) -> float:
+    """Texture is correlated over all distances, so boundaries through it are dearer than through noise.
+
+    Its bands are mostly colours of one pattern, which add fewer slivers than independent bands do.
+    """
+    return math.sqrt(independence / min(bands, 3)) if is_smooth else math.pow(independence, 0.75)
 
 
 def _per_band(values: Floats) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mdlimage.segmentation.coding import Floats
 from mdlimage.segmentation.pilot import find_sharp_regions
-from mdlimage.segmentation.sample import CELL, MOST_SCATTER, departures, median
+from mdlimage.segmentation.sample import CELL, MOST_SCATTER, departures, median, quantile
 
 Singles = NDArray[np.float32]
 
@@ -20,6 +20,7 @@ _LAG_GAPS = np.diff(LAGS, prepend=0)
 _LEVEL_GROWTH = 1.045  # from one lag to the next
 _FAR_GROWTH = 1.15  # from lag 2 on: more is not the usual correlation of an oversampled image
 _FADED_SLOPE = 0.3  # of the steepest
+_MOST_TAIL_SCATTER = 1.1
 _PILOT_CELLS = 48
 _NEARLY_WHITE = 0.15
 _FEWEST_PAIRS = 12
@@ -118,7 +119,8 @@ class _Axis:
         grows_far = bool(np.fmax.reduce(curve[2:]) > (_FAR_GROWTH + 2 * doubt) * curve[1])
         # Edges add the same growth at every lag, while the usual correlation has nearly ended by lag 3.
         self.may_have_edges = grows_far and bool(curve[2] - curve[1] > 0.45 * (curve[1] - 1))
-        self.is_uniform = not median(departures(halves[1]).ravel()) > MOST_SCATTER
+        scatter = departures(halves[1]).ravel()
+        self.is_uniform = not (median(scatter) > MOST_SCATTER or quantile(scatter, 0.85) > _MOST_TAIL_SCATTER)
         level = _level_off(curve, _LEVEL_GROWTH + doubt, grows_far and not is_within_regions, self.is_uniform)
         self.is_smooth = level == len(LAGS) - 1
         if level > 0 and self.is_uniform and not (is_sparse or self.is_smooth):
