@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from skimage import segmentation
-from timing import print_table
-from yardstick import real, scene_peers, scenes
 
 import mdlimage as mi
+from timing import print_table
+from yardstick import real, scene_peers, scenes
 
 # The variation of information of the best of the yardstick's peers, on seeds 1 to 3.
 BEST_PEER = {
@@ -77,13 +77,18 @@ def mstar(folder: Path) -> Iterator[Row]:
 
 def floods(folder: Path) -> Iterator[Row]:
     for chip in FLOOD_CHIPS:
-        with rasterio.open(folder / f"{chip}_S1Hand.tif") as file, rasterio.open(folder / f"{chip}_LabelHand.tif") as truth:
+        with (
+            rasterio.open(folder / f"{chip}_S1Hand.tif") as file,
+            rasterio.open(folder / f"{chip}_LabelHand.tif") as truth,
+        ):
             image, water = file.read(), truth.read(1)
         result = mi.segment(image, channel_axis=0)
         rarer = int((water == 1).sum() < (water == 0).sum())
         filled = np.nan_to_num(image, nan=np.nanmean(image))
         slic = max(
-            real.class_iou(segmentation.slic(filled, result.n_regions, compactness, sigma=sigma, channel_axis=0), water, rarer)
+            real.class_iou(
+                segmentation.slic(filled, result.n_regions, compactness, sigma=sigma, channel_axis=0), water, rarer
+            )
             for compactness in (0.03, 0.1, 0.3, 1)
             for sigma in (1, 2, 4)
         )
@@ -97,7 +102,9 @@ def main(seeds: Sequence[int] = (1, 2, 3), run_peers: bool = False) -> None:
     if folder := os.environ.get("MDLIMAGE_DATA"):
         print_table(["Flevoland", "Regions", "Covering", "VI", "Covering over six crops", "Best peer"], flevoland())
         print_table(["MSTAR chip", "Regions", "Target IoU", "Shadow IoU"], mstar(Path(folder) / "mstar"))
-        print_table(["Sentinel-1 chip", "Rarer class", "Regions", "IoU", "Best SLIC's IoU"], floods(Path(folder) / "sentinel1"))
+        print_table(
+            ["Sentinel-1 chip", "Rarer class", "Regions", "IoU", "Best SLIC's IoU"], floods(Path(folder) / "sentinel1")
+        )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times `partition` and `segment` beside OpenCV's graph segmentation, and prints Markdown tables.
 
-    python bench/segmentation_speed.py [--cpu-time]
+python bench/segmentation_speed.py [--cpu-time]
 """
 
 import argparse
@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from matplotlib import pyplot as plt
 from threadpoolctl import threadpool_limits
-from timing import best_times, peak_memory, print_table
-from yardstick import scene_peers, scenes
 
 import mdlimage as mi
+from timing import best_times, peak_memory, print_table
+from yardstick import scene_peers, scenes
 
 SIDE = 2048
 SEED = 7
@@ -56,7 +56,9 @@ def scaling(image: np.ndarray, timer: Timer) -> Iterator[Row]:
     side = round(SIDE / np.sqrt(10))
     small, truth = scenes.scene("speckle4", SEED, side)
     rng = np.random.default_rng(SEED)
-    bands = (10 ** rng.uniform(0, 1.4, (truth.max() + 1, 20))[truth] * rng.gamma(4, 0.25, (side, side, 20))).astype("f4")
+    bands = (10 ** rng.uniform(0, 1.4, (truth.max() + 1, 20))[truth] * rng.gamma(4, 0.25, (side, side, 20))).astype(
+        "f4"
+    )
     pairs = {"pixels": (small, image, None), "bands": (bands[..., :2].copy(), bands, -1)}
     for name, call in CALLS.items():
         for what, (*inputs, axis) in pairs.items():

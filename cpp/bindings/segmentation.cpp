@@ -91,7 +91,8 @@ py::tuple partition(const Array<float>& planes, const ModelArguments& model, con
   return py::make_tuple(labels, to_array(std::move(tree.nodes)), tree.description_length);
 }
 
-py::tuple segment(const Array<float>& planes, const ModelArguments& model, const std::string& method, bool fine, const Costs& costs, int threads) {
+py::tuple segment(const Array<float>& planes, const ModelArguments& model, const std::string& method, bool fine,
+                  const Costs& costs, int threads) {
   const Image image = as_image(planes, model);
   const PixelModel chosen = as_model(model);
   Array<Label> labels({image.rows, image.columns});
@@ -102,7 +103,7 @@ py::tuple segment(const Array<float>& planes, const ModelArguments& model, const
                     }));
 }
 
-py::tuple describe(const Array<float>& planes, const ModelArguments& model, const Array<Label>& given, bool improve,
+py::tuple describe(const Array<float>& planes, const ModelArguments& model, const Array<Label>& given,
                    const Costs& costs, int threads) {
   const Image image = as_image(planes, model);
   const PixelModel chosen = as_model(model);
@@ -113,7 +114,7 @@ py::tuple describe(const Array<float>& planes, const ModelArguments& model, cons
   return with_graph(labels, run_released(threads, [&](const Workers& workers) {
                       std::transform(source.data, source.data + source.size(), image.data, grid.data,
                                      [](Label label, float value) { return std::isnan(value) ? 0 : label; });
-                      if (improve) return grow_regions(image, chosen, as_code(costs), costs[2], grid, workers);
+
                       return describe_regions(image, chosen, as_code(costs), grid, workers);
                     }));
 }

@@ -80,7 +80,8 @@ Tree partition(const Image& image, const LeafCode<Model>& code, const Workers& w
     for (std::size_t task = 0; task < generation.size(); ++task) {
       std::vector<Node>& nodes = branches[task].nodes;
       if (!is_small(generation[task].box)) {
-        for (const Node& child : std::span(nodes).subspan(1)) next.push_back({static_cast<int>(tree.nodes.size()), child.box});
+        for (const Node& child : std::span(nodes).subspan(1))
+          next.push_back({static_cast<int>(tree.nodes.size()), child.box});
         nodes.resize(1);
       }
       graft(tree.nodes, nodes, generation[task].parent);

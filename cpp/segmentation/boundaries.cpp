@@ -105,7 +105,9 @@ class Tracer {
 
   // A pixel edge is marked at its upper or left corner, by a bit for its direction.
   [[nodiscard]] Index bit(int row, int column, Step step) const {
-    return 2 * (Index{row - static_cast<int>(step == kUp)} * (labels_.columns + 1) + column - static_cast<int>(step == kLeft)) + step % 2;
+    return 2 * (Index{row - static_cast<int>(step == kUp)} * (labels_.columns + 1) + column -
+                static_cast<int>(step == kLeft)) +
+           step % 2;
   }
   void mark(int row, int column, Step step) {
     const Index index = bit(row, column, step);

@@ -18,8 +18,8 @@ constexpr Label kOutside = -1;
 constexpr double kSmoothingContact = 0.85;
 constexpr double kStraighteningContact = 0.5;
 constexpr double kTypicalSegment = 8;  // pixels
-constexpr float kFirmPreference = 8;  // nats
-constexpr int kFewestStations = 512;  // that are worth a thread
+constexpr float kFirmPreference = 8;   // nats
+constexpr int kFewestStations = 512;   // that are worth a thread
 
 // Measures what it costs to move one track.
 class Surveyor {
@@ -30,12 +30,14 @@ class Surveyor {
 
   // Whether every pixel beside the track is so clearly in its own region that no boundary cost could move it.
   [[nodiscard]] bool is_firm(const Track& track, const int* positions) const {
-    const PixelCost *before = costs_ + Index{track.before} * image_.bands, *after = costs_ + Index{track.after} * image_.bands;
+    const PixelCost *before = costs_ + Index{track.before} * image_.bands,
+                    *after = costs_ + Index{track.after} * image_.bands;
     for (int index = 0; index < track.length; ++index) {
       const int station = track.first_station + index;
       float first = 0, second = 0;
       for (int band = 0; band < image_.bands; ++band) {
-        const float* pixel = along_rows_ ? image_.row(band, positions[index]) + station : image_.row(band, station) + positions[index];
+        const float* pixel =
+            along_rows_ ? image_.row(band, positions[index]) + station : image_.row(band, station) + positions[index];
         const float previous = pixel[along_rows_ ? -image_.columns : -1];
         first += after[band].at(previous) - before[band].at(previous);
         second += before[band].at(*pixel) - after[band].at(*pixel);
@@ -47,7 +49,8 @@ class Surveyor {
 
   void survey(const Track& track, const int* positions, Station* stations) {
     track_ = track;
-    // Pixels are read eight at a time along image rows: across one station of an upright track, or along eight of a level one.
+    // Pixels are read eight at a time along image rows: across one station of an upright track, or along eight of a
+    // level one.
     for (int index = 0; index < track.length;) {
       const int station = track.first_station + index;
       if (along_rows_) {
@@ -55,11 +58,13 @@ class Surveyor {
         const auto [lowest, highest] = std::minmax_element(positions + index, positions + index + count);
         const int top = *lowest - kHalfWindow;
         for (int row = top; row < *highest + kHalfWindow; ++row) {
-          if (index + 2 * lanes::kLanes < track.length) prefetch(row + positions[index + 2 * lanes::kLanes] - positions[index], station + 3 * lanes::kLanes - 1);
+          if (index + 2 * lanes::kLanes < track.length)
+            prefetch(row + positions[index + 2 * lanes::kLanes] - positions[index], station + 3 * lanes::kLanes - 1);
           read(row, station, row - top);
         }
         for (int lane = 0; lane < count; ++lane, ++index) {
-          measure<lanes::kLanes>(index, positions[index], (positions[index] - top) * lanes::kLanes + lane, stations[index]);
+          measure<lanes::kLanes>(index, positions[index], (positions[index] - top) * lanes::kLanes + lane,
+                                 stations[index]);
         }
       } else {
         if (index + kLookAhead < track.length) {
@@ -88,7 +93,8 @@ class Surveyor {
   Vector load(const T* plane, int row, int column, T outside) const {
     const Index start = Index{row} * labels_.columns + column;
     const bool has_row = row >= 0 && row < labels_.rows;
-    if (has_row && column >= 0 && column + lanes::kLanes <= labels_.columns) [[likely]] return lanes::load<Vector>(plane + start);
+    if (has_row && column >= 0 && column + lanes::kLanes <= labels_.columns) [[likely]]
+      return lanes::load<Vector>(plane + start);
     Vector values = outside - Vector{};
     for (int lane = std::max(-column, 0); has_row && lane < std::min(lanes::kLanes, labels_.columns - column); ++lane) {
       values[lane] = plane[start + lane];
@@ -98,7 +104,8 @@ class Surveyor {
 
   // Stores eight pixels' labels, and their cost in the region before the track less that in the region after.
   void read(int row, int column, int slot) {
-    const PixelCost *before = costs_ + Index{track_.before} * image_.bands, *after = costs_ + Index{track_.after} * image_.bands;
+    const PixelCost *before = costs_ + Index{track_.before} * image_.bands,
+                    *after = costs_ + Index{track_.after} * image_.bands;
     Floats sum{};
     for (int band = 0; band < image_.bands; ++band) {
       const auto x = load<Floats>(image_.row(band, 0), row, column, 0.0F);
@@ -111,7 +118,8 @@ class Surveyor {
 
   [[nodiscard]] Label label_at(int station, int position) const {
     const int row = along_rows_ ? position : station, column = along_rows_ ? station : position;
-    return row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns ? kOutside : labels_.row(row)[column];
+    return row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns ? kOutside
+                                                                                     : labels_.row(row)[column];
   }
 
   // `centre` is where the pixel at `position` was stored, and its neighbours lie `Stride` apart.
@@ -121,14 +129,16 @@ class Surveyor {
     const auto add_contacts = [&](int neighbour) {
       for (int step = -kReach; step < kReach; ++step) {
         const Label label = label_at(neighbour, position + step);
-        preferences[step * Stride] += contact_cost_ * static_cast<float>((label == track_.after) - (label == track_.before));
+        preferences[step * Stride] +=
+            contact_cost_ * static_cast<float>((label == track_.after) - (label == track_.before));
       }
     };
     if (index == 0) add_contacts(track_.first_station - 1);
     if (index == track_.length - 1) add_contacts(track_.first_station + track_.length);
     out.position = position;
     out.cost(0) = out.cost(kReach + 1) = 0;
-    out.least = -measure_side<-1, Stride>(&found_[centre - Stride], preferences - Stride, track_.before, track_.after, out);
+    out.least =
+        -measure_side<-1, Stride>(&found_[centre - Stride], preferences - Stride, track_.before, track_.after, out);
     out.most = measure_side<1, Stride>(&found_[centre], preferences, track_.after, track_.before, out);
   }
 
@@ -160,12 +170,15 @@ class Surveyor {
 };
 
 // Moves a track at stations begin..end-1.
-void shift_track(Grid<Label> labels, bool along_rows, const Track& track, const int* positions, const int* shifts, int begin, int end) {
-  for (int index = std::max(begin - track.first_station, 0); index < std::min(end - track.first_station, track.length); ++index) {
+void shift_track(Grid<Label> labels, bool along_rows, const Track& track, const int* positions, const int* shifts,
+                 int begin, int end) {
+  for (int index = std::max(begin - track.first_station, 0); index < std::min(end - track.first_station, track.length);
+       ++index) {
     const int shift = shifts[index], station = track.first_station + index;
     if (shift == 0) continue;
     const Label loser = shift > 0 ? track.after : track.before, winner = shift > 0 ? track.before : track.after;
-    for (int position = positions[index] + std::min(shift, 0); position < positions[index] + std::max(shift, 0); ++position) {
+    for (int position = positions[index] + std::min(shift, 0); position < positions[index] + std::max(shift, 0);
+         ++position) {
       Label& label = along_rows ? labels.row(position)[station] : labels.row(station)[position];
       if (label == loser) label = winner;
     }
@@ -211,11 +224,13 @@ void Refiner::move_tracks(bool along_rows, const Solver& solver, float contact_c
   });
   // Moves at different stations never meet, so any division of the stations gives the same labels.
   const int stations = along_rows ? labels_.columns : labels_.rows;
-  for_each_piece(workers_, stations, std::max(kFewestStations, divide_up(stations, workers_.threads())), [&](Index begin, Index end, int) {
-    for (const Track& track : found.tracks) {
-      shift_track(labels_, along_rows, track, &found.positions[track.start], &shifts[track.start], static_cast<int>(begin), static_cast<int>(end));
-    }
-  });
+  for_each_piece(workers_, stations, std::max(kFewestStations, divide_up(stations, workers_.threads())),
+                 [&](Index begin, Index end, int) {
+                   for (const Track& track : found.tracks) {
+                     shift_track(labels_, along_rows, track, &found.positions[track.start], &shifts[track.start],
+                                 static_cast<int>(begin), static_cast<int>(end));
+                   }
+                 });
 }
 
 void Refiner::smooth(double per_length) {
@@ -226,7 +241,8 @@ void Refiner::smooth(double per_length) {
 
 void Refiner::straighten(const BoundaryCode& code) {
   for (const bool along_rows : {true, false}) {
-    move_tracks(along_rows, PathStraightener(code), static_cast<float>(kStraighteningContact * code.segment_cost(kTypicalSegment) / kTypicalSegment));
+    move_tracks(along_rows, PathStraightener(code),
+                static_cast<float>(kStraighteningContact * code.segment_cost(kTypicalSegment) / kTypicalSegment));
   }
 }
 

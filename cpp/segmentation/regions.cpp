@@ -9,13 +9,15 @@ namespace {
 // Leaves are staircases, so they are first merged by length alone, and only where the case is clear.
 constexpr double kRoughShare = 0.25;
 
-RegionGraph describe(const Image& image, const PixelModel& model, const BoundaryCode& code, Runs& runs, Grid<Label> labels, const Workers& workers) {
+RegionGraph describe(const Image& image, const PixelModel& model, const BoundaryCode& code, Runs& runs,
+                     Grid<Label> labels, const Workers& workers) {
   const Label count = runs.split_into_components(workers);
   runs.paint(labels, workers);
   return build_graph(image, model, labels, runs, count, code, workers);
 }
 
-RegionGraph merge_neighbours(const Image& image, const PixelModel& model, const BoundaryCode& code, Grid<Label> labels, const Workers& workers) {
+RegionGraph merge_neighbours(const Image& image, const PixelModel& model, const BoundaryCode& code, Grid<Label> labels,
+                             const Workers& workers) {
   Runs runs(labels, workers);
   RegionGraph graph = describe(image, model, code, runs, labels, workers);
   const Label count = graph.count();
@@ -32,8 +34,8 @@ RegionGraph describe_regions(const Image& image, const PixelModel& model, const 
   return describe(image, model, code, runs, labels, workers);
 }
 
-RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing, Grid<Label> labels,
-                         const Workers& workers) {
+RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
+                         Grid<Label> labels, const Workers& workers) {
   RegionGraph graph = merge_neighbours(image, model, {0, kRoughShare * code.per_length}, labels, workers);
   Refiner rough(image, model, graph, labels, workers);
   rough.smooth(smoothing);

@@ -10,7 +10,7 @@ RegionGraph describe_regions(const Image& image, const PixelModel& model, const 
 
 // Turns a tree's leaves into regions, in place, by merging neighbours and moving boundaries in turn.
 // `smoothing` is the cost per unit length with which boundaries are first moved.
-RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing, Grid<Label> labels,
-                         const Workers& workers);
+RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
+                         Grid<Label> labels, const Workers& workers);
 
 }  // namespace mdlimage::segmentation

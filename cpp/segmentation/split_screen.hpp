@@ -47,7 +47,8 @@ class SplitScreen {
       const auto above = [&](int lane) {
         return row_sums(k, std::min(box_.top + 1 + vector * lanes::kLanes + lane, box_.bottom)).total;
       };
-      return Doubles(Doubles::Half{above(0), above(1), above(2), above(3)}, Doubles::Half{above(4), above(5), above(6), above(7)});
+      return Doubles(Doubles::Half{above(0), above(1), above(2), above(3)},
+                     Doubles::Half{above(4), above(5), above(6), above(7)});
     });
   }
 
@@ -98,7 +99,8 @@ class SplitScreen {
     for (int band = 0; band < static_cast<int>(model_.bands.size()); ++band) {
       const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
       const Doubles sum = first_part(first), squares = first_part(last);
-      cost += band_cost(model_, band, one, sum, squares) + band_cost(model_, band, other, totals_[first] - sum, totals_[last] - squares);
+      cost += band_cost(model_, band, one, sum, squares) +
+              band_cost(model_, band, other, totals_[first] - sum, totals_[last] - squares);
     }
     return lanes::min(one.coded, other.coded) >= kFewestCoded ? cost : lanes::splat(kNever);
   }
@@ -108,17 +110,18 @@ class SplitScreen {
     Floats left, right, left_coded, right_coded;
   };
 
-  [[nodiscard, gnu::always_inline]] Half half(int band, const Doubles& count, const Doubles& sum, const Doubles& squares,
-                                              const std::array<double, 3>& both) const {
+  [[nodiscard, gnu::always_inline]] Half half(int band, const Doubles& count, const Doubles& sum,
+                                              const Doubles& squares, const std::array<double, 3>& both) const {
     const auto left = size_of<Model>(count), right = size_of<Model>(both[0] - count);
-    return {band_cost(model_, band, left, sum, squares), band_cost(model_, band, right, both[1] - sum, both[2] - squares),
-            left.coded, right.coded};
+    return {band_cost(model_, band, left, sum, squares),
+            band_cost(model_, band, right, both[1] - sum, both[2] - squares), left.coded, right.coded};
   }
 
   template <bool Gaps, bool Bound>
   void add_band(int band, int first, int last, std::span<const int> vectors, Floats* costs) const {
     const int sums = 1 + band * Model::kMoments, squares = sums + Model::kMoments - 1;
-    const RowSums sum = row_sums(sums, first), square = row_sums(squares, first), count = Gaps ? row_sums(0, first) : sum;
+    const RowSums sum = row_sums(sums, first), square = row_sums(squares, first),
+                  count = Gaps ? row_sums(0, first) : sum;
     const RowSums last_sum = Bound ? row_sums(sums, last) : sum, last_square = Bound ? row_sums(squares, last) : square;
     const RowSums last_count = Gaps ? row_sums(0, last) : sum;
     const double above = first - box_.top, below = box_.bottom - last;
@@ -131,19 +134,25 @@ class SplitScreen {
                   *left_squares = left_counts + squares * vectors_;
     for (const int vector : vectors) {
       const Doubles upper_count = Gaps ? count.left_of(vector) : offsets(vector) * above;
-      const Doubles lower_count = left_counts[vector] - (Gaps ? last_count.left_of(vector) : offsets(vector) * (last - box_.top));
+      const Doubles lower_count =
+          left_counts[vector] - (Gaps ? last_count.left_of(vector) : offsets(vector) * (last - box_.top));
       const Half upper = half(band, upper_count, sum.left_of(vector), square.left_of(vector), upper_totals);
       const Half lower = half(band, lower_count, left_sums[vector] - last_sum.left_of(vector),
                               left_squares[vector] - last_square.left_of(vector), lower_totals);
       Floats total = (upper.left + upper.right) + (lower.left + lower.right);
-      Floats left = lanes::min(upper.left_coded, lower.left_coded), right = lanes::min(upper.right_coded, lower.right_coded);
+      Floats left = lanes::min(upper.left_coded, lower.left_coded),
+             right = lanes::min(upper.right_coded, lower.right_coded);
       if constexpr (Bound) {
         // The bound is concave in how the rows between are shared out, so it is least when one part takes them all.
-        const auto growth = [dilution](Floats cost, Floats n, Floats more) { return (cost - dilution * (n + more)) * more / n; };
+        const auto growth = [dilution](Floats cost, Floats n, Floats more) {
+          return (cost - dilution * (n + more)) * more / n;
+        };
         const Floats left_between = lanes::narrow(left_counts[vector] - upper_count - lower_count);
         const Floats right_between = all_between - left_between;
-        total += lanes::min(growth(upper.left, upper.left_coded, left_between), growth(lower.left, lower.left_coded, left_between)) +
-                 lanes::min(growth(upper.right, upper.right_coded, right_between), growth(lower.right, lower.right_coded, right_between));
+        total += lanes::min(growth(upper.left, upper.left_coded, left_between),
+                            growth(lower.left, lower.left_coded, left_between)) +
+                 lanes::min(growth(upper.right, upper.right_coded, right_between),
+                            growth(lower.right, lower.right_coded, right_between));
         total = lanes::min(left, right) > 0 ? total : lanes::splat(kNoBound);
         left += left_between;
         right += right_between;

@@ -19,7 +19,7 @@ constexpr float kNever = std::numeric_limits<float>::infinity();
 constexpr float kOutOfReach = 1e4F;
 constexpr int kShortestStretch = 4;
 constexpr int kKnotSpacing = 5;
-constexpr int kSmoothing = 4;  // stations on either side of a knot
+constexpr int kSmoothing = 4;    // stations on either side of a knot
 constexpr int kSlopeWindow = 5;  // stations on either side
 constexpr double kSteepest = 1.5;
 constexpr int kMaxStray = 5;  // pixels between a segment and the track
@@ -173,8 +173,7 @@ void PathStraightener::keep_clear_detail(std::span<const Station> stations, std:
   for (int begin = 0, end = 0; begin < std::ssize(stations); begin = ++end) {
     double loss = 0;
     for (; end < std::ssize(stations) && shifts[end] != 0; ++end) loss += stations[end].cost(shifts[end]);
-    if (loss > corner * (2 + (end - begin) / 4.0))
-      std::fill(&shifts[begin], &shifts[begin] + (end - begin), 0);
+    if (loss > corner * (2 + (end - begin) / 4.0)) std::fill(&shifts[begin], &shifts[begin] + (end - begin), 0);
   }
 }
 

@@ -32,7 +32,8 @@ class TileSearch {
         blocks_(block_index(0, kTile - 1, kTile - 1) + 1),
         sizes_(kTile * kTile + 1) {
     for (int n = 1; n <= kTile * kTile; ++n) {
-      sizes_[n] = {static_cast<float>(coded_count<Model>(n)), 1.0F / n, static_cast<float>(model.size_cost(n) + leaf_cost)};
+      sizes_[n] = {static_cast<float>(coded_count<Model>(n)), 1.0F / n,
+                   static_cast<float>(model.size_cost(n) + leaf_cost)};
     }
   }
 
@@ -254,7 +255,8 @@ class TileSearch {
       if constexpr (Gaps) counts[wedge] = sum_at<kSide>(&counts_[origin], &table.offsets[wedge * kSide]) - count_before;
       const auto [one, other] = leaves(wedge);
       costs[wedge] = one.cost + other.cost;
-      if constexpr (Gaps) costs[wedge] = lanes::min(one.size.coded, other.size.coded) > 0 ? costs[wedge] : lanes::splat(kNever);
+      if constexpr (Gaps)
+        costs[wedge] = lanes::min(one.size.coded, other.size.coded) > 0 ? costs[wedge] : lanes::splat(kNever);
     }
     for (int band = 0; band < image_.bands; ++band) {
       const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
@@ -269,7 +271,8 @@ class TileSearch {
       }
       for (int wedge = 0; wedge < wedges; ++wedge) {
         const auto [one, other] = leaves(wedge);
-        costs[wedge] += model_.cost(band, one.size.coded, fits[wedge]) + model_.cost(band, other.size.coded, other_fits[wedge]);
+        costs[wedge] +=
+            model_.cost(band, one.size.coded, fits[wedge]) + model_.cost(band, other.size.coded, other_fits[wedge]);
       }
     }
     Floats best = lanes::splat(kNever);

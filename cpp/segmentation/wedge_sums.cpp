@@ -27,7 +27,8 @@ class PatchSums {
       sum_along_row(image, moments, patch.top + row, patch.left, patch.right, counted_, along_.data(), kStride);
       for (int pair = 0; pair < pairs_; ++pair) {
         if (!is_needed(pair)) continue;
-        const double *first = &along_[statistic(2 * pair) * kStride], *second = &along_[statistic(2 * pair + 1) * kStride];
+        const double *first = &along_[statistic(2 * pair) * kStride],
+                     *second = &along_[statistic(2 * pair + 1) * kStride];
         Pair* out = &prefix_[Index{pair} * kPlane + row * kStride];
         for (int column = 0; column <= patch.columns(); ++column) out[column] = Pair{first[column], second[column]};
       }

@@ -29,7 +29,9 @@ struct WedgeTable {
       for (int row = 0; row < side; ++row) count += line.cut(row, 0, side);
       return count;
     };
-    const auto smaller_count = [&](const Line& line) { return std::min(first_count(line), side * side - first_count(line)); };
+    const auto smaller_count = [&](const Line& line) {
+      return std::min(first_count(line), side * side - first_count(line));
+    };
     std::vector<Line> all = wedge_lines(side);
     std::ranges::stable_sort(all, std::ranges::greater(), smaller_count);
     choice_cost = static_cast<float>(std::log(all.size()));
@@ -51,7 +53,8 @@ struct WedgeTable {
   }
 
   static const WedgeTable& of_level(int level) {
-    static const std::array<WedgeTable, kTileLevel> tables{WedgeTable(2), WedgeTable(4), WedgeTable(8), WedgeTable(16), WedgeTable(32)};
+    static const std::array<WedgeTable, kTileLevel> tables{WedgeTable(2), WedgeTable(4), WedgeTable(8), WedgeTable(16),
+                                                           WedgeTable(32)};
     return tables[level - 1];
   }
 };

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 from scipy import stats
-from segmentation import reference
-from segmentation.helpers import three_regions
 from skimage import measure
-from yardstick import scenes
 
 import mdlimage as mi
 from mdlimage.segmentation.graph import trace_edges
+from segmentation import reference
+from segmentation.helpers import three_regions
+from yardstick import scenes
 
 WHITE = mi.NoiseModel("gaussian", correlation=0)
 
@@ -44,10 +44,17 @@ def test_data_cost_is_the_likelihood(kind):
             rng.gamma(4, mean / 4),
             lambda x: stats.gamma.logpdf(x, 4, scale=x.mean() / 4),
         ),
-        "poisson": (mi.NoiseModel(gain=1, correlation=0), rng.poisson(mean), lambda x: stats.poisson.logpmf(x, x.mean())),
+        "poisson": (
+            mi.NoiseModel(gain=1, correlation=0),
+            rng.poisson(mean),
+            lambda x: stats.poisson.logpmf(x, x.mean()),
+        ),
     }[kind]
     right, wrong = (
-        (mi.description_length(image, half, model=model), log_density(image[half]).sum() + log_density(image[~half]).sum())
+        (
+            mi.description_length(image, half, model=model),
+            log_density(image[half]).sum() + log_density(image[~half]).sum(),
+        )
         for half in (rows < 32, columns < 32)
     )
     assert wrong[0] - right[0] == pytest.approx(right[1] - wrong[1], rel=2e-3)
@@ -89,7 +96,9 @@ def test_boundary_is_coded_as_its_fewest_straight_segments(white_model, seed):
 def test_every_pixel_edge_is_traced_once(white_model, seed):
     rng = np.random.default_rng(seed)
     labels = measure.label(rng.choice(4, (300, 250), p=[0.05, 0.75, 0.1, 0.1]), connectivity=1).astype(np.int32)
-    pairs = np.sort(np.c_[np.r_[labels[1:].ravel(), labels[:, 1:].ravel()], np.r_[labels[:-1].ravel(), labels[:, :-1].ravel()]])
+    pairs = np.sort(
+        np.c_[np.r_[labels[1:].ravel(), labels[:, 1:].ravel()], np.r_[labels[:-1].ravel(), labels[:, :-1].ravel()]]
+    )
     expected, counts = np.unique(pairs[(pairs[:, 0] > 0) & (pairs[:, 0] != pairs[:, 1])], axis=0, return_counts=True)
     edges = np.sort(trace_edges(labels, white_model, threads=3), order=["one", "other"])
     np.testing.assert_array_equal(np.c_[edges["one"], edges["other"], edges["length"]], np.c_[expected, counts])

@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from segmentation.helpers import assert_sound, same_regions, three_regions
 
 import mdlimage as mi
+from segmentation.helpers import assert_sound, same_regions, three_regions
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -162,7 +162,9 @@ def test_calls_side_by_side_agree(executor):
         pytest.skip("no fork here")
     image = np.tile(PICTURE, (6, 6))
     expected = mi.segment(image, threads=2)
-    pool = ThreadPoolExecutor(4) if executor == "threads" else ProcessPoolExecutor(2, multiprocessing.get_context("fork"))
+    pool = (
+        ThreadPoolExecutor(4) if executor == "threads" else ProcessPoolExecutor(2, multiprocessing.get_context("fork"))
+    )
     with pool:
         for result in pool.map(partial(mi.segment, threads=2), [image] * 4):
             np.testing.assert_array_equal(result.labels, expected.labels)

@@ -2,10 +2,10 @@ import dataclasses
 
 import numpy as np
 import pytest
-from segmentation.helpers import blurred_noise, three_regions
-from yardstick import scenes
 
 import mdlimage as mi
+from segmentation.helpers import blurred_noise, three_regions
+from yardstick import scenes
 
 LEVELS = 1 + 2.0 * three_regions(256)
 

@@ -4,11 +4,11 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+
+import mdlimage as mi
 from segmentation import reference
 from segmentation.helpers import assert_sound, same_regions
 from yardstick import real, scenes
-
-import mdlimage as mi
 
 METHODS = ("wddp", "arp", "cart")
 # Rows and columns, and the share of invalid pixels. The widest has blocks larger than the kernel's tiles.
@@ -26,7 +26,9 @@ def small_image(name, model, bands=None):
     elif model == "poisson":
         image = rng.poisson(30 * level).astype(float)
     else:
-        image = level + np.where(x < 4, 0.1, 1.0).reshape(rows, columns, *[1] * bool(bands)) * rng.normal(size=level.shape)
+        image = level + np.where(x < 4, 0.1, 1.0).reshape(rows, columns, *[1] * bool(bands)) * rng.normal(
+            size=level.shape
+        )
     image[rng.random((rows, columns)) < invalid] = np.nan
     return image
 
@@ -67,7 +69,12 @@ def brute_force(name, model, method, bands):
 
 
 CASES = [(name, "gaussian", method, None) for name in SHAPES for method in METHODS]
-CASES += [(name, model, method, None) for name in ("odd", "wide") for model in ("speckle", "poisson") for method in METHODS[:2]]
+CASES += [
+    (name, model, method, None)
+    for name in ("odd", "wide")
+    for model in ("speckle", "poisson")
+    for method in METHODS[:2]
+]
 CASES += [("holes", "gaussian", method, 2) for method in METHODS[:2]]
 
 
@@ -83,7 +90,9 @@ def test_matches_brute_force(kernels, name, model, method, bands, threads):
     root = tree["length_whole"][0]
     if method == "arp":  # its columns leave out the root's own parameters, and each split's descendants
         splits = tree["split"] != "leaf"
-        found = np.sum(tree["length_whole"][splits] - np.minimum(tree["length_two_way"], tree["length_four_way"])[splits])
+        found = np.sum(
+            tree["length_whole"][splits] - np.minimum(tree["length_two_way"], tree["length_four_way"])[splits]
+        )
     else:
         found = root - min(tree["length_two_way"][0], tree["length_four_way"][0])
     assert found == pytest.approx(saving, rel=1e-5)
@@ -145,7 +154,9 @@ def test_published_code_depends_on_the_unit():
 @pytest.mark.parametrize("seed", [1, 2])
 def test_only_cart_misses_the_variance_patch(seed):
     image, truth = scenes.scene("paper", seed)
-    overlap = {method: real.class_iou(mi.partition(image, method=method).labels, truth, 2) for method in ("arp", "wddp")}
+    overlap = {
+        method: real.class_iou(mi.partition(image, method=method).labels, truth, 2) for method in ("arp", "wddp")
+    }
     assert min(overlap.values()) > 0.85
     assert real.class_iou(mi.partition(image, method="cart").labels, truth, 2) < 0.5
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from segmentation.helpers import assert_sound
 
 import mdlimage as mi
+from segmentation.helpers import assert_sound
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -46,7 +46,9 @@ def test_labels_are_sound(image, method, coarseness, min_size):
 
 @settings(max_examples=200)
 @given(
-    arrays.arrays(st.sampled_from(["f8", "f4", "u1", "i8", "?", "c8"]), arrays.array_shapes(min_dims=3, max_dims=3, max_side=20)),
+    arrays.arrays(
+        st.sampled_from(["f8", "f4", "u1", "i8", "?", "c8"]), arrays.array_shapes(min_dims=3, max_dims=3, max_side=20)
+    ),
     st.sampled_from(["auto", "gaussian", "speckle", "poisson"]),
     st.sampled_from([mi.segment, mi.partition]),
     st.sampled_from(["wddp", "arp"]),

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import rasterio
-from segmentation.helpers import assert_sound
 from skimage import io, segmentation
-from yardstick import real, scenes
 
 import mdlimage as mi
+from segmentation.helpers import assert_sound
+from yardstick import real, scenes
 
 pytestmark = [pytest.mark.usefixtures("data_dir"), pytest.mark.filterwarnings("ignore:Dataset has no geotransform")]
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from matplotlib import pyplot as plt
 from scipy import ndimage
-from segmentation.helpers import three_regions
 from sklearn.cluster import AgglomerativeClustering
 
 import mdlimage as mi
+from segmentation.helpers import three_regions
 
 BOTH = pytest.mark.parametrize("function", [mi.segment, mi.partition])
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from segmentation.helpers import assert_sound, blurred_noise, same_regions, three_regions
-from yardstick import real, scenes
 
 import mdlimage as mi
+from segmentation.helpers import assert_sound, blurred_noise, same_regions, three_regions
+from yardstick import real, scenes
 
 # The variation of information of the best peer, tuned on the truth.
 PEER = {

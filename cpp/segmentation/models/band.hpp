@@ -21,7 +21,8 @@ struct PixelCost {
   float centre, constant, linear, quadratic;
 
   static PixelCost around(double centre, double constant, double linear, double quadratic) {
-    return {static_cast<float>(centre), static_cast<float>(constant), static_cast<float>(linear), static_cast<float>(quadratic)};
+    return {static_cast<float>(centre), static_cast<float>(constant), static_cast<float>(linear),
+            static_cast<float>(quadratic)};
   }
 
   template <typename Value>

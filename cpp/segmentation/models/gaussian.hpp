@@ -11,7 +11,8 @@ namespace mdlimage::segmentation {
 // (n/2 - 1) log(n/2) - n/2 - log Γ((n - 1)/2) - log(π)/2. std::lgamma is not thread-safe.
 inline double sphere_cost(double n) {
   if (n < 100) {
-    return (0.5 * n - 1) * std::log(0.5 * n) - 0.5 * n - std::log(std::tgamma(0.5 * (n - 1)) / std::numbers::inv_sqrtpi);
+    return (0.5 * n - 1) * std::log(0.5 * n) - 0.5 * n -
+           std::log(std::tgamma(0.5 * (n - 1)) / std::numbers::inv_sqrtpi);
   }
   return -std::log(std::numbers::pi * std::numbers::sqrt2) - (11.0 / 12 + (0.5 + 119.0 / 360 / n) / n) / n;  // Stirling
 }

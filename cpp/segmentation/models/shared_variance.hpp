@@ -6,7 +6,7 @@ namespace mdlimage::segmentation {
 
 // A mean per region and unit variance throughout, which makes WDDP the wedgelet CART.
 struct SharedVariance : ModelBase {
-  static constexpr int kMoments = 2;  // the squares cancel between splits, but keep costs small enough for float
+  static constexpr int kMoments = 2;     // the squares cancel between splits, but keep costs small enough for float
   static constexpr int kParameters = 2;  // a leaf costs log(pixels), as in WDDP and in Donoho's CART
 
   template <typename Real, typename Count, typename Wide>

@@ -26,12 +26,15 @@ def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band
     if image is None:
         values, lookup = np.pad(result._sums.means(), ((1, 0), (0, 0)), constant_values=np.nan), labels
     else:
-        values, lookup = _image_values(result, image, thinned, labels), np.arange(labels.size, dtype=np.int32).reshape(labels.shape)
+        values, lookup = (
+            _image_values(result, image, thinned, labels),
+            np.arange(labels.size, dtype=np.int32).reshape(labels.shape),
+        )
     shown = _bands_to_show(values.shape[1], band)
     sparse = np.s_[::4, ::4] if labels.size > 4096 else np.s_[:, :]
     some = lookup[sparse].ravel()
     # Fill values and saturation would wash out the rest, so flat regions set the limits only if nothing else does.
-    in_varied = np.r_[False, result._sums.deviation[:, shown].any(axis=1)][labels[sparse].ravel()]
+    in_varied = np.r_[False, ~_is_fill(result, shown)][labels[sparse].ravel()]
     values, unit = _for_display(values[:, shown], result.model.scale)
     low, high = _limits(values[some[in_varied] if len(np.unique(some[in_varied])) > 3 else some])
 
@@ -44,10 +47,7 @@ def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band
         shades = np.c_[np.nan_to_num(np.clip((values - low) / (high - low), 0, 1)), np.isfinite(values[:, 0])]
         ax.imshow((255 * shades).astype(np.uint8).take(lookup, axis=0), extent=extent)
 
-    if isinstance(result, Partition):
-        lines = _tree_lines(result)
-    else:
-        lines = _boundary_lines(labels) * [row_step, column_step]
+    lines = _tree_lines(result) if isinstance(result, Partition) else _boundary_lines(labels) * [row_step, column_step]
     # One broken line draws much faster than a collection of segments.
     points = np.concatenate([lines - 0.5, np.full((len(lines), 1, 2), np.nan)], axis=1).reshape(-1, 2)
     ax.plot(points[:, 1], points[:, 0], color=color, linewidth=0.6, snap=False)
@@ -68,6 +68,13 @@ def _image_values(result: Regions, image: ArrayLike, thinned: Any, labels: NDArr
     if values.shape != (shape := (*result.labels.shape, result._sums.mean.shape[1])):
         raise ValueError(f"image must have the segmented image's rows, columns and bands {shape}, got {values.shape}")
     return np.where(labels[..., None] > 0, values[thinned], np.nan).reshape(labels.size, -1).astype(np.float64)
+
+
+def _is_fill(result: Regions, bands: list[int]) -> NDArray[np.bool_]:
+    """For each region, whether it is constant or, under speckle, nearly all zeros."""
+    mean, deviation = result._sums.mean[:, bands], result._sums.deviation[:, bands]
+    is_power = result.model.scale in ("intensity", "amplitude")
+    return np.asarray(((deviation == 0) | (is_power & (deviation > 3 * mean))).all(axis=1))
 
 
 def _bands_to_show(count: int, band: int | None) -> list[int]:

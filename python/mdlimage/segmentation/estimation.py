@@ -160,7 +160,9 @@ class _Fit:
         correlation, independence = self._correlation(in_logs * (1 + boost * (1 - in_logs)))
         share = independence * _settled(_band_shares(variogram))
         constant = log_gamma(shape) + shape * (1 - np.log(shape)) - np.log(exponent * self.precision) - log_slope
-        dark = exponent * quantile(median(logs[:, ::4, ::4].reshape(len(logs), -1, logs.shape[-1]).swapaxes(1, 2)), 0.02)
+        dark = exponent * quantile(
+            median(logs[:, ::4, ::4].reshape(len(logs), -1, logs.shape[-1]).swapaxes(1, 2)), 0.02
+        )
         dark = np.floor(np.nan_to_num(dark) - np.maximum(5 * exponent * np.sqrt(log_variance), 3))
         coding = SpeckleCoding(
             "speckle",

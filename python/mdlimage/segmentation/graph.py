@@ -65,23 +65,26 @@ def find_regions(
     coding = coding_of(model)
     planes, base_cost = coding.standardize(pixels, threads)
     costs = coding.boundary_costs(coarseness)
-    labels, statistics, edges = kernels.segment(planes, coding.kernel_model(), method, coding.is_intricate, costs, threads)
+    labels, statistics, edges = kernels.segment(
+        planes, coding.kernel_model(), method, coding.is_intricate, costs, threads
+    )
     return labels, RegionGraph(statistics, edges, base_cost)
 
 
 def describe_regions(
-    pixels: Pixels, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1, *, improve: bool = False
+    pixels: Pixels,
+    labels: Labels,
+    model: NoiseModel,
+    coarseness: float = 1.0,
+    threads: int = 1,
 ) -> tuple[Labels, RegionGraph]:
-    """Number the 4-connected parts of any labelling from 1, and return their graph. Label 0 is left out.
-
-    With `improve`, they are first merged and refined as `find_regions` does with a tree's leaves.
-    """
+    """Number the 4-connected parts of any labelling from 1, and return their graph. Label 0 is left out."""
     coding = coding_of(model)
     if not labels.all():
         pixels = replace(pixels, valid=labels != 0 if pixels.valid is None else pixels.valid & (labels != 0))
     planes, base_cost = coding.standardize(pixels, threads)
     costs = coding.boundary_costs(coarseness)
-    parts, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, improve, costs, threads)
+    parts, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, costs, threads)
     return parts, RegionGraph(statistics, edges, base_cost)
 
 

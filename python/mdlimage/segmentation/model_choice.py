@@ -199,7 +199,9 @@ def _may_be_power(groups: _Groups) -> bool:
     lowest = groups.values.min(axis=0)
     if lowest.min() > 0:
         return True
-    return bool(median(groups.mean(np.where(groups.values <= 0, 1.0, 0.0))) <= 0.1 and median(lowest + 0.3 * groups.level) > 0)
+    return bool(
+        median(groups.mean(np.where(groups.values <= 0, 1.0, 0.0))) <= 0.1 and median(lowest + 0.3 * groups.level) > 0
+    )
 
 
 def _is_backscatter(groups: _Groups) -> bool:

@@ -93,6 +93,6 @@ def _as_published(coding: GaussianCoding) -> GaussianCoding:
         coding,
         kernel="published",
         floor=np.full_like(coding.floor, _PUBLISHED_FLOOR),
-        pixel_cost=float(np.sum(log_unit + 0.5 * np.log(2 * np.pi * np.e))),
+        pixel_cost=float(np.sum(log_unit + 0.5 * (np.log(2 * np.pi) + 1))),
         region_cost=-2 * log_unit,
     )

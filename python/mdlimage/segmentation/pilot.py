@@ -18,12 +18,14 @@ _QUARTILE_STEP = 0.45  # of white noise with unit variance
 def find_sharp_regions(cells: NDArray[np.float32]) -> NDArray[np.int32] | None:
     """Labels (CELL, CELL, cells) for (bands, CELL, CELL, cells), or None unless their boundaries are sharp."""
     bands, _, _, count = cells.shape
-    steps = np.concatenate([np.abs(np.diff(cells, axis=axis)).reshape(bands, -1, count)[:, ::3] for axis in (1, 2)], axis=1)
+    steps = np.concatenate(
+        [np.abs(np.diff(cells, axis=axis)).reshape(bands, -1, count)[:, ::3] for axis in (1, 2)], axis=1
+    )
     noise = quantile((steps / (steps > 0)).swapaxes(1, 2), 0.25) / _QUARTILE_STEP  # rounding makes many zeros
     # The cells stand in a column, with an invalid row between them.
-    planes = np.full((bands, count, CELL + 1, CELL), np.nan, np.float32)
-    planes[:, :, :CELL] = (cells / np.nan_to_num(noise, nan=1)[:, None, None]).transpose(0, 3, 1, 2)
-    planes = np.minimum(planes, 1e7).reshape(bands, -1, CELL)
+    stacked = np.full((bands, count, CELL + 1, CELL), np.nan, np.float32)
+    stacked[:, :, :CELL] = (cells / np.nan_to_num(noise, nan=1)[:, None, None]).transpose(0, 3, 1, 2)
+    planes = np.minimum(stacked, 1e7).reshape(bands, -1, CELL)
     planes[:, np.isnan(planes).any(axis=0)] = np.nan
     model = np.zeros(bands, kernels.BAND)
     model["weight"] = 1

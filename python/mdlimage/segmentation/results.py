@@ -250,7 +250,8 @@ class Segmentation(Regions):
         """
         if check_positive("coarseness", coarseness) < self._finest.coarseness:
             raise ValueError(
-                f"coarseness must be at least {self._finest.coarseness:g}, got {coarseness}: call segment for finer regions"
+                f"coarseness must be at least {self._finest.coarseness:g}, got {coarseness}"
+                ": call segment for finer regions"
             )
         return self._finest.cut(coarseness, self._min_size, check_threads(None))
 

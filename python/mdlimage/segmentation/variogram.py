@@ -47,8 +47,13 @@ def measure_variogram(cells: Floats) -> Variogram:
         down, across = _Axis(values, unit, None), _Axis(values.swapaxes(1, 2), unit, None)
         is_mosaic = False
         few = slice(None, None, -(-values.shape[-1] // _PILOT_CELLS))
-        if (down.may_have_edges or across.may_have_edges) and (labels := find_sharp_regions(values[..., few])) is not None:
-            within = _Axis(values[..., few], unit[:, few], labels), _Axis(values[..., few].swapaxes(1, 2), unit[:, few], labels.swapaxes(0, 1))
+        if (down.may_have_edges or across.may_have_edges) and (
+            labels := find_sharp_regions(values[..., few])
+        ) is not None:
+            within = (
+                _Axis(values[..., few], unit[:, few], labels),
+                _Axis(values[..., few].swapaxes(1, 2), unit[:, few], labels.swapaxes(0, 1)),
+            )
             if is_mosaic := all(axis.is_uniform and axis.correlation[0] < _NEARLY_WHITE for axis in within):
                 (down, across), cells = within, cells[..., few]
     variance = (down.variance + across.variance) / 2
@@ -109,7 +114,11 @@ class _Axis:
             if lag == 2:
                 self.steps: Singles = differences
         halves *= unit**2 / 2
-        self._read_off(halves, bool(labels is None and np.count_nonzero(self.steps != 0) < _SPARSE_SHARE * np.count_nonzero(valid)), labels is not None)
+        self._read_off(
+            halves,
+            bool(labels is None and np.count_nonzero(self.steps != 0) < _SPARSE_SHARE * np.count_nonzero(valid)),
+            labels is not None,
+        )
 
     def _read_off(self, halves: Floats, is_sparse: bool, is_within_regions: bool) -> None:
         """Find where γ levels off, each cell's variance there, and the correlation at the lags before."""
