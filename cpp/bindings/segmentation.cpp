@@ -157,14 +157,20 @@ py::tuple measure(const Array<Label>& labels, Label count, const py::array_t<Val
                         to_array(std::move(sums), {count, bands, kValueWidth}));
 }
 
-}  // namespace
-
-void bind_segmentation(py::module_& module) {
+// pybind11's register is shared by the process, in which tests load a module for each instruction set.
+void register_records() {
+  if (py::detail::get_numpy_internals().get_type_info<Band>(false) != nullptr) return;
   PYBIND11_NUMPY_DTYPE(Band, weight, floor, prior, spread, region_cost);
   PYBIND11_NUMPY_DTYPE(Box, top, left, bottom, right);
   PYBIND11_NUMPY_DTYPE(Line, row0, column0, row1, column1);
   PYBIND11_NUMPY_DTYPE(Node, parent, box, split, wedge, label, whole, two_way, four_way);
   PYBIND11_NUMPY_DTYPE(Edge, one, other, length, cost);
+}
+
+}  // namespace
+
+void bind_segmentation(py::module_& module) {
+  register_records();
   module.attr("BAND") = py::dtype::of<Band>();
   module.attr("EDGE") = py::dtype::of<Edge>();
   module.def("partition", &partition);

@@ -132,12 +132,12 @@ def test_bands_with_shared_noise_reveal_their_difference():
 @pytest.mark.parametrize("kind", ["fields", "speckle4", "photons"])
 @pytest.mark.parametrize("fill", [0, -9999, 1e5])
 def test_constant_area_is_one_region_and_spoils_no_other(kind, fill):
-    image, truth = scenes.scene(kind, 1, 256)
+    image, truth = scenes.scene(kind, 1)
     image = image.astype(float)
-    image[:, :150] = fill
+    image[:, :300] = fill
     labels = mi.segment(image).labels
-    assert np.ptp(labels[:, :150]) == 0
-    assert scenes.scores(labels[:, 150:], truth[:, 150:])["ari"] > 0.95
+    assert np.ptp(labels[:, :300]) == 0
+    assert scenes.scores(labels[:, 300:], truth[:, 300:])["ari"] > 0.98
 
 
 def test_small_object_in_a_large_flat_image_is_found():
