@@ -20,7 +20,7 @@ enum BoundaryColumn { kX, kY, kStepX, kStepY, kParameter, kBoundaryColumns };
 using Boundary = Rows<kBoundaryColumns>;
 using BoundaryView = Eigen::Map<const Boundary>;
 
-inline constexpr int kMaxNodes = 1 << 20;
+inline constexpr int kMaxNodes = 1'048'576;
 
 struct Quadrature {
   double frequency = 0;      // the highest to integrate, in cycles per unit length

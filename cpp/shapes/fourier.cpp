@@ -67,7 +67,7 @@ struct Lanes {
 // Calls run(lanes, worker) for all frequencies, in tasks long enough to be worth a thread.
 template <typename Run>
 void for_each_lanes(const Pairs& uv, Index terms_per_frequency, const Workers& workers, const Run& run) {
-  constexpr Index kTermsPerTask = 1 << 18;
+  constexpr Index kTermsPerTask = 262'144;
   const Index size = kDoubleLanes * (1 + kTermsPerTask / (kDoubleLanes * (terms_per_frequency + 1)));
   workers.for_each((uv.rows() + size - 1) / size, [&](std::size_t task, int worker) {
     const Index start = static_cast<Index>(task) * size;

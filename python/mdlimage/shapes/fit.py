@@ -50,7 +50,7 @@ def fit_shape(
     start
         First outlines, as `tomia` takes them: the fit of the frame before, say.
     fixed_topology
-        Whether to keep the number of curves in `start`, or in the first image if there is no `start`.
+        Whether to keep the curves in `start`, neither adding nor removing any.
     progress
         Whether to show a progress bar.
     threads
@@ -77,4 +77,5 @@ def fit_shape(
             threads=threads,
         )
         rings = None if start is None else data.rings_from(start)
-        return report(Search(data.with_few_coils(), rings, bool(fixed_topology), advance).run())
+        data = data.with_few_coils()
+        return report(Search(data, rings, bool(fixed_topology), advance).run(), data)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.contour import Contour
+from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.model.explanation import Explanation
 from mdlimage.shapes.model.interiors import FlatInterior, Interior
 from mdlimage.shapes.model.nesting import Nesting
@@ -22,8 +23,8 @@ _PREVIEW_SAMPLES = 2**16
 _MISFIT_CONCENTRATION = 1.25
 
 
-def report(outcome: Outcome) -> ShapeFit:
-    """Return the public result of a search."""
+def report(outcome: Outcome, measured: Measurements) -> ShapeFit:
+    """Return the public result of a search of these measurements."""
     state = outcome.settled.explanation
     data, unit = state.data, state.data.length_unit
     nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
@@ -58,7 +59,7 @@ def report(outcome: Outcome) -> ShapeFit:
         _relative_contrasts=tuple(state.curves[i].contrast for i in order),
         _deviations=tuple(deviations[i] * unit for i in order),
         # Without the scene, whose functions might not pickle.
-        _preview=replace(data.lowest(_PREVIEW_SAMPLES), scene=Scene((), None)).copied(),
+        _preview=replace(measured.lowest(_PREVIEW_SAMPLES), scene=Scene((), None)).copied(),
     )
     # Curves that cross share some area, which only their union counts once.
     return replace(fit, area=float(fit.geometry.area)) if nesting.any_cross else fit

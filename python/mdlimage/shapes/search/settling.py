@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlimage.shapes.arrays import Floats
 from mdlimage.shapes.data.measurements import Measurements
+from mdlimage.shapes.descriptors import counter_clockwise, order_of, with_order
 from mdlimage.shapes.geometry import extent_of, filled, is_simple, ring_area, rings_of
 from mdlimage.shapes.least_squares import minimize
 from mdlimage.shapes.model.curves import MAX_CURVE_ORDER, Curve
@@ -18,6 +20,7 @@ MAX_CURVES = 64
 _MOST_HARMONICS = 320  # over all curves
 _STEPS_PER_ROUND = 5
 _TOLERANCE = 0.03  # nats
+_HEAVY_WORK = 1e9  # above which Jacobians are too large to keep
 _SMALL_CHANGE = 0.1  # in the log of any prior deviation or noise level
 
 
@@ -86,7 +89,7 @@ def settle(
         # White noise overstates the length of a fresh start, so it is judged by the noise that would suit it.
         hope = now - _gain_from_colour(moved) if to_beat < now else now
         state, change = _retuned(moved, may_colour=converged or rounds - remaining > 2)
-        if moved.work > 1e9:
+        if moved.work > _HEAVY_WORK:
             state.quadratic()  # while the Jacobian that it shares is there
             for large in (moved, state):
                 large.rendering.forget_jacobian()
@@ -142,6 +145,15 @@ def _is_sound(curve: Curve) -> bool:
     return is_simple(curve.coefficients) and not _has_left(curve)
 
 
+def _untangled(coefficients: Floats) -> Floats:
+    """Return the descriptors with as many of the highest set to zero as it takes for the curve to be simple."""
+    order = kept = order_of(coefficients)
+    while kept > 1 and not is_simple(coefficients):
+        kept = kept * 3 // 4
+        coefficients = counter_clockwise(with_order(with_order(coefficients, kept), order))
+    return coefficients
+
+
 def _repaired(state: Explanation, fixed_topology: bool, attempt: int) -> Explanation:
     """Return the explanation with each curve that crosses itself replaced by the outlines of what it encloses."""
     curves = []
@@ -158,6 +170,7 @@ def _repaired(state: Explanation, fixed_topology: bool, attempt: int) -> Explana
             if rank == 0 or abs(ring_area(ring)) >= max(0.1 * abs(ring_area(rings[0])), state.data.highest**-2):
                 sign = np.sign(ring_area(ring)) if len(rings) > 1 else 1
                 new = Curve.from_ring(ring, sign * curve.contrast, curve.own_contrast, curve.order)
+                new = replace(new, coefficients=_untangled(new.coefficients))
                 roughness = min(curve.spectrum.roughness, new.radius / 4) / attempt
                 curves.append(replace(new, spectrum=replace(curve.spectrum, roughness=roughness)))
     return state.with_curves(curves[:MAX_CURVES])
