@@ -93,7 +93,7 @@ inline unsigned nonzero_bits(Ints values) {
   return _mm256_movemask_ps(std::bit_cast<__m256>(values != 0));
 #else
   unsigned bits = 0;
-  for (int lane = 0; lane < kLanes; ++lane) bits |= static_cast<unsigned>(values[lane] != 0) << lane;
+  for (unsigned lane = 0; lane < kLanes; ++lane) bits |= static_cast<unsigned>(values[lane] != 0) << lane;
   return bits;
 #endif
 }
@@ -101,7 +101,10 @@ inline unsigned nonzero_bits(Ints values) {
 inline bool any(Ints mask) { return nonzero_bits(mask) != 0; }
 
 inline double magnitude(double value) { return std::abs(value); }
-inline Floats magnitude(Floats values) { return std::bit_cast<Floats>(std::bit_cast<Ints>(values) & 0x7fffffff); }
+inline Floats magnitude(Floats values) {
+  using Bits = std::uint32_t __attribute__((vector_size(4 * kLanes)));
+  return std::bit_cast<Floats>(std::bit_cast<Bits>(values) & 0x7fffffffU);
+}
 
 inline double log(double value) { return std::log(value); }
 

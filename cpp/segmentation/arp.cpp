@@ -14,7 +14,7 @@ namespace mdlimage::segmentation {
 namespace {
 
 constexpr int kSeedTile = 32;
-constexpr Index kSmallBlock = 1 << 16;  // pixels
+constexpr Index kSmallBlock = 65536;  // pixels
 
 template <typename Model>
 class Splitter {

@@ -12,21 +12,19 @@ namespace {
 constexpr std::array<int, 4> kRowStep{0, 1, 0, -1};
 constexpr std::array<int, 4> kColumnStep{1, 0, -1, 0};
 
-constexpr Step reverse(Step step) { return static_cast<Step>(step ^ 2); }
-
 // The four pixels round a corner. A step has pixel [step] on its left and the next one on its right.
 struct Corner {
   std::array<Label, 4> pixels;
 
-  [[nodiscard]] Label left_of(int step) const { return pixels[step]; }
-  [[nodiscard]] Label right_of(int step) const { return pixels[(step + 1) % 4]; }
+  [[nodiscard]] Label left_of(unsigned step) const { return pixels[step]; }
+  [[nodiscard]] Label right_of(unsigned step) const { return pixels[(step + 1) % 4]; }
 
   // A bit for each step that follows a boundary between two regions.
   [[nodiscard]] unsigned exits() const {
     unsigned bits = 0;
-    for (int step = 0; step < 4; ++step) {
+    for (unsigned step = 0; step < 4; ++step) {
       const Label left = left_of(step), right = right_of(step);
-      bits |= static_cast<unsigned>((left != right) & (left != 0) & (right != 0)) << step;
+      bits |= static_cast<unsigned>(left != right && std::min(left, right) != 0) << step;
     }
     return bits;
   }
@@ -90,8 +88,8 @@ class Tracer {
   }
 
   [[nodiscard]] bool is_traced(int row, int column, Step step) const {
-    const Index index = bit(row, column, step);
-    return (traced_[index / 8].load(std::memory_order_relaxed) >> (index % 8) & 1) != 0;
+    const std::size_t index = bit(row, column, step);
+    return (traced_[index / 8].load(std::memory_order_relaxed) & 1U << (index % 8)) != 0;
   }
 
  private:
@@ -110,8 +108,8 @@ class Tracer {
            step % 2;
   }
   void mark(int row, int column, Step step) {
-    const Index index = bit(row, column, step);
-    traced_[index / 8].fetch_or(1 << (index % 8), std::memory_order_relaxed);
+    const std::size_t index = bit(row, column, step);
+    traced_[index / 8].fetch_or(1U << (index % 8), std::memory_order_relaxed);
   }
 
   Grid<const Label> labels_;

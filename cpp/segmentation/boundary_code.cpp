@@ -19,7 +19,7 @@ Point longest_segment(std::span<const Step> path) {
   int sideways = -1;
   for (const Step step : path) {
     if (step != path[0]) {
-      if ((step ^ path[0]) == 2 || (sideways >= 0 && step != sideways)) break;
+      if (step == reverse(path[0]) || (sideways >= 0 && step != sideways)) break;
       sideways = step;
     }
     const Point next{end.x + 1, end.y + static_cast<int>(step != path[0])};

@@ -8,6 +8,8 @@ namespace mdlimage::segmentation {
 // A step along one pixel edge.
 enum Step : std::uint8_t { kRight, kDown, kLeft, kUp };
 
+constexpr Step reverse(Step step) { return static_cast<Step>((step + 2) % 4); }
+
 // A boundary is sent as a chain of digital straight segments, so that straight boundaries are cheap.
 struct BoundaryCode {
   double per_corner, per_length;

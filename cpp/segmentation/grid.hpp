@@ -40,6 +40,9 @@ struct Image {
   [[nodiscard]] Index size() const { return Index{rows} * columns; }
 };
 
+// The side of the blocks at one level of a quadtree.
+constexpr int side_of(int level) { return static_cast<int>(1U << static_cast<unsigned>(level)); }
+
 constexpr int divide_up(int count, int step) { return (count + step - 1) / step; }
 
 // Runs work(begin, end, worker) on pieces of 0..count-1 whose bounds do not depend on the number of threads.
@@ -52,6 +55,6 @@ void for_each_piece(const Workers& workers, Index count, Index piece, const Work
 }
 
 // The number of rows that makes a task worth handing to a thread.
-constexpr int rows_per_task(int columns) { return std::max(1, (1 << 16) / columns); }
+constexpr int rows_per_task(int columns) { return std::max(1, 65536 / columns); }
 
 }  // namespace mdlimage::segmentation

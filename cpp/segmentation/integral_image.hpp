@@ -65,7 +65,7 @@ class IntegralImage {
   static std::unique_ptr<double[]> allocate(Index count) {
     std::unique_ptr<double[]> values(new double[count]);
 #ifdef __linux__
-    constexpr std::size_t kHugePage = std::size_t{1} << 21;
+    constexpr std::size_t kHugePage = std::size_t{1} << 21U;
     void* start = values.get();
     std::size_t bytes = count * sizeof(double);
     if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) madvise(start, bytes, MADV_HUGEPAGE);

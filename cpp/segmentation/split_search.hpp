@@ -84,6 +84,7 @@ class SplitSearch {
   }
 
  private:
+  static constexpr Index kWorkPerCheckpoint = 65536;
   static constexpr int kMostHalvings = 5;
   static constexpr int kFewestBoundedRows = 4;
   // More candidates than this within rounding error of each other are ties, as in a flat block.
@@ -94,12 +95,13 @@ class SplitSearch {
     if (Model::kDilution == 0) return 1;
     const double rows = gain * box_.rows() / (Model::kDilution * weight_ * count());
     if (rows < kFewestBoundedRows) return 1;
-    return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(rows, double{1 << kMostHalvings}))));
+    return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(rows, double{side_of(kMostHalvings)}))));
   }
 
   // Searches the four-way splits at rows first..last, for the vectors of columns that are still open.
   void search_rows(int first, int last, std::span<int> open) {
-    if ((work_ += std::ssize(open) * integral_.width()) > 1 << 16) {
+    work_ += std::ssize(open) * integral_.width();
+    if (work_ > kWorkPerCheckpoint) {
       workers_.checkpoint();
       work_ = 0;
     }

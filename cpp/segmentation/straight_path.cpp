@@ -23,17 +23,18 @@ constexpr int kSmoothing = 4;    // stations on either side of a knot
 constexpr int kSlopeWindow = 5;  // stations on either side
 constexpr double kSteepest = 1.5;
 constexpr int kMaxStray = 5;  // pixels between a segment and the track
-constexpr int kFractionBits = 16;
+constexpr unsigned kFractionBits = 16;
+constexpr int kOne = 1U << kFractionBits;
 
 // Heights, in half pixels, of a straight segment at the middle of successive stations.
 class Ramp {
  public:
   Ramp(int rise, int length)
-      : slope_(static_cast<int>(static_cast<float>(rise) * (static_cast<float>(1 << kFractionBits) / length))),
-        height_((slope_ + (1 << kFractionBits)) / 2) {}
+      : slope_(static_cast<int>(static_cast<float>(rise) * (static_cast<float>(kOne) / length))),
+        height_((slope_ + kOne) / 2) {}
 
   int next() {
-    const int height = height_ >> kFractionBits;
+    const int height = height_ >> kFractionBits;  // NOLINT(bugprone-signed-bitwise): rounds down
     height_ += slope_;
     return height;
   }
@@ -159,7 +160,7 @@ void PathStraightener::draw_chain(std::span<const Station> stations, std::span<i
     Ramp ramp(end->lowest + height - start.lowest - start_height, end->station - start.station);
     for (int index = start.station; index < end->station; ++index) {
       const Station& station = stations[index];
-      const int position = (start.lowest + start_height + ramp.next() + 1) >> 1;
+      const int position = static_cast<int>(std::floor(0.5 * (start.lowest + start_height + ramp.next() + 1)));
       shifts[index] = std::clamp(position - station.position, station.least, station.most);
     }
     end = &start;

@@ -53,7 +53,7 @@ class TileSearch {
     if (row >= tile.rows() || column >= tile.columns()) return;
     const Block& block = blocks_[block_index(level, row, column)];
     if (block.choice[lane] == kEmpty) return;
-    const int top = tile.top + row, left = tile.left + column, side = 1 << level;
+    const int top = tile.top + row, left = tile.left + column, side = side_of(level);
     Node node{.parent = parent,
               .box = {top, left, std::min(top + side, tile.bottom), std::min(left + side, tile.right)},
               .whole = block.whole[lane],
@@ -99,8 +99,8 @@ class TileSearch {
   };
 
   static constexpr int block_index(int level, int row, int column) {
-    const int across = kTile >> level;
-    return (across * across - 1) / 3 + (row >> level) * across + (column >> level);
+    const int across = kTile / side_of(level);
+    return (across * across - 1) / 3 + row / side_of(level) * across + column / side_of(level);
   }
 
   // Fills the row prefix sums. Returns whether any pixel is invalid or outside the image.
@@ -184,7 +184,7 @@ class TileSearch {
 
   template <int Level, bool Gaps>
   [[gnu::always_inline]] Solved solve(int row, int column) {
-    constexpr int kSide = 1 << Level;
+    constexpr int kSide = side_of(Level);
     if (Gaps && (row >= rows_ || column >= columns_)) return {Floats{}, Floats{}};
     Solved quad{lanes::splat(kNever), Floats{}};
     if constexpr (Level > 0) {
@@ -239,7 +239,7 @@ class TileSearch {
 
   template <int Level, bool Gaps, typename Count>
   [[gnu::noinline]] void try_wedges(int origin, Count count, Block& block) const {
-    constexpr int kSide = 1 << Level;
+    constexpr int kSide = side_of(Level);
     const WedgeTable& table = WedgeTable::of_level(Level);
     const int wedges = table.count_with_at_least(Model::kMinCount);
     std::array<Floats, kMostWedges> costs, counts;

@@ -50,7 +50,7 @@ Tracks find_tracks(Grid<const Label> labels, bool along_rows, const Workers& wor
   std::vector<int> owners(crossings.size());
   Index previous = 0;  // the first crossing that the current one, or a later one, might continue
   for (Index index = 0; index < std::ssize(crossings); ++index) {
-    if (index % (1 << 16) == 0) workers.checkpoint();
+    if (index % 65536 == 0) workers.checkpoint();
     const Crossing& here = crossings[index];
     const std::pair earliest(here.station - 1, here.position - kMaxJump);
     while (std::pair(crossings[previous].station, crossings[previous].position) < earliest) ++previous;

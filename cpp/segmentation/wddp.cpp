@@ -20,7 +20,7 @@ constexpr int kFirstSeedWedgeLevel = 3;
 double shortest(const Node& node) { return std::min({node.whole, node.two_way, node.four_way}); }
 
 Box block_box(const Image& image, int level, Index index) {
-  const int side = 1 << level, across = divide_up(image.columns, side);
+  const int side = side_of(level), across = divide_up(image.columns, side);
   const auto top = static_cast<int>(index / across) * side, left = static_cast<int>(index % across) * side;
   return {top, left, std::min(top + side, image.rows), std::min(left + side, image.columns)};
 }
@@ -67,7 +67,7 @@ void try_wedges(const LeafCode<Model>& code, double leaf_cost, const WedgeSums& 
 template <typename Model>
 std::vector<Branch> join_level(const Image& image, const Model& model, double leaf_cost, const WedgeSums& sums,
                                const std::vector<Branch>& below, const Workers& workers) {
-  const int half = 1 << (sums.level - 1), across = divide_up(image.columns, half);
+  const int half = side_of(sums.level - 1), across = divide_up(image.columns, half);
   const LeafCode code(model, 0);
   std::vector<Branch> branches(sums.blocks);
   for_each_piece(workers, sums.blocks, 16, [&](Index begin, Index end, int) {

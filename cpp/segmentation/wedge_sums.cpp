@@ -37,7 +37,7 @@ class PatchSums {
 
   // Appends the patch's share of each block of a level that it meets.
   void sum_level(const WedgeSums& level, std::vector<double>& out) {
-    const int side = 1 << level.level, span = std::min(side, patch_.columns());
+    const int side = side_of(level.level), span = std::min(side, patch_.columns());
     cuts_.resize(level.lines.size());
     for (std::size_t wedge = 0; wedge < cuts_.size(); ++wedge) {
       const Line line = level.lines[wedge].shifted(-(patch_.top % side), -(patch_.left % side));
@@ -87,9 +87,9 @@ class PatchSums {
     Cuts offsets;  // those past the last row point at a zero
     int count = 0;
     for (int row = 0; row < kPatchRows; ++row) {
-      const int inside = -static_cast<int>(row < rows), column = std::min(left + cuts[row], columns) & inside;
+      const int inside = static_cast<int>(row < rows), column = std::min(left + cuts[row], columns) * inside;
       count += column;
-      offsets[row] = column + (row * kStride & inside);
+      offsets[row] = column + row * kStride * inside;
     }
     for (int pair = 0; pair < pairs_ && is_needed(pair); ++pair) {
       const Pair* plane = &prefix_[Index{pair} * kPlane];
@@ -114,7 +114,7 @@ class PatchSums {
 
 void add_patch(const Image& image, const Box& patch, const double* share, std::vector<WedgeSums>& levels) {
   for (WedgeSums& level : levels) {
-    const int side = 1 << level.level;
+    const int side = side_of(level.level);
     const Index first = Index{patch.top / side} * divide_up(image.columns, side) + patch.left / side;
     const Index count = divide_up(patch.columns(), side) * level.block_size();
     double* to = &level.values[first * level.block_size()];
@@ -129,8 +129,8 @@ std::vector<WedgeSums> sum_wedges(const Image& image, int moments, int first_lev
                                   const Workers& workers) {
   std::vector<WedgeSums> levels;
   for (int level = first_level; level <= last_level; ++level) {
-    const Index blocks = Index{divide_up(image.rows, 1 << level)} * divide_up(image.columns, 1 << level);
-    levels.push_back({level, 1 + moments * image.bands, blocks, wedge_lines(1 << level), {}});
+    const Index blocks = Index{divide_up(image.rows, side_of(level))} * divide_up(image.columns, side_of(level));
+    levels.push_back({level, 1 + moments * image.bands, blocks, wedge_lines(side_of(level)), {}});
     levels.back().values.resize(blocks * levels.back().block_size());
   }
   if (levels.empty()) return levels;

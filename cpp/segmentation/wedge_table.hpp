@@ -6,12 +6,13 @@
 #include <set>
 #include <vector>
 
+#include "segmentation/grid.hpp"
 #include "segmentation/wedges.hpp"
 
 namespace mdlimage::segmentation {
 
 constexpr int kTileLevel = 5;
-constexpr int kTile = 1 << kTileLevel;
+constexpr int kTile = side_of(kTileLevel);
 constexpr int kPrefixStride = kTile + 1;
 constexpr int kMostWedges = 80;
 

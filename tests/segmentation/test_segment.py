@@ -82,6 +82,21 @@ def test_small_regions_are_not_taken_for_correlated_noise(side, contrast):
     assert scenes.scores(result.labels, rows * 100 + columns)["ari"] > 0.8
 
 
+@pytest.mark.parametrize("contrast", [10, 50])
+def test_blurred_edge_is_one_boundary(contrast):
+    truth = three_regions(192)
+    image = ndimage.gaussian_filter(1.0 * contrast * truth, 1.5) + np.random.default_rng(0).normal(size=truth.shape)
+    result = mi.segment(image)
+    assert_sound(result)
+    assert result.n_regions == 3
+    assert scenes.scores(result.labels, truth)["ari"] > 0.93
+
+
+def test_thin_region_is_kept_where_other_edges_are_sharp():
+    truth = np.repeat([0, 1, 2, 4, 6], [50, 3, 35, 30, 42]) * np.ones((100, 1), int)
+    assert same_regions(mi.segment(20 * truth + np.random.default_rng(0).normal(size=truth.shape)).labels, truth)
+
+
 def test_shading_is_not_cut_into_many_terraces():
     rows, columns = np.indices((256, 256))
     disc = np.hypot(rows - 100, columns - 120) < 50

@@ -51,6 +51,7 @@ class Coding:
     independence: float  # the share of pixels that count as independent
     boundary_scale: float  # correlated noise hides detail, so boundaries are sent more coarsely
     is_intricate: bool  # whether regions of a few pixels are likely, and worth a slower search
+    is_blurred: bool  # whether strong edges are spread over several pixels
     weight: Floats
     floor: Floats
     pixel_cost: float  # nats a pixel that no labelling changes

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -147,7 +148,8 @@ class _Fit:
             unit = np.where(self.centre > 0, self.centre, np.where(sample.ordered[:, -1] > 0, sample.ordered[:, -1], 1))
             offset, log_slope = np.zeros(len(cells)), -np.log(unit)
             logs = np.log(np.where(cells > 0, cells, np.nan) / _per_band(unit))
-        variogram = measure_variogram(logs)
+        # Speckle hides the blur of its edges, which is that of the speckle itself.
+        variogram = replace(measure_variogram(logs), is_blurred=False)
         log_variance = np.clip(self._variance(variogram, logs), 1e-6, 1e4)
         if self.given.looks is None:
             shape = _settled(np.array([_inverse_trigamma(value) for value in (log_variance * exponent**2).tolist()]))
@@ -209,6 +211,7 @@ class _Fit:
             "unit": np.maximum(unit * self.sample.unit, np.finfo(np.float64).tiny),
             "independence": independence,
             "boundary_scale": _boundary_scale(independence, len(self.sample.bands), variogram.is_smooth),
+            "is_blurred": variogram.is_blurred and not self.noiseless,
             "is_intricate": self.noiseless or variogram.is_mosaic,
         }
 

@@ -11,6 +11,7 @@ from mdlimage.segmentation.coding import Floats
 from mdlimage.segmentation.noise_model import NoiseModel, coding_of
 from mdlimage.segmentation.pixels import Pixels
 from mdlimage.segmentation.table import Labels
+from mdlimage.segmentation.transitions import dissolve_transitions
 
 Edges = NDArray[np.void]
 
@@ -68,6 +69,10 @@ def find_regions(
     labels, statistics, edges = kernels.segment(
         planes, coding.kernel_model(), method, coding.is_intricate, costs, threads
     )
+    if coding.is_blurred and len(edges):
+        sizes, sums = statistics[:, :1], statistics[:, 1 :: (statistics.shape[1] - 1) // len(planes)]
+        labels = dissolve_transitions(sizes[:, 0], sums / sizes, edges).take(labels)
+        labels, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, costs, threads)
     return labels, RegionGraph(statistics, edges, base_cost)
 
 

@@ -21,7 +21,9 @@ _LEVEL_GROWTH = 1.045  # from one lag to the next
 _FAR_GROWTH = 1.15  # from lag 2 on: more is not the usual correlation of an oversampled image
 _FADED_SLOPE = 0.3  # of the steepest
 _MOST_TAIL_SCATTER = 1.1
+_BLURRED_RATIO = 0.44
 _PILOT_CELLS = 48
+_FLAT = 1.08
 _NEARLY_WHITE = 0.15
 _FEWEST_PAIRS = 12
 _SPARSE_SHARE = 0.125  # of pairs that differ: with fewer, one cell's variogram means little
@@ -35,6 +37,7 @@ class Variogram:
     band_correlation: Floats  # (bands, bands)
     is_smooth: bool  # whether γ never levels off, as with shading and texture
     is_mosaic: bool  # whether most cells hold sharp boundaries
+    is_blurred: bool  # whether strong edges are spread over several pixels
 
 
 def measure_variogram(cells: Floats) -> Variogram:
@@ -45,7 +48,7 @@ def measure_variogram(cells: Floats) -> Variogram:
     values = (centred / unit[:, None, None]).astype(np.float32)
     with np.errstate(all="ignore"):  # NaN marks what cannot be measured
         down, across = _Axis(values, unit, None), _Axis(values.swapaxes(1, 2), unit, None)
-        is_mosaic = False
+        is_blurred, is_mosaic = _has_blurred_edges(down.halves + across.halves), False
         few = slice(None, None, -(-values.shape[-1] // _PILOT_CELLS))
         if (down.may_have_edges or across.may_have_edges) and (
             labels := find_sharp_regions(values[..., few])
@@ -54,7 +57,11 @@ def measure_variogram(cells: Floats) -> Variogram:
                 _Axis(values[..., few], unit[:, few], labels),
                 _Axis(values[..., few].swapaxes(1, 2), unit[:, few], labels.swapaxes(0, 1)),
             )
-            if is_mosaic := all(axis.is_uniform and axis.correlation[0] < _NEARLY_WHITE for axis in within):
+            # Noise of several levels must be white beyond doubt, or it is a photograph's texture.
+            if is_mosaic := all(
+                axis.correlation[0] < _NEARLY_WHITE if axis.is_uniform else _median_curve(axis.halves).max() < _FLAT
+                for axis in within
+            ):
                 (down, across), cells = within, cells[..., few]
     variance = (down.variance + across.variance) / 2
     variance = np.where(np.isnan(variance), np.fmax(down.variance, across.variance), variance)
@@ -65,6 +72,7 @@ def measure_variogram(cells: Floats) -> Variogram:
         _band_correlation([down.steps, across.steps]),
         down.is_smooth or across.is_smooth,
         is_mosaic,
+        is_blurred,
     )
 
 
@@ -114,6 +122,7 @@ class _Axis:
             if lag == 2:
                 self.steps: Singles = differences
         halves *= unit**2 / 2
+        self.halves = halves
         self._read_off(
             halves,
             bool(labels is None and np.count_nonzero(self.steps != 0) < _SPARSE_SHARE * np.count_nonzero(valid)),
@@ -141,6 +150,14 @@ class _Axis:
         self.correlation = np.zeros(len(LAGS))
         self.correlation[:level] = np.clip(1 - curve[:level] / curve[level], 0, 0.999)
         self.variance = halves[level]
+
+
+def _has_blurred_edges(halves: Floats) -> bool:
+    """A sharp edge adds half as much to γ from lag 1 to 2 as from 2 to 4, and a blurred one down to a quarter."""
+    first, second, _, fourth = halves[:4]
+    strong = (fourth > 1.5 * first) & (fourth > second)
+    ratios = (second - first)[strong] / (fourth - second)[strong]
+    return bool(len(ratios) >= 4 and median(ratios) < _BLURRED_RATIO)
 
 
 def _median_curve(halves: Floats) -> Floats:
