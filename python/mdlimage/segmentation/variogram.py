@@ -21,7 +21,7 @@ _LEVEL_GROWTH = 1.045  # from one lag to the next
 _FAR_GROWTH = 1.15  # from lag 2 on: more is not the usual correlation of an oversampled image
 _FADED_SLOPE = 0.3  # of the steepest
 _MOST_TAIL_SCATTER = 1.1
-_BLURRED_RATIO = 0.44
+_BLURRED_RATIOS = (0.41, 0.37)  # within a cell, a sharp edge gives at least 0.47 and 0.40
 _PILOT_CELLS = 48
 _FLAT = 1.08
 _NEARLY_WHITE = 0.15
@@ -153,11 +153,16 @@ class _Axis:
 
 
 def _has_blurred_edges(halves: Floats) -> bool:
-    """A sharp edge adds half as much to γ from lag 1 to 2 as from 2 to 4, and a blurred one down to a quarter."""
-    first, second, _, fourth = halves[:4]
-    strong = (fourth > 1.5 * first) & (fourth > second)
-    ratios = (second - first)[strong] / (fourth - second)[strong]
-    return bool(len(ratios) >= 4 and median(ratios) < _BLURRED_RATIO)
+    """Whether edges add to γ faster than in proportion to the lag, which sharp ones do not.
+
+    Lags 1 and 2 over the usual noise show the slightest blur. Growth from lag to lag holds where the noise varies.
+    """
+    first, second, _, fourth = halves[:4] - quantile(halves[:4], 0.25)[..., None]
+    strong = (halves[3] > 1.5 * halves[0]) & (fourth > second) & (second > 0)
+    if np.count_nonzero(strong) < 4:
+        return False
+    ratios = np.array([first / second, (second - first) / (fourth - second)])[:, strong]
+    return bool((median(ratios) < _BLURRED_RATIOS).any())
 
 
 def _median_curve(halves: Floats) -> Floats:
