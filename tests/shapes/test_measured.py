@@ -35,5 +35,5 @@ def test_walls_below_the_resolution_are_not_ok(data_dir):
 
 def test_tumour_on_a_raster_background(data_dir):
     uv, samples, variance, background, truth = tumour_scan(data_dir, seed=0)
-    options = {"intensity": 1, "background": background, "noise_variance": variance}
-    assert error(mi.fit_shape(uv, samples, **options), truth) < error(mi.sweep_orders(uv, samples, **options), truth)
+    fit = mi.fit_shape(uv, samples, intensity=1, background=background, noise_variance=variance)
+    assert error(fit, truth) < 0.07  # the difference image is 11% off at its best threshold
