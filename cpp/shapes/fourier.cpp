@@ -160,17 +160,22 @@ void region_jacobian(const BoundaryView& boundary, int order, std::span<const Co
     odd.resize(half);
     lanes.for_each_wave(boundary, [&](Index node, Complexes wave) {
       if (!density.empty()) wave = wave * broadcast(density[node]);
-      const double normal_x = boundary(node, kStepY);
-      const double normal_y = -boundary(node, kStepX);
-      (node < half ? even[node] : odd[2 * half - 1 - node]) = {
-          {{wave.real * normal_x, wave.imag * normal_x}, {wave.real * normal_y, wave.imag * normal_y}}};
+      Response& response = node < half ? even[node] : odd[2 * half - 1 - node];
+      response[0].real = wave.real * boundary(node, kStepY);
+      response[0].imag = wave.imag * boundary(node, kStepY);
+      response[1].real = wave.real * -boundary(node, kStepX);
+      response[1].imag = wave.imag * -boundary(node, kStepX);
     });
+    // Vector by vector: GCC copies a whole struct through memory in halves, which stalls the next load.
+    const auto fold = [](Doubles& a, Doubles& b) {
+      const Doubles difference = a - b;
+      a += b;
+      b = difference;
+    };
     for (Index node = 0; node < half; ++node) {
       for (int axis = 0; axis < 2; ++axis) {
-        const Complexes a = even[node][axis];
-        const Complexes b = odd[node][axis];
-        even[node][axis] = {a.real + b.real, a.imag + b.imag};
-        odd[node][axis] = {a.real - b.real, a.imag - b.imag};
+        fold(even[node][axis].real, odd[node][axis].real);
+        fold(even[node][axis].imag, odd[node][axis].imag);
       }
     }
     Complexes factor = broadcast(1);

@@ -22,6 +22,7 @@ from mdlimage.shapes.scene import Intensity, Scene
 
 # From here on time matters, and equal steps reach the accuracy of Gauss-Legendre nodes with 2 / π as many.
 MANY_FREQUENCIES = 4096
+_EQUAL_STEPS = Precision(EXACT.tolerance / 100, equispaced=True)
 
 
 def check_vertices(name: str, xy: object) -> Floats:
@@ -119,8 +120,16 @@ class Contour:
         """
         frequencies, shape = check_uv(uv)
         scene, threads = Scene.checked(intensity, background, fov), check_threads(threads)
-        precision = EXACT if len(frequencies) < MANY_FREQUENCIES else Precision(EXACT.tolerance / 100, equispaced=True)
-        values = scene.object_transform(SmoothOutline(self.coefficients), frequencies, precision, threads)
+        outline = SmoothOutline(self.coefficients)
+        if len(frequencies) < MANY_FREQUENCIES:
+            values = scene.object_transform(outline, frequencies, EXACT, threads)
+        else:
+            values, radii = np.empty(len(frequencies), np.complex128), np.abs(frequencies.view(np.complex128)[:, 0])
+            lower = radii < 0.7 * radii.max()  # which need fewer nodes
+            for part in (
+                (np.flatnonzero(lower), np.flatnonzero(~lower)) if scene.is_uniform else (np.arange(len(radii)),)
+            ):
+                values[part] = scene.object_transform(outline, frequencies.take(part, axis=0), _EQUAL_STEPS, threads)
         if background is not None:
             values += scene.background_transform(frequencies, threads)
         return values.reshape(shape)
