@@ -18,7 +18,7 @@ import mdlimage as mi
 from timing import print_table
 from yardstick import real, scene_peers, scenes
 
-# The variation of information of the best of the yardstick's peers, on seeds 1 to 3.
+# The variation of information that the best of the yardstick's peers was recorded to reach.
 BEST_PEER = {
     "paper": 0.049, "fields": 0.160, "texture": 0.328, "speckle1": 0.254,
     "speckle4": 0.106, "correlated": 0.175, "dualpol": 0.263, "photons": 0.111,

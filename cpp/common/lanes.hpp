@@ -18,6 +18,7 @@ constexpr int kLanes = 8;
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
+using Bits = std::uint32_t __attribute__((vector_size(4 * kLanes)));
 
 // Two halves, because compilers keep a vector that is wider than a register in memory.
 struct Doubles {
@@ -101,21 +102,18 @@ inline unsigned nonzero_bits(Ints values) {
 inline bool any(Ints mask) { return nonzero_bits(mask) != 0; }
 
 inline double magnitude(double value) { return std::abs(value); }
-inline Floats magnitude(Floats values) {
-  using Bits = std::uint32_t __attribute__((vector_size(4 * kLanes)));
-  return std::bit_cast<Floats>(std::bit_cast<Bits>(values) & 0x7fffffffU);
-}
+inline Floats magnitude(Floats values) { return std::bit_cast<Floats>(std::bit_cast<Bits>(values) & 0x7fffffffU); }
 
 inline double log(double value) { return std::log(value); }
 
-// The natural logarithm of positive, normal numbers, to 3e-7 plus rounding.
+// The natural logarithm of positive, normal numbers, to 3e-7 plus rounding. Other lanes give some finite value.
 inline Floats log(Floats values) {
-  constexpr std::int32_t kRootHalf = 0x3f3504f3;
-  const Ints shifted = std::bit_cast<Ints>(values) - kRootHalf;
-  const Floats mantissa = std::bit_cast<Floats>((shifted & 0x007fffff) + kRootHalf);  // from 0.707 to 1.414
+  constexpr std::uint32_t kRootHalf = 0x3f3504f3;
+  const Bits shifted = std::bit_cast<Bits>(values) - kRootHalf;
+  const Floats mantissa = std::bit_cast<Floats>((shifted & 0x007fffffU) + kRootHalf);  // from 0.707 to 1.414
   const Floats z = (mantissa - 1.0F) / (mantissa + 1.0F);
   const Floats square = z * z;
-  return __builtin_convertvector(shifted >> 23, Floats) * 0.69314718F +
+  return __builtin_convertvector(std::bit_cast<Ints>(shifted) >> 23, Floats) * 0.69314718F +
          z * (2.0000008F + square * (0.66644078F + square * 0.41517706F));
 }
 

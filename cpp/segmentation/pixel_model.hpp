@@ -41,7 +41,8 @@ double parameter_count(const Model& model) {
 }
 
 template <typename Model, typename Real, typename Count, typename Wide>
-Real band_cost(const Model& model, int band, const Size<Real, Count>& size, const Wide& sum, const Wide& squares) {
+[[gnu::always_inline]] inline Real band_cost(const Model& model, int band, const Size<Real, Count>& size,
+                                             const Wide& sum, const Wide& squares) {
   return model.cost(band, size.coded, model.fit(band, size, sum, squares));
 }
 

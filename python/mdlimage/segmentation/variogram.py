@@ -136,7 +136,7 @@ class _Axis:
         doubt = 0.1 / np.sqrt(halves[0].size)
         grows_far = bool(np.fmax.reduce(curve[2:]) > (_FAR_GROWTH + 2 * doubt) * curve[1])
         # Edges add the same growth at every lag, while the usual correlation has nearly ended by lag 3.
-        self.may_have_edges = grows_far and bool(curve[2] - curve[1] > 0.45 * (curve[1] - 1))
+        grows_evenly = grows_far and bool(curve[2] - curve[1] > 0.45 * (curve[1] - 1))
         scatter = departures(halves[1]).ravel()
         self.is_uniform = not (median(scatter) > MOST_SCATTER or quantile(scatter, 0.85) > _MOST_TAIL_SCATTER)
         level = _level_off(curve, _LEVEL_GROWTH + doubt, grows_far and not is_within_regions, self.is_uniform)
@@ -150,6 +150,7 @@ class _Axis:
         self.correlation = np.zeros(len(LAGS))
         self.correlation[:level] = np.clip(1 - curve[:level] / curve[level], 0, 0.999)
         self.variance = halves[level]
+        self.may_have_edges = grows_evenly and level > 0
 
 
 def _has_blurred_edges(halves: Floats) -> bool:
