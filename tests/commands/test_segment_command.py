@@ -32,9 +32,8 @@ def scene(write_raster):
 def test_every_output_of_a_stack(command, write_raster):
     write_raster("=$vh^$.tif", IMAGE * np.random.default_rng(0).gamma(50, 0.02, IMAGE.shape))
     write_raster("dem.tif", np.indices(IMAGE.shape)[0].astype(np.int16))
-    status, output, errors = command(
-        "segment vv.tif =$vh^$.tif -o labels.tif --table t.csv --polygons p.gpkg --simplify --plot f.png --stats dem.tif"
-    )
+    outputs = "-o labels.tif --table t.csv --polygons p.gpkg --simplify --plot f.png"
+    status, output, errors = command(f"segment vv.tif =$vh^$.tif --stats dem.tif {outputs}")
     assert (status, errors) == (0, "")
     assert "speckle" in output
     labels, table = read("labels.tif"), pd.read_csv("t.csv")

@@ -3,7 +3,8 @@
 import pytest
 
 import mdlimage as mi
-from shapes.shape_cases import error, read_bart, tumour_scan
+from paper_shapes import tumour_scan
+from shapes.shape_cases import error, read_bart
 from yardstick import real
 
 

@@ -9,7 +9,8 @@ from skimage.measure import find_contours
 
 import mdlimage as mi
 from mdlimage.datasets import lobed_outline
-from shapes.shape_cases import error, grid, read_bart, tumour_scan
+from paper_shapes import tumour_scan
+from shapes.shape_cases import error, grid, read_bart
 from yardstick import shapes as yardstick
 
 

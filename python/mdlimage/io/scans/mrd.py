@@ -69,7 +69,8 @@ def read_mrd(path: PathLike, trajectory_unit: str | None) -> Scan:
         unit = check_choice("trajectory_unit", trajectory_unit, TRAJECTORY_UNITS)
         layout = f"stored trajectory in {unit}"
     pixel = fov / [space.matrixSize.x, space.matrixSize.y]
-    millimetres = dict(zip(TRAJECTORY_UNITS, (fov, pixel, 2 * np.pi * pixel, 1000, 1)))[unit]
+    lengths: tuple[Any, ...] = (fov, pixel, 2 * np.pi * pixel, 1000, 1)
+    millimetres = lengths[TRAJECTORY_UNITS.index(unit)]
 
     frames = []
     varies = np.ptp(list(by_frame), axis=0) > 0

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -28,7 +29,8 @@ def join_tiles(
             if other < len(tiles) and (near == "bottom" or other % across):
                 sides = tile.sides[near], tiles[other].sides[far]
                 seams.append(_seam_edges(sides, offsets[[index, other]], noise, coarseness))
-    mapping, graph = RegionGraph.concatenate([tile.graph for tile in tiles], *seams).merge(noise, threads=threads)
+    whole = RegionGraph.concatenate([tile.graph for tile in tiles], *seams)
+    mapping, graph = _merge_seams_first(whole, sum(map(len, seams)), noise, threads)
     sums = RegionSums.concatenate([tile.sums for tile in tiles]).regroup(mapping)
 
     blocks = {
@@ -45,6 +47,17 @@ def join_tiles(
         tuple(tile.labels.shape[axis] for tile in line) for axis, line in enumerate((tiles[::across], tiles[:across]))
     )
     return Array({(name, *at): (unpack,) for at, unpack in blocks.items()}, name, chunks, np.int32), graph, sums
+
+
+def _merge_seams_first(
+    whole: RegionGraph, seam_count: int, noise: NoiseModel, threads: int
+) -> tuple[Labels, RegionGraph]:
+    """A sliver that a seam cut off must find its own region before a neighbour in its tile can claim it."""
+    first, joined = replace(whole, edges=whole.edges[len(whole.edges) - seam_count :]).merge(noise, threads=threads)
+    edges = whole.edges.copy()
+    edges["one"], edges["other"] = first[edges["one"]], first[edges["other"]]
+    second, graph = replace(joined, edges=edges[edges["one"] != edges["other"]]).merge(noise, threads=threads)
+    return second[first], graph
 
 
 def _seam_edges(sides: tuple[Side, Side], offsets: Labels, noise: NoiseModel, coarseness: float) -> Edges:
