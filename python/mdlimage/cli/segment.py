@@ -162,6 +162,7 @@ def _run_job(job: _Job, extras: Mapping[str, Scene], arguments: argparse.Namespa
             result = _regions(job.scene, arguments)
         except ValueError as error:
             raise ValueError(f"{title}: {error}") from None
+        found = f"{title}: {result.n_regions:,} region{'s' * (result.n_regions != 1)}"
         write_labels(scratch["output"], result)
         more = _extra_columns(result, extras)
         if "table" in scratch:
@@ -169,8 +170,8 @@ def _run_job(job: _Job, extras: Mapping[str, Scene], arguments: argparse.Namespa
         if "polygons" in scratch:
             write_polygons(scratch["polygons"], result.to_geopandas(simplify=arguments.simplify or 0).assign(**more))
         if "plot" in scratch:
-            common.save_figure(scratch["plot"], [(f"{title}: {result.n_regions:,} regions", result.plot)], side=10)
-    print(f"{title}: {result.n_regions:,} regions under {result.model}")
+            common.save_figure(scratch["plot"], [(found, result.plot)], side=10)
+    print(f"{found} under {result.model}")
 
 
 def _regions(scene: Scene, arguments: argparse.Namespace) -> Any:

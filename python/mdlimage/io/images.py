@@ -33,6 +33,10 @@ class Scene:
         return (*self.grid.shape, len(self._bands))
 
     @property
+    def ndim(self) -> int:
+        return 3
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         return np.result_type(*(layer.facts.dtype for layer, _ in self._bands))
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from mdlimage._lazy import lazy
 from mdlimage.segmentation.coding import (
     NEPERS_PER_DECIBEL,
     Floats,
@@ -98,7 +98,7 @@ class _Fit:
         difference = median(np.abs(np.diff(sample.cells[:, ::5, ::5], axis=2)).reshape(len(spread), -1))
         self.precision = np.maximum(self.step, _PRECISION * np.fmax(difference, _LEAST_NOISE * spread))
 
-    @cached_property
+    @lazy
     def variogram(self) -> Variogram:
         return measure_variogram(self.sample.cells)
 

@@ -5,11 +5,11 @@ own, so that edges and texture do not decide. The spread is sent as its departur
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
+from mdlimage._lazy import lazy
 from mdlimage.segmentation.coding import NEPERS_PER_DECIBEL, Floats
 from mdlimage.segmentation.sample import CELL, MOST_SCATTER, Sample, departures, median
 
@@ -45,15 +45,15 @@ class _Groups:
     step: float
     unit: float
 
-    @cached_property
+    @lazy
     def level(self) -> Floats:
         return self.mean(self.values)
 
-    @cached_property
+    @lazy
     def centred(self) -> Floats:
         return self.values - self.level
 
-    @cached_property
+    @lazy
     def variance(self) -> Floats:
         return np.maximum(self.mean(np.square(self.centred)), 1e-200)
 
@@ -122,7 +122,7 @@ class ModelChoice:
             return SpeckleForm(True, (1.0,) * len(self._has_groups))
         return None
 
-    @cached_property
+    @lazy
     def _is_backscatter(self) -> bool:
         return all(map(_is_backscatter, self._bands))
 

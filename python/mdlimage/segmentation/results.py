@@ -1,7 +1,7 @@
 """What `partition` and `segment` return."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdlimage._checks import check_choice, check_finite, check_positive, check_threads
 from mdlimage._extras import require
+from mdlimage._lazy import lazy
 from mdlimage.geo.areas import ground_areas
 from mdlimage.geo.grid import Grid
 from mdlimage.segmentation.graph import RegionGraph
@@ -91,7 +92,7 @@ class Regions:
             table["area_m2"] = self._areas.copy()
         return table
 
-    @cached_property
+    @lazy
     def _areas(self) -> NDArray[np.float64] | None:
         return ground_areas(self._labels, self.n_regions, self.grid)
 
@@ -259,8 +260,8 @@ class Segmentation(Regions):
 def look_up(table: NDArray[Any], labels: Labels) -> NDArray[Any]:
     """table[labels], as lazy as the labels."""
     if is_dask(labels):
-        lazy: Any = labels
-        chunks, new_axes = lazy.chunks + tuple((size,) for size in table.shape[1:]), list(range(2, table.ndim + 1))
+        blocks: Any = labels
+        chunks, new_axes = blocks.chunks + tuple((size,) for size in table.shape[1:]), list(range(2, table.ndim + 1))
         meta = np.empty((0,) * len(chunks), table.dtype)
-        return cast(Labels, lazy.map_blocks(partial(look_up, table), chunks=chunks, new_axis=new_axes, meta=meta))
+        return cast(Labels, blocks.map_blocks(partial(look_up, table), chunks=chunks, new_axis=new_axes, meta=meta))
     return table.take(labels, axis=0)

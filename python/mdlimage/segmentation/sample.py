@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._lazy import lazy
 from mdlimage.segmentation.coding import Floats
 from mdlimage.segmentation.pixels import Pixels
 
@@ -31,7 +31,7 @@ class Sample:
     bands: NDArray[np.intp]
     unit: Floats  # a power of two near each band's largest value, so that squares stay in range
 
-    @cached_property
+    @lazy
     def ordered(self) -> Floats:
         """Each band's valid values in rising order."""
         values = np.sort(self.cells.reshape(len(self.cells), -1))
@@ -40,7 +40,7 @@ class Sample:
     def quantile(self, share: float) -> Floats:
         return self.ordered[:, int(share * self.ordered.shape[1])]
 
-    @cached_property
+    @lazy
     def step(self) -> Floats:
         """The usual gap between distinct values: the rounding step if there is one, and otherwise tiny."""
         gaps = [gap[gap > 0] for gap in np.diff(self.ordered)]

@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.descriptors import points_of
-from mdlimage.shapes.lazy import lazy
 
 MAX_AREA_NODES = 2**23
 _NUFFT_BATCH = 2**19  # one FINUFFT call cannot be interrupted, so each is kept short

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._lazy import lazy
 from mdlimage.shapes.arrays import Floats, frozen
 from mdlimage.shapes.contour import Contour
 from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.geometry import contour_vertices
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.model.nesting import Nesting
 from mdlimage.shapes.uncertainty import band_round
 

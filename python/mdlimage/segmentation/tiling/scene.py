@@ -70,4 +70,4 @@ def _work(
 
 def _stays_lazy(source: Source) -> bool:
     is_large = working_bytes(source, source.shape[0] * source.shape[1]) > MEMORY_BUDGET
-    return is_dask(source.array) or (is_large and isinstance(source.array, Scene | np.memmap))
+    return is_dask(source.array) or (is_large and isinstance(source.array, Scene))

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.contour import Contour
 from mdlimage.shapes.data.measurements import Measurements
 from mdlimage.shapes.geometry import level_rings
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.quadrature import grid_sum
 from mdlimage.shapes.raster import Raster
 

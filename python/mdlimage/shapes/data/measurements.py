@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlimage._checks import check_threads
+from mdlimage._lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats, check_samples, check_size, check_uv, check_variances
 from mdlimage.shapes.data.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES, field_of_view
 from mdlimage.shapes.geometry import check_geometry, rings_of
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.quadrature import Precision
 from mdlimage.shapes.scene import Scene
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdlimage._lazy import lazy
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Floats
-from mdlimage.shapes.lazy import lazy
 
 MAX_CURVE_ORDER = 96
 _POSITION_DEVIATION = 0.3  # of the field of view

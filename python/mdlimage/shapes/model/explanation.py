@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.data.imaging import density_weights
 from mdlimage.shapes.data.measurements import Measurements, precision_for
 from mdlimage.shapes.geometry import extent_of
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.least_squares import Quadratic
 from mdlimage.shapes.model.curves import Curve
 from mdlimage.shapes.model.interiors import Interior

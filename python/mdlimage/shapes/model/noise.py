@@ -7,9 +7,9 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._lazy import lazy
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.data.measurements import NOISE_FLOOR, Measurements
-from mdlimage.shapes.lazy import lazy
 
 _FIRST_BAND = 24  # samples
 _BAND_GROWTH = 1.5

@@ -8,11 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
 from mdlimage.shapes import descriptors
 from mdlimage.shapes.arrays import Complexes, Floats
 from mdlimage.shapes.data.measurements import Measurements
-from mdlimage.shapes.lazy import lazy
 from mdlimage.shapes.model.curves import Curve
 from mdlimage.shapes.model.interiors import Interior, Piece, Rows
 from mdlimage.shapes.quadrature import Precision, point_transform
