@@ -174,6 +174,8 @@ def test_calls_side_by_side_agree(executor):
 def test_interrupt_stops_a_kernel():
     # Left alone, exact ARP needs a pass over this image for each of its stripes: minutes.
     script = (
+        # A test run in the background inherits an ignored SIGINT.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
         "import numpy as np, mdlimage as mi\n"
         "image = np.arange(24_000)[:, None] // 3 % 2 * 50 + np.random.default_rng(0).normal(size=(24_000, 100))\n"
         "print(flush=True)\n"
