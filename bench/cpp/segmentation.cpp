@@ -15,7 +15,7 @@ constexpr double kLooks = 4;
 
 // Slanted fields, about 80 pixels across, under four-look speckle.
 std::vector<float> speckled_fields(int side) {
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): every run times the same image
   std::gamma_distribution<float> speckle(kLooks, 1 / kLooks);
   std::vector<float> values;
   for (int row = 0; row < side; ++row) {
@@ -28,7 +28,8 @@ std::vector<float> speckled_fields(int side) {
 }
 
 PixelModel model_named(const std::string& name) {
-  return make_pixel_model(name, {{.weight = name == "speckle" ? kLooks : 1, .floor = 1e-6, .spread = 100}});
+  const double weight = name == "speckle" ? kLooks : 1;
+  return make_pixel_model(name, {{.weight = weight, .floor = 1e-6, .prior = 0, .spread = 100, .region_cost = 0}});
 }
 
 void partition(benchmark::State& state, decltype(&wddp) search, const std::string& model_name) {
