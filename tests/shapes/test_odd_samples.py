@@ -104,6 +104,17 @@ def test_no_noise(truth):
     assert error(mi.sweep_orders(UV, samples, max_order=8), truth) < 0.03
 
 
+@pytest.mark.parametrize("gain", [1, 2 - 1j])
+def test_the_fft_of_a_real_image_counts_its_noise_once(gain):
+    uv = mi.fft_uv((21, 21), spacing=100 / 21)
+    noise = np.fft.fft2(np.random.default_rng(0).normal(size=(21, 21)))
+    samples = gain * (mi.simulate(TRUTH, uv, snr_db=np.inf)[0] + noise)
+    half = uv @ [1, 1e-3] >= 0
+    whole, once = mi.fit_shape(uv, samples), mi.fit_shape(uv[half], samples[half])
+    assert whole.area_std == pytest.approx(once.area_std, rel=0.02)
+    assert len(whole.contours) == 1
+
+
 def test_no_signal():
     zeros, noise = np.zeros(UV.shape[:-1]), SAMPLES - mi.simulate(TRUTH, UV, snr_db=np.inf)[0]
     assert mi.fit_shape(UV, zeros).contours == ()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mdlimage._checks import check_threads
 from mdlimage._lazy import lazy
@@ -149,6 +149,8 @@ def measure(
     order = np.argsort(np.hypot(*frequencies.T), kind="stable")
     frequencies, values = frequencies[order], values[:, order]
     cell, length = field_of_view(frequencies, fov)
+    distinct = ~_mirror_copies(frequencies, values)
+    order, frequencies, values = order[distinct], frequencies[distinct], values[:, distinct]
     values -= scene.background_transform(frequencies, thread_count)
     peak = float(np.abs(values).max())
     signal = peak * float(np.sqrt(np.mean(np.abs(values / peak) ** 2))) if peak else 1.0
@@ -170,6 +172,19 @@ def measure(
         signal_unit=signal,
         threads=thread_count,
     )
+
+
+def _mirror_copies(frequencies: Floats, values: Complexes) -> NDArray[np.bool_]:
+    """Return which samples only repeat those at −k, noise and all, as half the FFT of a real image does."""
+    keys = np.rint(frequencies * (2**20 / np.abs(frequencies).max())) @ [1, 1j]
+    ranked = np.argsort(keys)
+    mirror = ranked[np.searchsorted(keys[ranked], -keys) % len(keys)]
+    copies = (keys[mirror] == -keys) & (keys < 0)
+    scaled = values / (np.abs(values).max() or 1)
+    own, opposite = scaled[:, copies], scaled[:, mirror[copies]]
+    turn = np.exp(1j * np.angle((own * opposite).sum(axis=1, keepdims=True)))  # twice the phase of the gain
+    are_exact = bool((np.abs(own - turn * opposite.conj()) < 1e-6).all())
+    return np.asarray(copies & are_exact & (np.count_nonzero(~copies) >= MIN_SAMPLES))
 
 
 def _outer_deviation(values: Complexes) -> float:
