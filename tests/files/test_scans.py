@@ -1,5 +1,6 @@
 """Every reader must give samples that match the closed form of one off-centre polygon."""
 
+import os
 import shutil
 import subprocess
 
@@ -35,7 +36,8 @@ def write_cfl(base, array):
 def run(program, *arguments):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
-    subprocess.run([program, *map(str, arguments)], check=True, capture_output=True)
+    plain = os.environ | {"LD_PRELOAD": ""}  # a sanitizer's runtime is for our code, and hangs theirs
+    subprocess.run([program, *map(str, arguments)], check=True, capture_output=True, env=plain, timeout=60)
 
 
 @pytest.fixture(params=[".npz", ".mat"])
