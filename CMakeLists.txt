@@ -42,7 +42,7 @@ if(MDLIMAGE_SANITIZE)
   add_link_options(-fsanitize=${MDLIMAGE_SANITIZE})
 endif()
 
-file(GLOB segmentation_sources CONFIGURE_DEPENDS cpp/segmentation/*.cpp)
+file(GLOB_RECURSE segmentation_sources CONFIGURE_DEPENDS cpp/segmentation/*.cpp)
 file(GLOB other_sources CONFIGURE_DEPENDS cpp/common/*.cpp cpp/shapes/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 list(FILTER binding_sources EXCLUDE REGEX "/processor.cpp$")

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "segmentation/regions.hpp"
-#include "segmentation/tree.hpp"
+#include "segmentation/trees/tree.hpp"
 
 namespace mdlimage::segmentation {
 namespace {

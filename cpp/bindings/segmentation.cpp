@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <stdexcept>
 #include <string>
 #include <tuple>
 
 #include "bindings/support.hpp"
-#include "segmentation/measure.hpp"
-#include "segmentation/merge.hpp"
+#include "segmentation/graph/merge.hpp"
+#include "segmentation/labels/measure.hpp"
 #include "segmentation/regions.hpp"
-#include "segmentation/tree.hpp"
+#include "segmentation/trees/tree.hpp"
 
 namespace mdlimage::bindings {
 namespace {
@@ -22,10 +21,6 @@ using ModelArguments = std::tuple<std::string, Array<Band>>;
 using Costs = std::array<double, 3>;  // the boundary code, then the cost per length with which boundaries are smoothed
 
 BoundaryCode as_code(const Costs& costs) { return {costs[0], costs[1]}; }
-
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
 
 template <typename T>
 std::vector<T> to_vector(const Array<T>& array) {
@@ -159,7 +154,9 @@ py::tuple measure(const Array<Label>& labels, Label count, const py::array_t<Val
 
 // pybind11's register is shared by the process, in which tests load a module for each instruction set.
 void register_records() {
-  if (py::detail::get_numpy_internals().get_type_info<Band>(false) != nullptr) return;
+  static bool registered = true;
+  if (py::get_shared_data("mdlimage.records") != nullptr) return;
+  py::set_shared_data("mdlimage.records", &registered);
   PYBIND11_NUMPY_DTYPE(Band, weight, floor, prior, spread, region_cost);
   PYBIND11_NUMPY_DTYPE(Box, top, left, bottom, right);
   PYBIND11_NUMPY_DTYPE(Line, row0, column0, row1, column1);
@@ -171,6 +168,7 @@ void register_records() {
 
 void bind_segmentation(py::module_& module) {
   register_records();
+  module.attr("KINDS") = noise_kinds();
   module.attr("BAND") = py::dtype::of<Band>();
   module.attr("EDGE") = py::dtype::of<Edge>();
   module.def("partition", &partition);

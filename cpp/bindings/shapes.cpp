@@ -17,10 +17,6 @@ namespace {
 
 using shapes::Complex;
 
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
-
 template <int Columns>
 Eigen::Map<const shapes::Rows<Columns>> rows(const Array<double>& array, const char* name) {
   if (array.ndim() != 2 || array.shape(1) != Columns) {

@@ -1,7 +1,7 @@
 #include "segmentation/regions.hpp"
 
-#include "segmentation/merge.hpp"
-#include "segmentation/refine.hpp"
+#include "segmentation/graph/merge.hpp"
+#include "segmentation/refine/refine.hpp"
 
 namespace mdlimage::segmentation {
 namespace {

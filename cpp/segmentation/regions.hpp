@@ -1,6 +1,6 @@
 #pragma once
 
-#include "segmentation/region_graph.hpp"
+#include "segmentation/graph/region_graph.hpp"
 
 namespace mdlimage::segmentation {
 

@@ -1,7 +1,10 @@
 """Structure in noisy data by minimum description length, with nothing to tune."""
 
 from mdlimage import datasets, io
-from mdlimage.segmentation import NoiseModel, Partition, Segmentation, description_length, partition, segment
+from mdlimage.partition import partition
+from mdlimage.segment import description_length, segment
+from mdlimage.segmentation.models.noise_model import NoiseModel
+from mdlimage.segmentation.results import Partition, Segmentation
 from mdlimage.shapes import (
     Contour,
     CramerRaoBound,

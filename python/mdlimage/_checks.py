@@ -49,16 +49,22 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
-def check_numbers(name: str, values: object, *, allow_complex: bool = False) -> NDArray[Any]:
-    """Return `values` as an array of finite numbers, copied only if it is not an array yet."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} must have no masked entries: leave them out")
+def as_array(name: str, values: object, kinds: str, description: str) -> NDArray[Any]:
+    """Return `values` as an array whose dtype is of one of NumPy's `kinds`."""
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
-    if array.dtype.kind not in ("biufc" if allow_complex else "biuf"):
-        raise TypeError(f"{name} must hold {'' if allow_complex else 'real '}numbers, got dtype {array.dtype}")
+    if array.dtype.kind not in kinds:
+        raise TypeError(f"{name} must hold {description}, got {type(values).__name__} of dtype {array.dtype}")
+    return array
+
+
+def check_numbers(name: str, values: object, *, allow_complex: bool = False) -> NDArray[Any]:
+    """Return `values` as an array of finite numbers, copied only if it is not an array yet."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} must have no masked entries: leave them out")
+    array = as_array(name, values, *(("biufc", "numbers") if allow_complex else ("biuf", "real numbers")))
     if bad := array.size - np.count_nonzero(np.isfinite(array)):
         raise ValueError(f"{name} must be finite, got {bad:,} NaN or infinite values among {array.size:,}")
     return array

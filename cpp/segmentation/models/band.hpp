@@ -48,10 +48,14 @@ Real scatter(const Size<Real, Count>& n, const Wide& sum, const Wide& squares) {
 
 // Defaults for a pixel model that has one parameter per band and no cost that depends on size alone.
 //
-// A model adds three functions of a band. `fit` turns a region's statistics into the one number that its code depends
-// on, and `cost` that number into the code length of its pixels, less a constant per pixel. Both must work on double
-// and on lanes; searches run them in separate loops, which hides their latency. `pixel_cost` is the slope of the cost.
+// A model adds `kName` and three functions of a band. `fit` turns a region's statistics into the one number that its
+// code depends on, and `cost` that number into the code length of its pixels, less a constant per pixel. Both must work
+// on double and on lanes; searches run them in separate loops, which hides their latency. `pixel_cost` is the slope of
+// the cost.
 struct ModelBase {
+  // Whether users can ask for it by name. If so, a Python module of that name standardises and estimates it.
+  static constexpr bool kIsKind = true;
+
   static constexpr int kMoments = 1;     // per band: the sum, and if 2 the sum of squares
   static constexpr int kParameters = 1;  // per band
   static constexpr int kMinCount = 1;    // pixels that each side of a split needs

@@ -20,6 +20,7 @@ inline double sphere_cost(double n) {
 // A mean and a variance per region. A leaf is coded by the paper's eq. (4), plus log(r²/n) for statistics sent at a
 // precision that follows the leaf's own spread, less log(2πe)/2 a pixel.
 struct Gaussian : ModelBase {
+  static constexpr const char* kName = "gaussian";
   static constexpr int kMoments = 2;
   static constexpr int kParameters = 2;
   static constexpr int kMinCount = 3;
@@ -56,6 +57,8 @@ struct Gaussian : ModelBase {
 
 // Eq. (4) as printed.
 struct Published : Gaussian {
+  static constexpr const char* kName = "published";
+  static constexpr bool kIsKind = false;
   static constexpr int kLostCount = 2;
 };
 

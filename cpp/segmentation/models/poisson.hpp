@@ -8,6 +8,8 @@ namespace mdlimage::segmentation {
 
 // Counts with a rate per region. Values are in units of a typical count, which the weight holds.
 struct Poisson : ModelBase {
+  static constexpr const char* kName = "poisson";
+
   template <typename Real, typename Count, typename Wide>
   [[nodiscard]] Real fit(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
     return lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(bands[band].floor);

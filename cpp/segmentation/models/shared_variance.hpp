@@ -6,6 +6,8 @@ namespace mdlimage::segmentation {
 
 // A mean per region and unit variance throughout, which makes WDDP the wedgelet CART.
 struct SharedVariance : ModelBase {
+  static constexpr const char* kName = "shared_variance";
+  static constexpr bool kIsKind = false;
   static constexpr int kMoments = 2;     // the squares cancel between splits, but keep costs small enough for float
   static constexpr int kParameters = 2;  // a leaf costs log(pixels), as in WDDP and in Donoho's CART
 

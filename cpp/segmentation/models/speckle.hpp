@@ -8,6 +8,7 @@ namespace mdlimage::segmentation {
 
 // Gamma-distributed power with a mean per region. The weight holds the number of looks.
 struct Speckle : ModelBase {
+  static constexpr const char* kName = "speckle";
   static constexpr double kDilution = 1;  // the sum cannot fall
 
   template <typename Real, typename Count, typename Wide>

@@ -16,6 +16,7 @@ _Records: TypeAlias = NDArray[np.void]
 _Model: TypeAlias = tuple[str, _Records]
 _Costs: TypeAlias = tuple[float, float, float]
 
+KINDS: list[str]
 BAND: np.dtype[np.void]
 EDGE: np.dtype[np.void]
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from mdlimage import datasets
 from mdlimage.cli.common import save_figure
-from mdlimage.segmentation import partition, segment
+from mdlimage.partition import partition
+from mdlimage.segment import segment
 from mdlimage.shapes import fft_uv, fit_shape, simulate, sweep_orders, tomia
 
 EXAMPLES = "examples:\n  mdlimage demo\n  mdlimage demo -o pictures"

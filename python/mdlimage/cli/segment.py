@@ -14,7 +14,9 @@ from mdlimage.cli import common
 from mdlimage.io import Scene, open_image, write_labels, write_polygons, write_table
 from mdlimage.io.images import check_same_grid
 from mdlimage.io.regions import LABEL_SUFFIXES, POLYGON_SUFFIXES, check_polygon_path
-from mdlimage.segmentation import NoiseModel, partition, segment
+from mdlimage.partition import partition
+from mdlimage.segment import segment
+from mdlimage.segmentation.models.noise_model import KINDS, NoiseModel
 
 EXAMPLES = """examples:
   mdlimage segment scene.tif -o labels.tif --plot regions.png
@@ -51,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("segmenting").add_argument
     add("--method", choices=("wddp", "arp", "cart"), default="wddp", help="the tree to start from (default: wddp)")
-    add("--model", choices=("auto", "gaussian", "speckle", "poisson", "published"), help="the noise (default: auto)")
+    add("--model", choices=(*KINDS, "published"), help="the noise (default: auto)")
     add("--scale", choices=("intensity", "amplitude", "dB"), help="what speckled values are (default: detected)")
     add("--looks", type=float, metavar="L", help="speckle's number of looks (default: estimated)")
     add("--gain", type=float, metavar="G", help="Poisson: the value of one count (default: estimated)")

@@ -1,1 +1,1 @@
-"""Regions on the ground: georeferencing, true areas and polygons."""
+"""Regions on the ground: true areas and polygons."""

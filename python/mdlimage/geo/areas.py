@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._strips import runs, strips
-from mdlimage.geo.grid import Grid
+from mdlimage.images.grid import Grid
+from mdlimage.images.strips import runs, strips
 
 # A pixel's area varies slowly, so it is measured on a lattice: the coarse one if it varies by under 1%.
 # On a whole globe the fine one errs by 2e-5.

@@ -7,7 +7,7 @@ import shapely
 from numpy.typing import NDArray
 from rasterio import features
 
-from mdlimage.geo.grid import Grid
+from mdlimage.images.grid import Grid
 
 _LONGEST_EDGE = 16  # pixels; a longer one would not follow a curved georeference or a later reprojection
 

@@ -10,31 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer
-from mdlimage.geo.grid import Grid
+from mdlimage.images.grid import Grid
+from mdlimage.images.stored import StoredImage
 from mdlimage.io.layers import Layer, open_layer
 from mdlimage.io.paths import PathLike
 
 
 @dataclass(frozen=True)
-class Scene:
+class Scene(StoredImage):
     """An image on disk, of shape (rows, columns, bands). Pixels are read when it is sliced.
 
     Values have the file's scale and offset applied, and are NaN where invalid.
     """
 
-    grid: Grid
-    band_names: tuple[str, ...]
     files: tuple[str, ...]
     _bands: tuple[tuple[Layer, int], ...]
     _mask: Layer | None
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return (*self.grid.shape, len(self._bands))
-
-    @property
-    def ndim(self) -> int:
-        return 3
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -60,9 +51,6 @@ class Scene:
             values[np.nan_to_num(self._mask.read(rows, columns, [0])[0]) == 0] = np.nan
         return values
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self[:], dtype)
-
 
 def open_image(
     *paths: PathLike,
@@ -72,16 +60,11 @@ def open_image(
 ) -> Scene:
     """Open image files for `segment`: whatever rasterio reads, ``.npy`` and MSTAR chips.
 
-    Parameters
-    ----------
-    paths
-        One file, or several on one grid, whose bands are stacked.
-    bands
-        The bands to keep, by name or by number from 1 in the stack.
-    mask
-        A file on the same grid whose first band is nonzero where pixels are valid.
-    channel_axis
-        The axis of the bands in a three-dimensional ``.npy`` file.
+    Args:
+        *paths: One file, or several on one grid, whose bands are stacked.
+        bands: The bands to keep, by name or by number from 1 in the stack.
+        mask: A file on the same grid whose first band is nonzero where pixels are valid.
+        channel_axis: The axis of the bands in a three-dimensional ``.npy`` file.
     """
     if not paths:
         raise TypeError("open_image needs at least one path")

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer
 from mdlimage._extras import require
-from mdlimage.geo.grid import Grid
+from mdlimage.images.grid import Grid
 from mdlimage.io.paths import PathLike, reading
 
 

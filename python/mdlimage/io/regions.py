@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdlimage._extras import require
-from mdlimage._strips import strips
-from mdlimage.geo.grid import IDENTITY
+from mdlimage.images.grid import IDENTITY
+from mdlimage.images.strips import strips
 from mdlimage.io.layers import gdal_session
 from mdlimage.io.paths import PathLike, reading, staged, suffix_of
 

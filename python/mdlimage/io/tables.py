@@ -24,7 +24,7 @@ _NUMBER_WITH_MARK = {
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Columns of text under lower-case names, and the line of the file that each row came from."""
 
     path: PathLike
@@ -61,7 +61,7 @@ class Table:
         return "."
 
 
-def read_table(path: PathLike, required: Collection[str]) -> Table:
+def read_table(path: PathLike, required: Collection[str]) -> TextTable:
     """Read the rows under the first line that has the `required` names, in any order and letter case."""
     with reading(path, "a table"):
         # Only names and numbers are read, so a title in another encoding does no harm.
@@ -80,7 +80,9 @@ def read_table(path: PathLike, required: Collection[str]) -> Table:
         if any(row[len(names) :]):
             raise ValueError(f"{path}, line {line}: {len(row)} cells stand under a header of {len(names)}")
         row += [""] * (len(names) - len(row))
-    return Table(path, {name: [row[index] for row in rows.values()] for index, name in enumerate(names)}, list(rows))
+    return TextTable(
+        path, {name: [row[index] for row in rows.values()] for index, name in enumerate(names)}, list(rows)
+    )
 
 
 def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str, list[str]]:

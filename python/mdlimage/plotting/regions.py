@@ -1,41 +1,52 @@
 """Draws a labelled image: its regions' means, or the image itself, under their boundaries."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer
-from mdlimage.segmentation.coding import Floats
-from mdlimage.segmentation.pixels import check_bands
-from mdlimage.segmentation.results import Partition, Regions
+from mdlimage._types import Floats
 
 # A larger image is thinned out to this many pixels a side, which is more than a figure shows.
 _LARGEST_SIDE = 1024
 _SATURATED_PERCENT = 1
 
 
-def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band: int | None, color: Any) -> Axes:
-    """See `Regions.plot`."""
-    rows, columns = result.labels.shape
+@dataclass(frozen=True)
+class RegionPicture:
+    """What there is to draw."""
+
+    labels: Any  # NumPy or Dask
+    means: Floats  # (regions, bands)
+    is_fill: NDArray[np.bool_]  # (regions, bands)
+    scale: str | None
+    band_names: tuple[str, ...] | None
+    tree_lines: Floats | None  # if the regions are a tree's leaves
+
+
+def plot_regions(picture: RegionPicture, ax: Axes | None, image: Any, band: int | None, color: Any) -> Axes:
+    """Draw the boundaries over the means, or over `image`, which is (rows, columns, bands)."""
+    rows, columns = picture.labels.shape
     row_step, column_step = -(-rows // _LARGEST_SIDE), -(-columns // _LARGEST_SIDE)
     thinned = np.s_[::row_step, ::column_step]
-    labels = np.asarray(result.labels[thinned])
+    labels = np.asarray(picture.labels[thinned])
     if image is None:
-        values, lookup = np.pad(result._sums.means(), ((1, 0), (0, 0)), constant_values=np.nan), labels
+        values, lookup = np.pad(picture.means, ((1, 0), (0, 0)), constant_values=np.nan), labels
     else:
         values, lookup = (
-            _image_values(result, image, thinned, labels),
+            _image_values(picture, image, thinned, labels),
             np.arange(labels.size, dtype=np.int32).reshape(labels.shape),
         )
     shown = _bands_to_show(values.shape[1], band)
     sparse = np.s_[::4, ::4] if labels.size > 4096 else np.s_[:, :]
     some = lookup[sparse].ravel()
     # Fill values and saturation would wash out the rest, so flat regions set the limits only if nothing else does.
-    in_varied = np.r_[False, ~_is_fill(result, shown)][labels[sparse].ravel()]
-    values, unit = _for_display(values[:, shown], result.model.scale)
+    in_varied = np.r_[False, ~picture.is_fill[:, shown].all(axis=1)][labels[sparse].ravel()]
+    values, unit = _for_display(values[:, shown], picture.scale)
     low, high = _limits(values[some[in_varied] if len(np.unique(some[in_varied])) > 3 else some])
 
     if ax is None:
@@ -47,34 +58,26 @@ def plot_regions(result: Regions, ax: Axes | None, image: ArrayLike | None, band
         shades = np.c_[np.nan_to_num(np.clip((values - low) / (high - low), 0, 1)), np.isfinite(values[:, 0])]
         ax.imshow((255 * shades).astype(np.uint8).take(lookup, axis=0), extent=extent)
 
-    lines = _tree_lines(result) if isinstance(result, Partition) else _boundary_lines(labels) * [row_step, column_step]
+    lines = _boundary_lines(labels) * [row_step, column_step] if picture.tree_lines is None else picture.tree_lines
     # One broken line draws much faster than a collection of segments.
     points = np.concatenate([lines - 0.5, np.full((len(lines), 1, 2), np.nan)], axis=1).reshape(-1, 2)
     ax.plot(points[:, 1], points[:, 0], color=color, linewidth=0.6, snap=False)
     ax.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), xlabel="column", ylabel="row")
 
-    names = result.band_names or [f"band {index + 1}" for index in range(result._sums.mean.shape[1])]
+    names = picture.band_names or [f"band {index + 1}" for index in range(picture.means.shape[1])]
     content = ", ".join(names[index] for index in shown) if len(names) > 1 or names[0] not in ("1", "band 1") else ""
-    noun = ("leaf", "leaves") if isinstance(result, Partition) else ("region", "regions")
+    noun = ("region", "regions") if picture.tree_lines is None else ("leaf", "leaves")
     details = " in ".join(filter(None, [content, unit])) if content else unit
-    title = f"{result.n_regions:,} {noun[result.n_regions != 1]}" + (f" ({details})" if details else "")
+    title = f"{len(picture.means):,} {noun[len(picture.means) != 1]}" + (f" ({details})" if details else "")
     ax.set_title(title, parse_math=False)
     return ax
 
 
-def _image_values(result: Regions, image: ArrayLike, thinned: Any, labels: NDArray[np.int32]) -> Floats:
+def _image_values(picture: RegionPicture, values: Any, thinned: Any, labels: NDArray[np.int32]) -> Floats:
     """(pixels, bands) of the thinned image."""
-    values, _ = check_bands("image", image, result._origin.channel_axis)
-    if values.shape != (shape := (*result.labels.shape, result._sums.mean.shape[1])):
+    if values.shape != (shape := (*picture.labels.shape, picture.means.shape[1])):
         raise ValueError(f"image must have the segmented image's rows, columns and bands {shape}, got {values.shape}")
     return np.where(labels[..., None] > 0, values[thinned], np.nan).reshape(labels.size, -1).astype(np.float64)
-
-
-def _is_fill(result: Regions, bands: list[int]) -> NDArray[np.bool_]:
-    """For each region, whether it is constant or, under speckle, nearly all zeros."""
-    mean, deviation = result._sums.mean[:, bands], result._sums.deviation[:, bands]
-    is_power = result.model.scale in ("intensity", "amplitude")
-    return np.asarray(((deviation == 0) | (is_power & (deviation > 3 * mean))).all(axis=1))
 
 
 def _bands_to_show(count: int, band: int | None) -> list[int]:
@@ -113,17 +116,3 @@ def _boundary_lines(labels: NDArray[np.int32]) -> NDArray[np.intp]:
 
     upright = level_lines(np.ascontiguousarray((labels[:, 1:] != labels[:, :-1]).T))
     return np.concatenate([level_lines(labels[1:] != labels[:-1]), upright[..., ::-1]])
-
-
-def _tree_lines(result: Partition) -> Floats:
-    """The top and left side of every block, and the wedge lines."""
-    tree = result.tree
-    top, left, bottom, right = (tree[name] for name in ("top", "left", "bottom", "right"))
-    parent = np.maximum(tree["parent"], 0)
-    wedges = np.stack([tree[f"wedge_{name}"] for name in ("row0", "column0", "row1", "column1")], axis=-1)
-    lines = [
-        np.stack([top, left, top, right], axis=-1)[top > top[parent]],
-        np.stack([top, left, bottom, left], axis=-1)[left > left[parent]],
-        wedges[tree["split"] == "wedge"],
-    ]
-    return np.concatenate(lines, dtype=np.float64).reshape(-1, 2, 2)

@@ -7,22 +7,23 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdlimage._checks import check_choice, check_finite, check_positive, check_threads
+from mdlimage._checks import as_array, check_choice, check_finite, check_positive, check_threads
 from mdlimage._extras import require
 from mdlimage._lazy import lazy
+from mdlimage._types import Columns, Floats, Labels
 from mdlimage.geo.areas import ground_areas
-from mdlimage.geo.grid import Grid
-from mdlimage.segmentation.graph import RegionGraph
-from mdlimage.segmentation.noise_model import SCALES, NoiseModel
-from mdlimage.segmentation.pixels import as_array
-from mdlimage.segmentation.source import Origin, is_dask, is_data_array, open_source
-from mdlimage.segmentation.summary import measure_in_strips
-from mdlimage.segmentation.table import Labels, RegionSums, Table
+from mdlimage.images.decibels import SCALES
+from mdlimage.images.grid import Grid
+from mdlimage.images.pixels import check_bands
+from mdlimage.images.source import Origin, is_dask, is_data_array, open_source
+from mdlimage.segmentation.models.noise_model import NoiseModel
+from mdlimage.segmentation.regions.graph import RegionGraph
+from mdlimage.segmentation.regions.summary import measure_in_strips
+from mdlimage.segmentation.regions.table import RegionSums
+from mdlimage.segmentation.trees.nodes import node_table, tree_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_SPLITS = np.array(["leaf", "wedge", "four-way", "horizontal", "vertical"])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,7 +79,7 @@ class Regions:
         return len(self._sums.size)
 
     @property
-    def regions(self) -> Table:
+    def regions(self) -> Columns:
         """A dict of columns, ready for pandas, in which row i describes label i + 1.
 
         The columns are `label`, `size`, `centroid_row`, `centroid_column`, the box `top`, `left`, `bottom`, `right`
@@ -120,7 +121,7 @@ class Regions:
         )
         return look_up(np.concatenate([np.full((1, *array.shape[1:]), fill, dtype), array]), self._labels)
 
-    def summarize(self, other: Any, *, channel_axis: int | str | None = None, scale: str | None = None) -> Table:
+    def summarize(self, other: Any, *, channel_axis: int | str | None = None, scale: str | None = None) -> Columns:
         """The table of `regions` for another image on the same grid, leaving out its NaN and masked values.
 
         A 3-D image has its bands where the segmented one had, unless `channel_axis` says otherwise.
@@ -159,9 +160,17 @@ class Regions:
 
         Speckle is drawn in dB. Three bands are drawn as colour; `band` picks one, counting from 0.
         """
-        from mdlimage.plotting.regions import plot_regions
+        from mdlimage.plotting.regions import RegionPicture, plot_regions
 
-        return plot_regions(self, ax, image, band, color)
+        values = None if image is None else check_bands("image", image, self._origin.channel_axis)[0]
+        picture = RegionPicture(
+            self._labels, self._sums.means(), self._sums.is_fill(), self.model.scale, self.band_names, self._lines()
+        )
+        return plot_regions(picture, ax, values, band, color)
+
+    def _lines(self) -> Floats | None:
+        """What `plot` draws in place of the edges between labels."""
+        return None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -171,7 +180,7 @@ class Partition(Regions):
     _nodes: NDArray[np.void]
 
     @property
-    def tree(self) -> Table:
+    def tree(self) -> Columns:
         """A dict of columns with a row for each block, parents first.
 
         `parent` is a row number, -1 for the root. `top`, `left`, `bottom` and `right` are slice bounds. `split` is
@@ -180,16 +189,10 @@ class Partition(Regions):
         leaf's label, or the first of a wedge's two. `length_whole`, `length_two_way` and `length_four_way` are the
         competing code lengths, less a constant per pixel; infinite if no such split exists or a bound rules it out.
         """
-        nodes = self._nodes
-        split = _SPLITS[nodes["split"]]
-        columns: Table = {"parent": nodes["parent"].copy()}
-        columns.update({name: nodes["box"][name].copy() for name in ("top", "left", "bottom", "right")})
-        columns["split"] = split
-        for name in ("row0", "column0", "row1", "column1"):
-            columns[f"wedge_{name}"] = np.where(split == "wedge", nodes["wedge"][name], np.nan)
-        columns["label"] = nodes["label"].copy()
-        columns.update({f"length_{name}": nodes[name].copy() for name in ("whole", "two_way", "four_way")})
-        return columns
+        return node_table(self._nodes)
+
+    def _lines(self) -> Floats:
+        return tree_lines(self.tree)
 
 
 @dataclass(frozen=True, eq=False)

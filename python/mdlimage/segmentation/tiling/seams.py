@@ -8,9 +8,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from mdlimage.segmentation.graph import Edges, RegionGraph, trace_edges
-from mdlimage.segmentation.noise_model import NoiseModel, coding_of
-from mdlimage.segmentation.table import Labels, RegionSums
+from mdlimage._types import Labels
+from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.regions.graph import Edges, RegionGraph, trace_edges
+from mdlimage.segmentation.regions.table import RegionSums
 from mdlimage.segmentation.tiling.tile import Side, Tile
 
 _UNSEEN_BOUNDARY_COST = 8.0  # nats per pixel edge of independent noise; several times a ragged boundary's

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 from mdlimage._progress import progress_bar
-from mdlimage.io.images import Scene
-from mdlimage.segmentation.pixels import Pixels, check_image
-from mdlimage.segmentation.source import Source
-from mdlimage.segmentation.tiling.tile import Window
+from mdlimage.images.pixels import Pixels, check_image
+from mdlimage.images.source import Source
+from mdlimage.images.stored import StoredImage
+from mdlimage.images.windows import Window
 
 Result = TypeVar("Result")
 
@@ -32,25 +32,23 @@ def map_windows(
 ) -> list[Result]:
     """Call each function on its window: on the user's Dask scheduler if one is set, or else on `workers` threads."""
     from dask.base import compute, get_scheduler
-    from dask.callbacks import Callback
     from dask.delayed import delayed
 
-    reads = _reads(source, [window for window, _ in jobs])
-    tasks = [
-        delayed(partial(_run, function, source.channel_axis))(
-            read, None if source.mask is None else source.mask[window], dask_key_name=f"{name}-{uuid.uuid4().hex}"
-        )
-        for (window, function), read in zip(jobs, reads)
-    ]
+    def tasks(advance: Callable[[], object] | None) -> list[Any]:
+        return [
+            delayed(partial(_run, function, source.channel_axis, advance))(
+                read, None if source.mask is None else source.mask[window], dask_key_name=f"{name}-{uuid.uuid4().hex}"
+            )
+            for (window, function), read in zip(jobs, _reads(source, [window for window, _ in jobs]))
+        ]
+
     if get_scheduler() is not None:
-        return list(compute(*tasks))
+        return list(compute(*tasks(None)))
     # A pool of our own, because Dask's standing one hangs in a forked child.
     pool = ThreadPoolExecutor(workers)
     try:
-        with progress_bar(progress, name, len(tasks)) as advance:
-            keys = {task.key for task in tasks}
-            report = Callback(posttask=lambda key, *_: key in keys and advance())
-            return list(compute(*tasks, scheduler="threads", pool=pool, callbacks=[report._callback]))
+        with progress_bar(progress, name, len(jobs)) as advance:
+            return list(compute(*tasks(advance), scheduler="threads", pool=pool))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -63,19 +61,28 @@ def default_workers(source: Source, tile_pixels: int, threads: int) -> int:
     return int(config.get("num_workers", None) or max(1, min(threads, MEMORY_BUDGET // each)))
 
 
-def _run(function: Callable[[Pixels], Result], channel_axis: int | None, image: Any, mask: Any) -> Result:
-    return function(check_image(image, mask, channel_axis, allow_empty=True))
+def _run(
+    function: Callable[[Pixels], Result],
+    channel_axis: int | None,
+    advance: Callable[[], object] | None,
+    image: Any,
+    mask: Any,
+) -> Result:
+    result = function(check_image(image, mask, channel_axis, allow_empty=True))
+    if advance is not None:
+        advance()
+    return result
 
 
 def _is_stored_by_rows(source: Source) -> bool:
-    return isinstance(source.array, Scene) and source.array.stored_by_rows
+    return isinstance(source.array, StoredImage) and source.array.stored_by_rows
 
 
 def _reads(source: Source, windows: Sequence[Window]) -> list[Any]:
     """Each window as an argument of a task. A file is read by the workers, not here."""
     from dask.delayed import delayed
 
-    if not isinstance(source.array, Scene):
+    if not isinstance(source.array, StoredImage):
         return [source.window(*window) for window in windows]
     # Windows side by side share a read if the file can only decode whole rows.
     bytes_per_pixel = source.band_count * source.array.dtype.itemsize

@@ -1,23 +1,24 @@
 """One tile's work. What it returns is small, so a scene's worth fits in memory and crosses a network."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._strips import runs
-from mdlimage.segmentation.graph import RegionGraph, describe_regions, find_regions
-from mdlimage.segmentation.noise_model import NoiseModel
-from mdlimage.segmentation.pixels import Pixels
-from mdlimage.segmentation.table import Labels, RegionSums, measure_regions
+from mdlimage._types import Labels
+from mdlimage.images.pixels import Pixels
+from mdlimage.images.strips import runs
+from mdlimage.images.windows import Window
+from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.regions.graph import RegionGraph
+from mdlimage.segmentation.regions.search import describe_regions, find_regions
+from mdlimage.segmentation.regions.table import RegionSums, measure_regions
 
 # A tile is segmented with this many of its neighbours' pixels, so that its boundaries meet theirs.
 # The halo starts at a multiple of it, so that the tree's blocks lie where they do in the whole image.
 HALO = 64
-
-Window = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -54,29 +55,19 @@ class Tile:
     sides: dict[str, Side]  # "top", "bottom", "left", "right"
 
 
-def spans(size: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
-
-
 def with_halo(core: slice, size: int) -> slice:
     return slice(max(core.start // HALO - 1, 0) * HALO, min(core.stop + HALO, size))
 
 
-def crop(pixels: Pixels, window: Window) -> Pixels:
-    """A copy of part of an image."""
-    valid = None if pixels.valid is None else pixels.valid[window].copy()
-    return replace(pixels, values=pixels.values[window].copy(), valid=valid)
-
-
 def segment_tile(pixels: Pixels, core: Window, noise: NoiseModel, method: str, coarseness: float, threads: int) -> Tile:
     """Segment the pixels of `core` and its halo, and keep what lies in `core`, a window of the scene."""
-    padded, _ = find_regions(pixels, noise, method, coarseness, threads)
     top, left = (span.start - with_halo(span, span.stop).start for span in core)
     bottom, right = top + core[0].stop - core[0].start, left + core[1].stop - core[1].start
     inner = np.s_[top:bottom, left:right]
-    pixels = crop(pixels, inner)
-    labels, graph = describe_regions(pixels, np.ascontiguousarray(padded[inner]), noise, coarseness, threads)
-    sums = measure_regions(pixels.values, labels, graph.count, noise.scale, threads)
+    planes, base_cost = coding_of(noise).standardize(pixels, threads, counted=inner)
+    padded, _ = find_regions(planes, base_cost, noise, method, coarseness, threads)
+    labels, graph = describe_regions(planes[:, *inner], base_cost, padded[inner], noise, coarseness, threads)
+    sums = measure_regions(pixels.crop(inner).values, labels, graph.count, noise.scale, threads)
 
     def side(own: Labels, lines: Any, inside: int, outside: int) -> Side:
         return Side(own.copy(), lines[inside] == lines[np.clip(outside, 0, len(lines) - 1)])

@@ -1,0 +1,61 @@
+#include "segmentation/graph/boundary_code.hpp"
+
+#include <cmath>
+#include <cstddef>
+
+namespace mdlimage::segmentation {
+namespace {
+
+// x counts all steps, and y those that differ from the first.
+struct Point {
+  std::int64_t x = 0, y = 0;
+};
+
+// The end of the longest start of a path that is a digital straight segment, by Debled-Rennesson and Reveillès's
+// incremental test: the points must satisfy low ≤ rise x − run y < low + run.
+Point longest_segment(std::span<const Step> path) {
+  std::int64_t rise = 0, run = 1, low = 0;
+  Point end, first_upper, last_upper, first_lower, last_lower;  // the points that lean on the two bounds
+  int sideways = -1;
+  for (const Step step : path) {
+    if (step != path[0]) {
+      if (step == reverse(path[0]) || (sideways >= 0 && step != sideways)) break;
+      sideways = step;
+    }
+    const Point next{end.x + 1, end.y + static_cast<int>(step != path[0])};
+    const std::int64_t remainder = rise * next.x - run * next.y - low;
+    if (remainder < -1 || remainder > run) break;
+    end = next;
+    if (remainder == -1) {
+      last_upper = end;
+      first_lower = last_lower;
+      rise = end.y - first_upper.y;
+      run = end.x - first_upper.x;
+      low = rise * end.x - run * end.y;
+    } else if (remainder == run) {
+      last_lower = end;
+      first_upper = last_upper;
+      rise = end.y - first_lower.y;
+      run = end.x - first_lower.x;
+      low = rise * end.x - run * end.y - run + 1;
+    } else {
+      if (remainder == 0) last_upper = end;
+      if (remainder == run - 1) last_lower = end;
+    }
+  }
+  return end;
+}
+
+}  // namespace
+
+double BoundaryCode::path_cost(std::span<const Step> path) const {
+  double cost = -per_corner;
+  while (!path.empty()) {
+    const Point end = longest_segment(path);
+    cost += segment_cost(std::sqrt(static_cast<double>((end.x - end.y) * (end.x - end.y) + end.y * end.y)));
+    path = path.subspan(static_cast<std::size_t>(end.x));
+  }
+  return cost;
+}
+
+}  // namespace mdlimage::segmentation

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "segmentation/graph/boundary_code.hpp"
+#include "segmentation/labels/runs.hpp"
+#include "segmentation/models/pixel_model.hpp"
+
+namespace mdlimage::segmentation {
+
+// The boundary between two regions.
+struct Edge {
+  Label one, other;
+  double length;  // in pixel edges
+  double cost;
+};
+
+// All that merging needs to know. Region k has label k + 1.
+struct RegionGraph {
+  int width = 0;
+  std::vector<double> statistics;
+  std::vector<Edge> edges;
+
+  [[nodiscard]] Label count() const { return static_cast<Label>(statistics.size() / width); }
+  [[nodiscard]] double* of(Label label) { return &statistics[Index{label - 1} * width]; }
+  [[nodiscard]] const double* of(Label label) const { return &statistics[Index{label - 1} * width]; }
+};
+
+// Leaves one edge for each pair of different regions, with one < other, ordered by `one`.
+void combine_edges(std::vector<Edge>& edges, Label count, const Workers& workers);
+
+// Traces every boundary between two regions from junction to junction. Those with invalid pixels cost nothing.
+std::vector<Edge> trace_boundaries(Grid<const Label> labels, const Runs& runs, Label count, const BoundaryCode& code,
+                                   const Workers& workers);
+
+// `runs` must describe `labels`, which go up to `count`.
+RegionGraph build_graph(const Image& image, const PixelModel& model, Grid<const Label> labels, const Runs& runs,
+                        Label count, const BoundaryCode& code, const Workers& workers);
+
+}  // namespace mdlimage::segmentation

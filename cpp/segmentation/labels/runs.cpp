@@ -1,0 +1,99 @@
+#include "segmentation/labels/runs.hpp"
+
+#include "segmentation/labels/disjoint_sets.hpp"
+
+namespace mdlimage::segmentation {
+namespace {
+
+// Calls touch(i, j) for each run of one row that shares its label and a pixel edge with a run of the next.
+template <typename Touch>
+void for_each_contact(std::span<const Run> upper, std::span<const Run> lower, const Touch& touch) {
+  for (int i = 0, j = 0; i < std::ssize(upper);) {
+    if (upper[i].label == lower[j].label) touch(i, j);
+    const int upper_end = upper[i].end, lower_end = lower[j].end;
+    i += static_cast<int>(upper_end <= lower_end);
+    j += static_cast<int>(lower_end <= upper_end);
+  }
+}
+
+}  // namespace
+
+Runs::Runs(Grid<const Label> labels, const Workers& workers)
+    : rows_(labels.rows), strip_rows_(rows_per_task(labels.columns)), strips_(divide_up(rows_, strip_rows_)) {
+  for_each_strip(workers, [&](Index index, int top, int bottom, int) {
+    Strip strip{{}, {0}};
+    for (int row = top; row < bottom; ++row) {
+      const Label* values = labels.row(row);
+      int begin = 0;
+      for_each_difference(values, values + 1, labels.columns - 1, [&](int last) {
+        strip.runs.push_back({begin, last + 1, values[last]});
+        begin = last + 1;
+      });
+      strip.runs.push_back({begin, labels.columns, values[begin]});
+      strip.row_starts.push_back(static_cast<int>(strip.runs.size()));
+    }
+    strips_[index] = std::move(strip);
+  });
+}
+
+Label Runs::split_into_components(const Workers& workers) {
+  // Each strip numbers its own pieces; then pieces are joined across the strips' borders.
+  std::vector<std::vector<int>> pieces(strips_.size());
+  std::vector<int> first_piece(strips_.size() + 1, 1);
+  for_each_strip(workers, [&](Index index, int top, int bottom, int) {
+    const Strip& strip = strips_[index];
+    DisjointSets sets(strip.runs.size());
+    for (int upper = top; upper + 1 < bottom; ++upper) {
+      const int* starts = &strip.row_starts[upper - top];
+      for_each_contact(row(upper), row(upper + 1), [&](int i, int j) { sets.join(starts[0] + i, starts[1] + j); });
+    }
+    std::vector<int>& piece = pieces[index];
+    piece.resize(strip.runs.size());
+    int count = 0;
+    for (int run = 0; run < std::ssize(piece); ++run) {
+      const int root = sets.find(run);
+      piece[run] = strip.runs[run].label == 0 ? -1 : root == run ? count++ : piece[root];
+    }
+    first_piece[index + 1] = count;
+  });
+  std::partial_sum(first_piece.begin(), first_piece.end(), first_piece.begin());
+  const auto piece_of = [&](Index strip, int run) {
+    return pieces[strip][run] < 0 ? 0 : first_piece[strip] + pieces[strip][run];
+  };
+
+  DisjointSets sets(first_piece.back());
+  for (int strip = 1; strip < strip_count(); ++strip) {
+    workers.checkpoint();
+    const int last_row = strips_[strip - 1].row_starts[strip_rows_ - 1];
+    for_each_contact(row(strip * strip_rows_ - 1), row(strip * strip_rows_),
+                     [&](int i, int j) { sets.join(piece_of(strip - 1, last_row + i), piece_of(strip, j)); });
+  }
+  std::vector<Label> labels(first_piece.back());
+  Label count = 0;
+  for (int piece = 1; piece < first_piece.back(); ++piece) {
+    const int root = sets.find(piece);
+    labels[piece] = root == piece ? ++count : labels[root];
+  }
+  for_each_strip(workers, [&](Index strip, int, int, int) {
+    std::vector<Run>& runs = strips_[strip].runs;
+    for (int run = 0; run < std::ssize(runs); ++run) runs[run].label = labels[piece_of(strip, run)];
+  });
+  return count;
+}
+
+void Runs::paint(Grid<Label> labels, const Workers& workers) const {
+  for_each_strip(workers, [&](Index, int top, int bottom, int) {
+    for (int index = top; index < bottom; ++index) {
+      for (const Run run : row(index)) std::fill(labels.row(index) + run.begin, labels.row(index) + run.end, run.label);
+    }
+  });
+}
+
+void Runs::relabel(const std::vector<Label>& mapping, Grid<Label> labels, const Workers& workers) {
+  for_each_strip(workers, [&](Index strip, int, int, int) {
+    for (Run& run : strips_[strip].runs) run.label = mapping[run.label];
+  });
+  paint(labels, workers);
+}
+
+}  // namespace mdlimage::segmentation

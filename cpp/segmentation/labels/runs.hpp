@@ -1,0 +1,109 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "common/lanes.hpp"
+#include "segmentation/labels/grid.hpp"
+
+namespace mdlimage::segmentation {
+
+// Calls found(index) wherever two sequences of labels differ, in order.
+template <typename Found>
+void for_each_difference(const Label* one, const Label* other, int count, const Found& found) {
+  int index = 0;
+  for (; index + lanes::kLanes <= count; index += lanes::kLanes) {
+    const lanes::Ints differ = lanes::load<lanes::Ints>(one + index) ^ lanes::load<lanes::Ints>(other + index);
+    for (unsigned bits = lanes::nonzero_bits(differ); bits != 0; bits &= bits - 1)
+      found(index + std::countr_zero(bits));
+  }
+  for (; index < count; ++index) {
+    if (one[index] != other[index]) found(index);
+  }
+}
+
+struct Run {
+  int begin, end;
+  Label label;
+};
+
+// A label image as runs along its rows, invalid pixels included. Strips of rows are the unit of parallel work.
+class Runs {
+ public:
+  Runs(Grid<const Label> labels, const Workers& workers);
+
+  [[nodiscard]] std::span<const Run> row(int index) const {
+    const Strip& strip = strips_[index / strip_rows_];
+    const int* starts = &strip.row_starts[index % strip_rows_];
+    return {strip.runs.data() + starts[0], strip.runs.data() + starts[1]};
+  }
+
+  [[nodiscard]] Index strip_count() const { return std::ssize(strips_); }
+
+  // Runs work(strip, top, bottom, worker) on every strip.
+  template <typename Work>
+  void for_each_strip(const Workers& workers, const Work& work) const {
+    for_each_piece(workers, rows_, strip_rows_, [&](Index top, Index bottom, int worker) {
+      work(top / strip_rows_, static_cast<int>(top), static_cast<int>(bottom), worker);
+    });
+  }
+
+  // Gives each 4-connected region its own label, from 1 in raster order. Returns how many there are.
+  Label split_into_components(const Workers& workers);
+
+  void paint(Grid<Label> labels, const Workers& workers) const;
+
+  // Replaces every label by its entry in `mapping`, and paints the result.
+  void relabel(const std::vector<Label>& mapping, Grid<Label> labels, const Workers& workers);
+
+  // Sums `width` numbers for each of `count` regions, in an order that does not depend on the threads.
+  // add(sums, row, run) adds a run to a region's sums, which start as zeros; join(sums, more) adds two sums.
+  template <typename Add, typename Join>
+  [[nodiscard]] std::vector<double> sum_regions(Label count, int width, const Workers& workers, const Add& add,
+                                                const Join& join) const {
+    struct Share {
+      std::vector<Label> labels;
+      std::vector<double> sums;
+    };
+    std::vector<Share> shares(strips_.size());
+    std::vector<std::vector<int>> slots(workers.threads());
+    for_each_strip(workers, [&](Index strip, int top, int bottom, int worker) {
+      Share share;
+      std::vector<int>& slot = slots[worker];
+      slot.resize(count + 1, -1);
+      for (int index = top; index < bottom; ++index) {
+        for (const Run& run : row(index)) {
+          if (run.label == 0) continue;
+          if (slot[run.label] < 0) {
+            slot[run.label] = static_cast<int>(share.labels.size());
+            share.labels.push_back(run.label);
+            share.sums.resize(share.sums.size() + width);
+          }
+          add(&share.sums[Index{slot[run.label]} * width], index, run);
+        }
+      }
+      for (const Label label : share.labels) slot[label] = -1;
+      shares[strip] = std::move(share);
+    });
+    std::vector<double> sums(Index{count} * width);
+    for (const Share& share : shares) {
+      workers.checkpoint();
+      for (Index k = 0; k < std::ssize(share.labels); ++k) {
+        join(&sums[Index{share.labels[k] - 1} * width], &share.sums[k * width]);
+      }
+    }
+    return sums;
+  }
+
+ private:
+  struct Strip {
+    std::vector<Run> runs;
+    std::vector<int> row_starts;
+  };
+
+  int rows_, strip_rows_;
+  std::vector<Strip> strips_;
+};
+
+}  // namespace mdlimage::segmentation

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "segmentation/graph/boundary_code.hpp"
+#include "segmentation/refine/tracks.hpp"
+
+namespace mdlimage::segmentation {
+
+// How far a boundary may move in one pass.
+constexpr int kReach = 7;
+
+// What it costs to move a track at one station.
+struct Station {
+  int position;
+  int least, most;  // the shifts at which the region that gives way runs out, or the reach does
+  // The change in data cost for each shift from -kReach. It is level beyond `least` and `most`.
+  std::array<float, 2 * kReach + 2> costs;
+
+  [[nodiscard]] float& cost(int shift) { return costs[kReach + shift]; }
+  [[nodiscard]] float cost(int shift) const { return costs[kReach + shift]; }
+};
+
+// Finds the shifts that minimise data cost plus `per_length` times the track's length.
+class PathSmoother {
+ public:
+  explicit PathSmoother(double per_length);
+  void solve(std::span<const Station> stations, std::span<int> shifts);
+
+ private:
+  static constexpr int kPadding = 8;
+  using Row = std::array<float, 2 * kPadding + 2 * kReach + 2>;
+
+  std::array<float, 2 * kMaxJump + 1> jump_costs_{};
+  std::vector<Row> totals_;
+};
+
+// Finds the chain of straight segments that minimises data cost plus boundary code. Shifts stay zero wherever that
+// does not shorten the description.
+class PathStraightener {
+ public:
+  explicit PathStraightener(const BoundaryCode& code) : code_(code) {}
+  void solve(std::span<const Station> stations, std::span<int> shifts);
+
+ private:
+  static constexpr int kHeights = 8;      // at which a corner may lie, half a pixel apart
+  static constexpr int kTableReach = 24;  // pixels
+
+  // A station before which a corner may lie.
+  struct Knot {
+    int station;
+    int lowest;                              // height, in half pixels
+    std::array<float, 3 * kHeights> totals;  // of the best chain to each height, with padding on both sides
+    std::array<int, kHeights> sources;       // knot * kHeights + height, of the corner before
+  };
+
+  void straighten(std::span<const Station> stations, std::span<int> shifts);
+  void fill_table(std::span<const Station> stations);
+  void place_knots(std::span<const Station> stations);
+  [[nodiscard]] bool strays(std::span<const Station> stations, int from, int to) const;
+  void try_segments(int from, int to);
+  void draw_chain(std::span<const Station> stations, std::span<int> shifts) const;
+  void keep_clear_detail(std::span<const Station> stations, std::span<int> shifts) const;
+  double total_cost(std::span<const Station> stations, std::span<const int> shifts);
+
+  BoundaryCode code_;
+  std::vector<float> table_;  // data costs by station and half pixel
+  std::vector<int> origins_;  // per station: the index in the table of height zero
+  std::vector<Knot> knots_;
+  std::vector<Step> path_;
+};
+
+}  // namespace mdlimage::segmentation

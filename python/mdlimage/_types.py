@@ -1,0 +1,10 @@
+"""Names for the arrays that pass between layers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Labels = NDArray[np.int32]
+Columns = dict[str, NDArray[Any]]  # a table, ready for pandas

@@ -1,0 +1,1 @@
+"""Pixels, validity, grids and sources: what both the readers and segmentation need."""

@@ -1,0 +1,42 @@
+"""The face that an image on disk shows to code that knows no file formats."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage.images.grid import Grid
+from mdlimage.images.windows import Window
+
+
+@dataclass(frozen=True)
+class StoredImage(ABC):
+    """(rows, columns, bands), read when it is sliced, with NaN where invalid. It pickles, and holds no open file."""
+
+    grid: Grid
+    band_names: tuple[str, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.grid.shape, len(self.band_names))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @property
+    @abstractmethod
+    def stored_by_rows(self) -> bool:
+        """Whether a narrow window costs as much to read as the full width."""
+
+    @abstractmethod
+    def __getitem__(self, window: slice | Window) -> NDArray[Any]: ...
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)

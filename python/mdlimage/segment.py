@@ -1,0 +1,105 @@
+"""`segment`, and the description length that it shortens."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mdlimage._checks import as_array, check_choice, check_integer, check_positive, check_threads
+from mdlimage._progress import progress_bar
+from mdlimage.images.source import open_source
+from mdlimage.segmentation.models.estimation import estimate_noise
+from mdlimage.segmentation.models.noise_model import NoiseModel, check_model, coding_of
+from mdlimage.segmentation.regions.search import describe_regions, find_regions
+from mdlimage.segmentation.regions.table import measure_regions
+from mdlimage.segmentation.results import Finest, Segmentation
+from mdlimage.segmentation.tiling import check_tile, segment_in_tiles
+
+METHODS = ("wddp", "arp")
+
+
+def segment(
+    image: ArrayLike,
+    *,
+    method: str = "wddp",
+    model: str | NoiseModel = "auto",
+    mask: ArrayLike | None = None,
+    channel_axis: int | str | None = None,
+    coarseness: float = 1.0,
+    min_size: int = 1,
+    tile: int | None = None,
+    progress: bool = False,
+    threads: int | None = None,
+) -> Segmentation:
+    """Find the regions of a noisy image, by minimum description length.
+
+    Args:
+        image: (rows, columns), or 3-D with `channel_axis`, in any unit. Complex values are taken as their amplitude.
+            A Dask array gives Dask labels, and an xarray.DataArray labels with its coordinates. For files, pass
+            what `mdlimage.io.open_image` returns.
+        method: The tree whose leaves are merged: "wddp" or "arp".
+        model: "auto", "gaussian", "speckle", "poisson", or a `NoiseModel` that fixes some of its properties.
+        mask: True where pixels are valid. NaN, infinite and masked values are invalid too.
+        channel_axis: The axis of the bands; for a DataArray, also its name.
+        coarseness: Above 1, regions go on merging, as in `Segmentation.coarsen`. Below 1, boundaries are cheaper.
+        min_size: Regions with fewer pixels join their best neighbour, if they have one.
+        tile: Work in tiles of this side, on Dask. By default only Dask arrays and large files are tiled.
+        progress: Show a progress bar.
+        threads: By default, every core that the process may run on. The result does not depend on it.
+
+    Returns:
+        Labels of 4-connected regions, their table and graph, and the noise model.
+
+    Raises:
+        ValueError: If the image has no valid pixel, or values that the model cannot have.
+
+    Example:
+        >>> import mdlimage as mi
+        >>> image, _ = mi.datasets.two_patches(128, rng=0)
+        >>> mi.segment(image).n_regions
+        3
+    """
+    check_choice("method", method, METHODS)
+    noise = check_model(model)
+    coarseness = check_positive("coarseness", coarseness)
+    min_size = check_integer("min_size", min_size, 1, np.iinfo(np.int64).max)
+    threads = check_threads(threads)
+    source = open_source(image, mask, channel_axis)
+    if (tile := check_tile(tile, source)) is not None:
+        finest = segment_in_tiles(source, tile, noise, method, coarseness, threads, progress)
+        return finest.cut(coarseness, min_size, threads)
+
+    pixels = source.pixels()
+    with progress_bar(progress, "segment", 3) as advance:
+        noise = estimate_noise([pixels], noise)
+        advance()
+        labels, graph = find_regions(*coding_of(noise).standardize(pixels, threads), noise, method, coarseness, threads)
+        advance()
+        sums = measure_regions(pixels.values, labels, graph.count, noise.scale, threads)
+        advance()
+    return Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin).cut(coarseness, min_size, threads)
+
+
+def description_length(
+    image: ArrayLike,
+    labels: ArrayLike,
+    *,
+    model: str | NoiseModel = "auto",
+    mask: ArrayLike | None = None,
+    channel_axis: int | str | None = None,
+    threads: int | None = None,
+) -> float:
+    """The nats that `segment`'s code needs for an image and any labelling of it. Shorter is better.
+
+    `labels` holds any integers, and each 4-connected part of a label, 0 included, is a region. The other arguments
+    are those of `segment`. The model does not depend on the labels, so lengths for one image can be compared.
+    """
+    noise, threads = check_model(model), check_threads(threads)
+    pixels = open_source(image, mask, channel_axis).pixels()
+    given = as_array("labels", labels, "biu", "integers")
+    if given.shape != pixels.values.shape[:2]:
+        raise ValueError(f"labels must have the image's rows and columns {pixels.values.shape[:2]}, got {given.shape}")
+    if given.min() < 0 or given.max() >= np.iinfo(np.int32).max:
+        given = np.unique(given, return_inverse=True)[1].reshape(given.shape)
+    noise = estimate_noise([pixels], noise)
+    planes, base_cost = coding_of(noise).standardize(pixels, threads)
+    _, graph = describe_regions(planes, base_cost, given.astype(np.int32) + 1, noise, threads=threads)
+    return graph.description_length(noise)

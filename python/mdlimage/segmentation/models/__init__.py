@@ -1,0 +1,1 @@
+"""The kinds of noise, a module each, and the choice among them."""

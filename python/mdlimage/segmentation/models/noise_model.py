@@ -1,0 +1,95 @@
+"""The description of an image's noise."""
+
+import numbers
+from dataclasses import dataclass, field
+
+from mdlimage._checks import check_choice, check_finite, check_positive
+from mdlimage.images.decibels import SCALES
+from mdlimage.segmentation.models.coding import Coding
+from mdlimage.segmentation.models.registry import MODELS
+
+KINDS = ("auto", *MODELS)
+_LOOKS_RANGE = (0.01, 1e6)
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """The noise of an image. Build one to fix what you know; whatever is left as None is estimated.
+
+    A result's `.model` has everything filled in, the image's unit and bands included. Pass it as `model` to code
+    another part of the same scene in exactly the same way.
+
+    Attributes:
+        kind: "gaussian" (a mean and a variance per region), "speckle", "poisson", or "auto" to choose by code length.
+        scale: For speckle, whether the values are "intensity", "amplitude" or "dB".
+        looks: For speckle, the equivalent number of looks.
+        correlation: Of the noise in neighbouring pixels, as (down, across) or one number for both.
+        gain: For Poisson noise, the value of one count.
+    """
+
+    kind: str = "auto"
+    scale: str | None = None
+    looks: float | None = None
+    correlation: tuple[float, float] | float | None = None
+    gain: float | None = None
+    # Not an argument, so that dataclasses.replace starts a fresh estimate.
+    coding: Coding | None = field(default=None, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, KINDS)
+        if self.scale is not None:
+            check_choice("scale", self.scale, SCALES)
+        if self.looks is not None and not _LOOKS_RANGE[0] <= check_positive("looks", self.looks) <= _LOOKS_RANGE[1]:
+            raise ValueError(f"looks must be from {_LOOKS_RANGE[0]} to {_LOOKS_RANGE[1]:,.0f}, got {self.looks}")
+        if self.gain is not None:
+            check_positive("gain", self.gain)
+        if self.correlation is not None:
+            object.__setattr__(self, "correlation", _check_correlation(self.correlation))
+        for name, kind in ((name, kind) for kind, model in MODELS.items() for name in model.properties):
+            if getattr(self, name) is None:
+                continue
+            if self.kind not in ("auto", kind):
+                raise ValueError(f"{name} applies only to kind {kind!r}, got kind {self.kind!r}")
+            object.__setattr__(self, "kind", kind)
+
+    def __str__(self) -> str:
+        parts = [self.kind if self.scale is None else f"{self.kind} in {self.scale}"]
+        if self.looks is not None:
+            parts.append(f"{self.looks:.3g} looks")
+        if self.gain is not None:
+            parts.append(f"gain {self.gain:.3g}")
+        if isinstance(pair := self.correlation, tuple):
+            parts.append(f"correlation {pair[0]:.2f} down and {pair[1]:.2f} across" if any(pair) else "uncorrelated")
+        return ", ".join(parts)
+
+    def with_coding(self, coding: Coding) -> "NoiseModel":
+        """A copy that codes pixels in the given way."""
+        model = NoiseModel(self.kind, self.scale, self.looks, self.correlation, self.gain)
+        object.__setattr__(model, "coding", coding)
+        return model
+
+
+def check_model(model: object, choices: tuple[str, ...] = KINDS) -> NoiseModel:
+    """Return the `model` argument as a NoiseModel. `choices` are the names to list if it is none."""
+    if isinstance(model, NoiseModel):
+        return model
+    if not isinstance(model, str):
+        raise TypeError(f"model must be a NoiseModel or one of {', '.join(map(repr, choices))}, got {model!r}")
+    return NoiseModel(check_choice("model", model, choices))
+
+
+def coding_of(model: NoiseModel) -> Coding:
+    """The coding of a model that `estimate_noise` returned."""
+    if model.coding is None:
+        raise ValueError(f"model must have been estimated, got {model}")
+    return model.coding
+
+
+def _check_correlation(value: object) -> tuple[float, float]:
+    pair = (value, value) if isinstance(value, numbers.Real) else value
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise TypeError(f"correlation must be a number or a pair (down, across), got {value!r}")
+    down, across = (check_finite("correlation", number) for number in pair)
+    if not (0 <= down < 1 and 0 <= across < 1):
+        raise ValueError(f"correlation must be at least 0 and under 1, got {value!r}")
+    return down, across

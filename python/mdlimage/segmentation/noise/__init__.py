@@ -1,0 +1,1 @@
+"""Measurements of the noise that assume nothing about its kind."""

@@ -1,0 +1,1 @@
+"""Whole regions: the search for them, their graph and their sums."""

@@ -1,0 +1,1 @@
+"""The paper's trees: ARP, WDDP and CART."""
