@@ -27,7 +27,7 @@ def data_dir():
 def kernels(request, monkeypatch):
     """Runs a test once for each instruction set, by swapping the kernels under the public functions."""
     build = import_module(f"mdlimage._native._kernels_{request.param}")
-    for name in ("segmentation", "shapes"):
+    for name in ("rays", "segmentation", "shapes"):
         for attribute, value in vars(getattr(build, name)).items():
             if not attribute.startswith("__"):
                 monkeypatch.setattr(getattr(_native, name), attribute, value)

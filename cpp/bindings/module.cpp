@@ -5,4 +5,6 @@ PYBIND11_MODULE(MDLIMAGE_MODULE, module) {
   mdlimage::bindings::bind_segmentation(segmentation);
   auto shapes = module.def_submodule("shapes");
   mdlimage::bindings::bind_shapes(shapes);
+  auto rays = module.def_submodule("rays");
+  mdlimage::bindings::bind_rays(rays);
 }

@@ -13,9 +13,9 @@ if LEVEL not in LEVELS:
     raise ImportError(f"MDLIMAGE_SIMD must be one of {', '.join(LEVELS)} on this machine, got {LEVEL!r}")
 
 if TYPE_CHECKING:
-    from mdlimage._native import segmentation, shapes
+    from mdlimage._native import rays, segmentation, shapes
 else:
     _kernels = import_module(f"{__name__}._kernels_{LEVEL}")
-    segmentation, shapes = _kernels.segmentation, _kernels.shapes
+    rays, segmentation, shapes = _kernels.rays, _kernels.segmentation, _kernels.shapes
 
-__all__ = ["LEVEL", "LEVELS", "segmentation", "shapes"]
+__all__ = ["LEVEL", "LEVELS", "rays", "segmentation", "shapes"]
