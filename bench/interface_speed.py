@@ -62,6 +62,8 @@ def outputs(folder: Path, size: int) -> Iterator[list[str]]:
         "`.mean_image()`": (result.mean_image, None),
         "`.summarize()`": (partial(result.summarize, image), None),
         "`.coarsen(4)`": (partial(result.coarsen, 4), None),
+        "`.adjacency`": (lambda: result.adjacency, None),
+        "`description_length`": (partial(mi.description_length, image, result.labels, threads=1), None),
         "`.to_geopandas()`": (result.to_geopandas, lambda: list(rasterio.features.shapes(np.array(result.labels)))),
         "`.plot()` to PNG": (partial(draw, result.plot), partial(draw, lambda ax: ax.imshow(image[:64, :64]))),
         "read GeoTIFF": (lambda: scene[:], None),

@@ -18,11 +18,6 @@ import mdlimage as mi
 from timing import print_table
 from yardstick import real, scene_peers, scenes
 
-# The variation of information that the best of the yardstick's peers was recorded to reach.
-BEST_PEER = {
-    "paper": 0.049, "fields": 0.160, "texture": 0.328, "speckle1": 0.254,
-    "speckle4": 0.106, "correlated": 0.175, "dualpol": 0.263, "photons": 0.111,
-}  # fmt: skip
 FLOOD_CHIPS = ("India_900498", "Spain_7370579", "Sri-Lanka_534068")
 # Pixels cut from the top and left. Scores on one real image move by about 0.02 with the position of the tree's grid.
 SHIFTS = ((0, 0), (7, 11), (13, 5), (3, 18), (21, 26), (16, 9))
@@ -49,7 +44,7 @@ def synthetic(seeds: Sequence[int], run_peers: bool) -> Iterator[Row]:
             for image, truth in cases
         ]
         vi, ari, boundary = (np.mean([score[name] for score in scores]) for name in ("vi", "ari", "bf"))
-        peer = best_installed_peer(kind, cases) if run_peers else BEST_PEER[kind]
+        peer = best_installed_peer(kind, cases) if run_peers else scenes.BEST_PEER[kind]
         ratios.append(vi / peer)
         yield f"`{kind}`", f"{vi:.3f}", f"{peer:.3f}", f"{vi / peer:.2f}", f"{ari:.3f}", f"{boundary:.3f}"
     yield "geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}", "", ""

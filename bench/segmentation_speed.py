@@ -10,7 +10,6 @@ from functools import partial
 
 import cv2
 import numpy as np
-from matplotlib import pyplot as plt
 from threadpoolctl import threadpool_limits
 
 import mdlimage as mi
@@ -101,32 +100,9 @@ def chips(image: np.ndarray, timer: Timer) -> Iterator[Row]:
         yield name, milliseconds(small / len(cuts)), f"{small / (len(cuts) * 128**2) / (large / image.size):.1f}×"
 
 
-def using_a_result(image: np.ndarray, timer: Timer) -> Iterator[Row]:
-    result = mi.segment(image)
-
-    def draw() -> None:
-        figure = result.plot().figure
-        figure.canvas.draw()
-        plt.close(figure)
-
-    calls = {
-        "`.regions`": lambda: result.regions,
-        "`.mean_image()`": result.mean_image,
-        "`.summarize(image)`": partial(result.summarize, image),
-        "`.coarsen(4)`": partial(result.coarsen, 4),
-        "`.adjacency`": lambda: result.adjacency,
-        "`.plot()`, rendered": draw,
-        "`description_length`": partial(mi.description_length, image, result.labels, threads=1),
-    }
-    reference, *times = timer(partial(mi.segment, image, threads=1), *calls.values(), repeats=3)
-    for name, seconds in zip(calls, times):
-        yield name, milliseconds(seconds), f"{seconds / reference:.2f}"
-
-
 def main(clock: Callable[[], float] = time.perf_counter) -> None:
     """Print every table. Calls use one thread unless a table says otherwise."""
     cv2.setNumThreads(1)
-    plt.switch_backend("Agg")
     image = scenes.scene("speckle4", SEED, SIDE)[0]
     timer = partial(best_times, clock=clock)
     with threadpool_limits(1):
@@ -136,7 +112,6 @@ def main(clock: Callable[[], float] = time.perf_counter) -> None:
         print_table(["Call", "Ten times the", "Time", "Peak memory"], scaling(image, timer))
         print_table(["Time against `speckle4`, 1024²", *CALLS], awkward(timer))
         print_table(["128² chip", "Time", "Time per pixel against a large image"], chips(image, timer))
-        print_table(["On a result", "Time", "Share of `segment`'s time"], using_a_result(image, timer))
 
 
 if __name__ == "__main__":

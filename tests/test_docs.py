@@ -1,9 +1,18 @@
-"""The manual's Python examples run, and its command lines parse."""
+"""The manual's Python examples and command lines run, and so do the docstrings' examples."""
 
+import doctest
+import pkgutil
 import re
+import shlex
+from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import mdlimage as mi
+from mdlimage.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,6 +31,45 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
     assert namespace["mi"].__name__ == "mdlimage"
 
 
+def command_lines():
+    lines = (line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines())
+    return sorted({line for line in lines if line.startswith("mdlimage ")})
+
+
+def write_example(name, write_raster):
+    """Make up the input that the manual calls `name`. Other words are options or outputs."""
+    if name in ("scene.tif", "vv.tif", "vh.tif"):
+        write_raster(name, mi.datasets.speckled_fields(128, rng=0)[0])
+    elif name == "scan.npz":
+        uv = mi.fft_uv((13, 13), spacing=100 / 13)
+        np.savez(name, uv=uv, samples=mi.simulate(mi.datasets.lobed_outline(), uv, snr_db=25, rng=0)[0])
+
+
+@pytest.mark.parametrize("line", command_lines())
+def test_command_lines_run(line, tmp_path, monkeypatch, write_raster):
+    monkeypatch.chdir(tmp_path)
+    words = shlex.split(line, comments=True)[1:]
+    for word in words:
+        write_example(word, write_raster)
+    with ExitStack() as stack:
+        if "--scheduler" in words:
+            from distributed import LocalCluster
+
+            options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+            cluster = stack.enter_context(LocalCluster(n_workers=1, **options))
+            words[words.index("--scheduler") + 1] = cluster.scheduler_address
+        assert main(words) == 0
+    assert Path(words[words.index("-o") + 1]).exists()
+
+
+def test_docstring_examples_give_what_they_show():
+    names = [module.name for module in pkgutil.walk_packages(mi.__path__, "mdlimage.")]
+    modules = [import_module(name) for name in names if not name.startswith(("mdlimage._native.", "mdlimage.__"))]
+    failed, attempted = np.sum([tuple(doctest.testmod(module)) for module in modules], axis=0)
+    assert attempted > 0
+    assert failed == 0
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
@@ -29,7 +77,5 @@ def test_links_lead_somewhere():
 
 
 def test_the_reference_has_every_public_name():
-    import mdlimage as mi
-
     reference = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert [name for name in [*mi.__all__, *mi.io.__all__] if name not in reference] == []

@@ -172,20 +172,25 @@ def test_calls_side_by_side_agree(executor):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_interrupt_stops_a_kernel():
-    # Left alone, exact ARP needs a pass over this image for each of its stripes: minutes.
-    script = (
-        # A test run in the background inherits an ignored SIGINT.
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "import numpy as np, mdlimage as mi\n"
-        "image = np.arange(24_000)[:, None] // 3 % 2 * 50 + np.random.default_rng(0).normal(size=(24_000, 100))\n"
-        "print(flush=True)\n"
-        "mi.partition(image, method='arp', threads=2)"
-    )
+    # Left alone, exact ARP needs a pass over this image for each of its 64,000 stripes: several minutes.
+    # The signal is sent once the kernel has been entered, and must come out of the kernel, not of Python after it.
+    script = """
+import signal, sys
+import numpy as np, mdlimage as mi
+from mdlimage._native import segmentation
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a test run in the background inherits an ignored one
+image = np.arange(192_000)[:, None] // 3 % 2 * 50 + np.random.default_rng(0).normal(size=(192_000, 100))
+sys.setprofile(lambda frame, event, called: called is segmentation.partition and print(event, flush=True))
+mi.partition(image.astype("f4"), method="arp", threads=2)
+"""
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         try:
-            child.stdout.readline()
-            time.sleep(0.7)
+            assert child.stdout.readline() == b"c_call\n"
+            time.sleep(0.5)
             child.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in child.communicate(timeout=20)[1]
+            output, errors = child.communicate(timeout=20)
+            assert output == b"c_exception\n"
+            assert errors.endswith(b"KeyboardInterrupt\n")
         finally:
             child.kill()

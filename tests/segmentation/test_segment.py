@@ -6,17 +6,12 @@ import mdlimage as mi
 from segmentation.helpers import assert_sound, blurred_noise, same_regions, three_regions
 from yardstick import real, scenes
 
-# The variation of information of the best peer, tuned on the truth.
-PEER = {
-    "paper": 0.049, "fields": 0.160, "texture": 0.328, "speckle1": 0.254,
-    "speckle4": 0.106, "correlated": 0.175, "dualpol": 0.263, "photons": 0.111,
-}  # fmt: skip
 KINDS = {"paper": "gaussian", "fields": "gaussian", "texture": "gaussian", "photons": "poisson"}
 
 
 def test_beats_the_tuned_peers():
     ratios = {}
-    for kind, peer in PEER.items():
+    for kind, peer in scenes.BEST_PEER.items():
         image, truth = scenes.scene(kind, 1)
         result = mi.segment(image, channel_axis=-1 if image.ndim == 3 else None)
         assert result.model.kind == KINDS.get(kind, "speckle")
