@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_limits
 
 import mdlimage as mi
 from mdlimage._native import shapes as kernels
-from mdlimage.shapes import descriptors
-from mdlimage.shapes.contour import MANY_FREQUENCIES
-from mdlimage.shapes.quadrature import EXACT
+from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.curves.quadrature import EXACT
+from mdlimage.shapes.results.contour import MANY_FREQUENCIES
 from timing import best_times, peak_memory, print_table
 from yardstick import shape_peers, shapes
 

@@ -27,18 +27,18 @@ void advance(const Pairs& coefficients, Gain gain, Eigen::Vector2d* series) {
   }
 }
 
-struct Track {
+struct Coordinates {
   Eigen::ArrayXd x;
   Eigen::ArrayXd y;
 };
 
-Track evaluate(const Rows<Eigen::Dynamic>& basis, const double* series) {
-  Track track{Eigen::ArrayXd::Zero(basis.cols()), Eigen::ArrayXd::Zero(basis.cols())};
+Coordinates evaluate(const Rows<Eigen::Dynamic>& basis, const double* series) {
+  Coordinates points{Eigen::ArrayXd::Zero(basis.cols()), Eigen::ArrayXd::Zero(basis.cols())};
   for (Eigen::Index row = 0; row < basis.rows(); ++row) {
-    track.x += series[2 * row] * basis.row(row).array().transpose();
-    track.y += series[2 * row + 1] * basis.row(row).array().transpose();
+    points.x += series[2 * row] * basis.row(row).array().transpose();
+    points.y += series[2 * row + 1] * basis.row(row).array().transpose();
   }
-  return track;
+  return points;
 }
 
 // The integrand is analytic in t, and at a distance d from the real axis it grows by at most
@@ -60,7 +60,7 @@ int node_count(const Pairs& coefficients, const Quadrature& quadrature) {
           return (power - 1 / power) / 2;
         },
         series.data());
-    const Track imaginary = evaluate(basis, series[0].data());
+    const Coordinates imaginary = evaluate(basis, series[0].data());
     const double reach = kBetweenProbes * std::sqrt((imaginary.x.square() + imaginary.y.square()).maxCoeff());
     const double growth = kTurn * (quadrature.frequency * reach + order * distance);
     const double decay = quadrature.equispaced ? kTurn * distance : 2 * std::asinh(2 * distance);
@@ -109,8 +109,8 @@ Boundary trace(const Pairs& coefficients, const Quadrature& quadrature) {
   for (std::size_t first = 0; first < rule.nodes.size(); first += kBatch) {
     const auto parameters = std::span(rule.nodes).subspan(first, std::min(kBatch, rule.nodes.size() - first));
     const Rows<Eigen::Dynamic> basis = harmonics(parameters, static_cast<int>(coefficients.rows() / 2));
-    const Track position = evaluate(basis, coefficients.data());
-    const Track tangent = evaluate(basis, derivative[0].data());
+    const Coordinates position = evaluate(basis, coefficients.data());
+    const Coordinates tangent = evaluate(basis, derivative[0].data());
     for (Eigen::Index i = 0; i < basis.cols(); ++i) {
       const double weight = rule.weights[first + i];
       boundary.row(first + i) << position.x[i], position.y[i], weight * tangent.x[i], weight * tangent.y[i],

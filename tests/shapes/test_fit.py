@@ -9,8 +9,8 @@ from shapely import affinity
 
 import mdlimage as mi
 from mdlimage.datasets import lobed_outline
-from mdlimage.shapes.data.magnitude import magnitude_samples, shows_phase
-from mdlimage.shapes.data.measurements import measure
+from mdlimage.shapes.forward.fourier.magnitude import magnitude_samples, shows_phase
+from mdlimage.shapes.forward.fourier.measurements import measure
 from shapes.shape_cases import error, grid
 from yardstick import shape_peers
 from yardstick import shapes as yardstick

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mdlimage._polygons import ring_area, rings_of
 from mdlimage.cli.common import save_figure
-from mdlimage.io.outlines import Outline, rings_of, write_json, write_outlines
+from mdlimage.io.outlines import Outline, write_json, write_outlines
 from mdlimage.io.scans import Scan
 from mdlimage.io.tables import write_rows
 from mdlimage.shapes import Contour, OrderSweep, ShapeFit
 
 if TYPE_CHECKING:
-    import shapely
+    from shapely.geometry.base import BaseGeometry
 
 _VERTICES = 512
 
@@ -25,7 +26,7 @@ class FrameResult:
 
     name: str
     fit: ShapeFit | OrderSweep | None = None
-    geometry: shapely.Geometry | None = None
+    geometry: BaseGeometry | None = None
     contours: Sequence[Contour] = ()
     objects: Sequence[Mapping[str, Any]] = ()  # a row per contour
     totals: Mapping[str, Any] = field(default_factory=dict)
@@ -35,6 +36,7 @@ class FrameResult:
     def of_fit(cls, name: str, fit: ShapeFit) -> FrameResult:
         columns: dict[str, Any] = {}
         for key, column in fit.objects.items():  # neither CSV nor JSON has complex numbers
+            key = "curve_ok" if key == "ok" else key  # the tables' "ok" is the frame's
             is_complex = column.dtype.kind == "c"
             columns |= {f"{key}_real": column.real, f"{key}_imag": column.imag} if is_complex else {key: column}
         objects = [dict(zip(columns, row)) for row in zip(*(column.tolist() for column in columns.values()))]
@@ -65,7 +67,8 @@ class FrameResult:
 
     def band(self, level: float) -> Outline:
         band = self.fit.band(level) if isinstance(self.fit, ShapeFit) else None
-        return Outline(self.name, band, rings_of(band) if band else [], {**self.verdict, "level": level})
+        curves = [(ring, ring_area(ring) < 0) for ring in rings_of(band)] if band else []
+        return Outline(self.name, band, curves, {**self.verdict, "level": level})
 
 
 def write_reports(paths: Mapping[str, Path], scan: Scan, results: Sequence[FrameResult], level: float) -> None:

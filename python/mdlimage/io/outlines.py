@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._polygons import assembled
 from mdlimage.io.paths import PathLike, reading, staged, suffix_of
 from mdlimage.io.tables import read_table, write_rows
 
@@ -28,17 +29,6 @@ class Outline:
     geometry: shapely.Geometry | None  # None where the frame failed
     curves: Sequence[tuple[NDArray[np.float64], bool]]  # vertices, and whether they bound a hole
     properties: Mapping[str, Any]
-
-
-def rings_of(geometry: shapely.Geometry) -> list[tuple[NDArray[np.float64], bool]]:
-    """Return the vertices of each ring of a polygonal geometry, and whether it bounds a hole."""
-    import shapely
-
-    return [
-        (shapely.get_coordinates(ring)[:-1], index > 0)
-        for polygon in shapely.get_parts(geometry)
-        for index, ring in enumerate(shapely.get_rings(polygon))
-    ]
 
 
 def write_outlines(path: PathLike, outlines: Iterable[Outline]) -> None:
@@ -89,7 +79,4 @@ def read_outline(path: PathLike) -> shapely.Geometry:
     is_hole = np.array([text.lower() in ("true", "1") for text in table.columns.get("is_hole", [""] * len(vertices))])
     with reading(path, "an outline"):
         curves = [(shapely.Polygon(vertices[curve == name]), is_hole[curve == name][0]) for name in np.unique(curve)]
-        outline: shapely.Geometry = shapely.Polygon()
-        for polygon, hole in sorted(curves, key=lambda item: -item[0].area):
-            outline = (shapely.difference if hole else shapely.union)(outline, polygon)
-    return outline
+        return assembled(curves)

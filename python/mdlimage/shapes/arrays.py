@@ -1,25 +1,14 @@
-"""Array types, limits and the checks of frequencies and samples."""
-
-from typing import Any
+"""Limits and the checks of frequencies and samples."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mdlimage._arrays import Complexes, Floats
 from mdlimage._checks import check_integer, check_numbers
-
-Floats = NDArray[np.float64]
-Complexes = NDArray[np.complex128]
 
 MAX_SAMPLES = 2**24
 MAX_COILS = 256
 MAX_ORDER = 512
 MAX_JACOBIAN_ENTRIES = 2**28
-
-
-def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """Return the array, made read-only."""
-    array.flags.writeable = False
-    return array
 
 
 def check_size(name: str, values: object, limit: int) -> None:

@@ -17,14 +17,10 @@ def fft_uv(
     first: for ``fft2(ifftshift(image))``, the pixel ``[rows // 2, columns // 2]``. Multiply the FFT
     by a pixel's area to get samples of the continuous transform.
 
-    Parameters
-    ----------
-    shape
-        Rows and columns of the FFT, odd or even.
-    spacing
-        The side of a pixel, or its height and width, in the unit that results should have.
-    shifted
-        True if the FFT went through ``fftshift``, so that k = 0 is in the middle.
+    Args:
+        shape: Rows and columns of the FFT, odd or even.
+        spacing: The side of a pixel, or its height and width, in the unit that results should have.
+        shifted: True if the FFT went through ``fftshift``, so that k = 0 is in the middle.
     """
     if np.shape(shape) != (2,):
         raise ValueError(f"shape must be (rows, columns), got {shape!r}")
@@ -46,21 +42,15 @@ def sinogram_to_fourier(
     Each view gives a spoke from k = 0 outwards. The opposite spoke holds the same numbers,
     conjugated, and is left out so that no noise is counted twice.
 
-    Parameters
-    ----------
-    sinogram
-        Line integrals, (views, cells). Fan- and cone-beam data must be rebinned first.
-    angles
-        One per view, in radians. Cell j lies at x cos θ + y sin θ = (j − center) · spacing.
-    spacing
-        The width of a cell, in the unit that results should have.
-    center
-        The cell that the axis of rotation projects to; (cells − 1) / 2 by default.
+    Args:
+        sinogram: Line integrals, (views, cells). Fan- and cone-beam data must be rebinned first.
+        angles: One per view, in radians. Cell j lies at x cos θ + y sin θ = (j − center) · spacing.
+        spacing: The width of a cell, in the unit that results should have.
+        center: The cell that the axis of rotation projects to; (cells − 1) / 2 by default.
 
-    Notes
-    -----
-    ``skimage.transform.radon`` returns (cells, views), takes degrees and has y up. Pass its
-    transpose, the angles in radians and ``center=cells // 2``.
+    Note:
+        ``skimage.transform.radon`` returns (cells, views), takes degrees and has y up. Pass its
+        transpose, the angles in radians and ``center=cells // 2``.
     """
     views = check_numbers("sinogram", sinogram).astype(np.float64)
     theta = check_numbers("angles", angles).astype(np.float64)

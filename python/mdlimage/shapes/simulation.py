@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlimage._arrays import Complexes
 from mdlimage._checks import check_finite, check_threads
-from mdlimage.shapes.arrays import Complexes, check_uv
-from mdlimage.shapes.contour import Contour
-from mdlimage.shapes.geometry import Shape, check_geometry, rings_of
-from mdlimage.shapes.quadrature import EXACT, Outline, PolygonOutline, SmoothOutline
-from mdlimage.shapes.scene import Intensity, Scene
+from mdlimage._polygons import rings_of
+from mdlimage.shapes.arrays import check_uv
+from mdlimage.shapes.curves.quadrature import EXACT, ClosedPath, PolygonPath, SmoothPath
+from mdlimage.shapes.forward.fourier.intensities import Intensities, Intensity
+from mdlimage.shapes.results.contour import Contour
+from mdlimage.shapes.results.geometry import Shape, check_geometry
 
 
 def simulate(
@@ -23,30 +25,28 @@ def simulate(
 ) -> tuple[Complexes, float]:
     """Return samples of a shape's Fourier transform with white complex Gaussian noise, and E|noise|².
 
-    Parameters
-    ----------
-    shape
-        A `Contour`, the result of a fit, (V, 2) vertices or shapely geometry. Polygons keep their
-        corners and holes.
-    uv, intensity, background, fov
-        As in `Contour.transform`.
-    snr_db
-        The mean of |G|² over the samples, background included, against the noise variance.
-        ``numpy.inf`` adds no noise.
-    rng
-        A seed or a NumPy generator.
+    Args:
+        shape: A `Contour`, the result of a fit, (V, 2) vertices or shapely geometry. Polygons keep their corners and
+            holes.
+        uv: As in `Contour.transform`.
+        intensity: As in `Contour.transform`.
+        background: As in `Contour.transform`.
+        fov: As in `Contour.transform`.
+        snr_db: The mean of |G|² over the samples, background included, against the noise variance. ``numpy.inf`` adds
+            no noise.
+        rng: A seed or a NumPy generator.
     """
     frequencies, samples_shape = check_uv(uv)
     if len(frequencies) == 0:
         raise ValueError(f"uv must hold at least one frequency, got shape {(*samples_shape, 2)}")
     if not (isinstance(snr_db, float) and snr_db == np.inf) and abs(check_finite("snr_db", snr_db)) > 1000:
         raise ValueError(f"snr_db must be within ±1000, or infinite for no noise, got {snr_db}")
-    scene, threads = Scene.checked(intensity, background, fov), check_threads(None)
-    outlines: list[Outline]
+    scene, threads = Intensities.checked(intensity, background, fov), check_threads(None)
+    outlines: list[ClosedPath]
     if isinstance(shape, Contour):
-        outlines = [SmoothOutline(shape.coefficients)]
+        outlines = [SmoothPath(shape.coefficients)]
     else:
-        outlines = [PolygonOutline(ring) for ring in rings_of(check_geometry("shape", shape))]
+        outlines = [PolygonPath(ring) for ring in rings_of(check_geometry("shape", shape))]
 
     clean = np.zeros(len(frequencies), np.complex128) + scene.background_transform(frequencies, threads)
     for outline in outlines:

@@ -1,1 +1,1 @@
-"""How `fit_shape` finds the shortest explanation, and judges it."""
+"""The search for the set of curves with the shortest description."""

@@ -4,55 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdlimage.shapes import descriptors
-from mdlimage.shapes.arrays import Floats
-from mdlimage.shapes.geometry import filled, ring_area, rings_of
-from mdlimage.shapes.model.curves import Curve
-from mdlimage.shapes.model.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
-from mdlimage.shapes.model.interiors import FlatInterior
-from mdlimage.shapes.model.nesting import Nesting
-from mdlimage.shapes.search.births import Disc, missing_discs, newborn_curves
-from mdlimage.shapes.search.settling import MAX_CURVES
-from mdlimage.shapes.uncertainty import boundary_deviation, expected_misclassified_area
+from mdlimage._arrays import Floats
+from mdlimage._polygons import filled, ring_area, rings_of
+from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.curves.curve import Curve
+from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.curves.uncertainty import boundary_deviation, expected_misclassified_area
+from mdlimage.shapes.posterior.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
+from mdlimage.shapes.search.births import Disc, birth_margin, missing_discs, newborn_curves
+from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal
 
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
 
-class Move(NamedTuple):
-    """A new set of curves. `kind` and `place` tell a move that has already failed."""
-
-    kind: str
-    place: Floats
-    curves: Sequence[Curve]
-    new_gain: bool = False  # whether the contrasts refer to another curve than before
-
-
-def proposals(state: Explanation) -> Iterator[Move]:
-    """Yield the moves that a quick test does not rule out."""
-    has_room = len(state.curves) < MAX_CURVES
-    yield from _deaths(state)
-    yield from _new_references(state)
-    yield from _fillings(state)
+def moves(state: Explanation) -> Iterator[Proposal]:
+    """Yield the moves that a quick test does not rule out, the likeliest first."""
+    has_room = len(state.curves) < state.data.max_curves
+    yield from deaths(state)
+    yield from new_references(state)
+    yield from fillings(state)
     discs = missing_discs(state) if has_room else []
-    yield from _births(state, [disc for disc in discs if disc.is_glaring])
-    yield from _merges(state)
-    yield from _contrasts(state)
-    yield from _roundings(state)
-    yield from _births(state, [disc for disc in discs if not disc.is_glaring])
+    yield from births(state, [disc for disc in discs if disc.is_glaring])
+    yield from merges(state)
+    yield from contrasts(state)
+    yield from roundings(state)
+    yield from births(state, [disc for disc in discs if not disc.is_glaring])
     if has_room:
-        yield from _splits(state)
+        yield from splits(state)
 
 
-def _births(state: Explanation, discs: list[Disc]) -> Iterator[Move]:
+def move(state: Explanation, kind: str, place: Floats, curves: Sequence[Curve]) -> Proposal:
+    """Return the proposal of other curves, with all else as it is."""
+    margin = LEAST_GAIN + (birth_margin(state) if len(curves) > len(state.curves) else 0)
+    return Proposal(kind, partial(state.with_curves, curves), place, margin)
+
+
+def births(state: Explanation, discs: list[Disc]) -> Iterator[Proposal]:
     for disc in discs:
         for curve in newborn_curves(state, disc):
-            yield Move("inclusion" if curve.own_contrast else "birth", disc.centre, [*state.curves, curve])
+            yield move(state, "inclusion" if curve.own_contrast else "birth", disc.centre, [*state.curves, curve])
 
 
 def _without(state: Explanation, *indices: int) -> list[Curve]:
@@ -66,34 +63,34 @@ def _curves_of(geometry: BaseGeometry, like: Curve) -> list[Curve]:
     ]
 
 
-def _deaths(state: Explanation) -> Iterator[Move]:
+def deaths(state: Explanation) -> Iterator[Proposal]:
     """Drop a curve if the others could take over its area, or its contrast, for little cost."""
-    found, column = [], state.contrasts.start
-    for index, (curve, block) in enumerate(zip(state.curves, state.blocks)):
+    found = []
+    for index, (curve, block) in enumerate(zip(state.curves, state.layout.curves)):
         slope = descriptors.area_gradient(curve.coefficients).ravel()
         doubt = slope @ state.covariance[block, block] @ slope / curve.area**2
         if curve.own_contrast:
+            column = state.parameters.contrast_columns[index].start
             doubt += state.covariance[column, column] / abs(curve.contrast) ** 2
-            column += 2
         if 1 / (2 * doubt) < 10 * NATS_PER_CURVE:
             found.append((-doubt, index))
     faint = [index for doubt, index in found if -1 / (2 * doubt) < 2 * NATS_PER_CURVE]
     if len(faint) > 2:  # the specks that noise leaves in a first image go faster together
-        yield Move(f"{len(faint)} deaths", np.zeros(2), _without(state, *faint))
+        yield move(state, f"{len(faint)} deaths", np.zeros(2), _without(state, *faint))
     for _, index in sorted(found):
-        yield Move("death", state.curves[index].coefficients[0], _without(state, index))
+        yield move(state, "death", state.curves[index].coefficients[0], _without(state, index))
 
 
-def _new_references(state: Explanation) -> Iterator[Move]:
+def new_references(state: Explanation) -> Iterator[Proposal]:
     """Drop the curves of the common contrast if they have faded beside another, which then sets the gain."""
     own = [curve for curve in state.curves if curve.own_contrast]
     strongest = max(own, key=lambda curve: abs(curve.contrast) * curve.radius, default=None)
     if strongest and (abs(strongest.contrast) > 4 or len(own) == len(state.curves)):
         curves = [replace(c, contrast=c.contrast / strongest.contrast, own_contrast=c is not strongest) for c in own]
-        yield Move("reference", strongest.coefficients[0], curves, new_gain=True)
+        yield Proposal("reference", lambda: state.with_curves(curves).with_linear_solved(), strongest.coefficients[0])
 
 
-def _merges(state: Explanation) -> Iterator[Move]:
+def merges(state: Explanation) -> Iterator[Proposal]:
     """Join two curves that cross or nearly touch: two objects, two holes, or a hole and what is round it."""
     import shapely
 
@@ -111,25 +108,28 @@ def _merges(state: Explanation) -> Iterator[Move]:
             joined = large.difference(small).buffer(-width).buffer(width)
         else:
             joined = large.union(small).buffer(width).buffer(-width)
-        yield Move(
-            "merge", (a.coefficients[0] + b.coefficients[0]) / 2, _without(state, first, second) + _curves_of(joined, a)
+        yield move(
+            state,
+            "merge",
+            (a.coefficients[0] + b.coefficients[0]) / 2,
+            _without(state, first, second) + _curves_of(joined, a),
         )
 
 
-def _roundings(state: Explanation) -> Iterator[Move]:
+def roundings(state: Explanation) -> Iterator[Proposal]:
     """Turn a nearly elliptical curve into an ellipse: with few views, ripples can stand in for misfit."""
-    if len(state.noise.levels) == 1 or not isinstance(state.interior, FlatInterior):
+    if not (state.noise.is_coloured and state.interior.is_flat):
         return
     for index, curve in enumerate(state.curves):
         ripple = np.linalg.norm(curve.coefficients[3:])
         if 2 * curve.spectrum.roughness > 1e-3 * curve.radius and ripple < 0.03 * curve.radius:
             rounded = curve.stiffened(2, 2e-4 * curve.radius)
-            yield Move("round", curve.coefficients[0], [*_without(state, index), rounded])
+            yield move(state, "round", curve.coefficients[0], [*_without(state, index), rounded])
 
 
-def _fillings(state: Explanation) -> Iterator[Move]:
+def fillings(state: Explanation) -> Iterator[Proposal]:
     """Fill in the bays of a poorly fixed curve, whose fit has many near-equal minima."""
-    for index, (curve, block) in enumerate(zip(state.curves, state.blocks)):
+    for index, (curve, block) in enumerate(zip(state.curves, state.layout.curves)):
         deviations = boundary_deviation(curve.coefficients, state.covariance[block, block])
         if expected_misclassified_area(curve.coefficients, deviations) < 0.1 * curve.area:
             continue
@@ -137,17 +137,17 @@ def _fillings(state: Explanation) -> Iterator[Move]:
         if others and state.data.contrasts_can_differ and polygon.area < 0.85 * (hull := polygon.convex_hull).area:
             # Fingers of the common contrast may stand for a fainter object.
             fainter = Curve.from_ring(rings_of(hull)[0], curve.contrast * polygon.area / hull.area, own_contrast=True)
-            yield Move("dim", curve.coefficients[0], [*others, fainter])
+            yield move(state, "dim", curve.coefficients[0], [*others, fainter])
         for reach in (20, 2, 0.8, 0.3) if all(other.area < curve.area for other in others) else ():
             closed = polygon.buffer(reach * curve.radius).buffer(-reach * curve.radius)
             new = Curve.from_ring(
                 max(rings_of(closed), key=ring_area, default=curve.vertices), curve.contrast, curve.own_contrast
             )
             new = replace(new, spectrum=replace(curve.spectrum, order=new.order))
-            yield Move(f"fill {reach}", curve.coefficients[0], [*others, new])
+            yield move(state, f"fill {reach}", curve.coefficients[0], [*others, new])
 
 
-def _splits(state: Explanation) -> Iterator[Move]:
+def splits(state: Explanation) -> Iterator[Proposal]:
     """Cut a curve at a narrow neck, or close the narrow mouth of a bay."""
     for index, curve in enumerate(state.curves):
         polygon = filled(curve.vertices)
@@ -159,39 +159,34 @@ def _splits(state: Explanation) -> Iterator[Move]:
                 if len(rings_of(core)) > 1:
                     parts = _curves_of(core.buffer(-0.9 * width, quad_segs=2), curve)
                     if len(parts) > 1:
-                        yield Move(kind, curve.coefficients[0], _without(state, index) + parts)
+                        yield move(state, kind, curve.coefficients[0], _without(state, index) + parts)
                         break
 
 
-def _contrasts(state: Explanation) -> Iterator[Move]:
+def contrasts(state: Explanation) -> Iterator[Proposal]:
     """Free the contrasts for which a score test promises a gain, and tie those that are near ±1."""
     if len(state.curves) < 2 or not state.data.contrasts_can_differ:
         return
+    for index, columns in state.parameters.contrast_columns.items():
+        curve = state.curves[index]
+        anchor = 1 if curve.contrast.real > 0 else -1
+        if abs(curve.contrast - anchor) ** 2 < 30 * state.covariance[columns.start, columns.start]:
+            tied_curve = replace(curve, contrast=anchor, own_contrast=False)
+            yield move(state, "tie", curve.coefficients[0], [*_without(state, index), tied_curve])
     tied = [index for index, curve in enumerate(state.curves) if not curve.own_contrast]
-    column = state.contrasts.start
-    for index, curve in enumerate(state.curves):
-        if curve.own_contrast:
-            anchor = 1 if curve.contrast.real > 0 else -1
-            if abs(curve.contrast - anchor) ** 2 < 30 * state.covariance[column, column]:
-                yield Move(
-                    "tie",
-                    curve.coefficients[0],
-                    [*_without(state, index), replace(curve, contrast=anchor, own_contrast=False)],
-                )
-            column += 2
     if len(tied) < 2:
         return
-    rendering, gains = state.rendering, []
-    rows, adjoint = state.whiten_rows(rendering.jacobian), state.noise.adjoint(state.whitened_residual)
-    for index in tied:
-        piece = rendering.pieces[index]
-        new = state.whiten_rows(rendering.contrast_jacobian(piece))
-        cross, score = 2 * rows @ new.T, 2 * np.conj((piece.samples * adjoint).sum())
-        information = 2 * new @ new.T - cross.T @ state.covariance @ cross + np.eye(2)
-        slope = np.array([score.real, score.imag]) - cross.T @ state.covariance @ state.quadratic().gradient
+    freed, gains = state.with_contrasts_freed(tied), []
+    gradient, normal, _ = freed.quadratic()
+    new = [freed.parameters.contrast_columns[index] for index in tied]
+    old = np.delete(np.arange(len(gradient)), np.r_[tuple(new)])
+    for index, columns in zip(tied, new):
+        cross = normal[columns, old]
+        taken_up = cross @ state.covariance
+        information = normal[columns, columns] - taken_up @ cross.T
+        slope = gradient[columns] - taken_up @ gradient[old]
         step = np.linalg.lstsq(information, slope, rcond=None)[0]
-        gain = (slope @ step - np.linalg.slogdet(information)[1]) / 2 - NATS_PER_CONTRAST
-        if gain > 0:
+        if (gain := (slope @ step - np.linalg.slogdet(information)[1]) / 2 - NATS_PER_CONTRAST) > 0:
             gains.append((-gain, index))
     for _, index in sorted(gains)[:3]:
-        yield Move("free", state.curves[index].coefficients[0], state.with_contrast_freed(index).curves)
+        yield move(state, "free", state.curves[index].coefficients[0], state.with_contrasts_freed([index]).curves)

@@ -1,0 +1,160 @@
+"""One boundary of a fit, and the graded prior on its harmonics."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mdlimage._arrays import Floats
+from mdlimage._lazy import lazy
+from mdlimage.shapes.curves import descriptors
+
+MAX_CURVE_ORDER = 96
+_POSITION_DEVIATION = 0.3  # of the field of view
+_POWER = 6
+_ELLIPSE_BOOST = 5.0  # being oval is commoner than having lobes
+# Log-normal priors on a spectrum: the typical roughness per radius and knee, and the deviations of their logs.
+_TYPICAL = np.array([0.05, 3.0])
+_SPREADS = np.array([1.5, 0.5])
+# The most probable curve slides its parameter to sharpen corners, which makes it look rougher than it is.
+_ENERGY_DISCOUNT = 0.7
+
+# Projections of the first harmonic onto circles, which are free, and onto what makes them ellipses.
+_ELLIPSE = np.array([[1, 0, 0, -1], [0, 1, 1, 0], [0, 1, 1, 0], [-1, 0, 0, 1]]) / 2
+_CIRCLE = np.eye(4) - _ELLIPSE
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Independent Gaussian descriptors whose variance is level up to a knee and then falls as k⁻⁶."""
+
+    order: int
+    roughness: float  # the deviation at the third harmonic
+    knee: float
+
+    def variances(self, harmonics: Floats) -> Floats:
+        """Return the variance of a descriptor of each of these harmonics."""
+        falling = ((9 + self.knee**2) / (harmonics**2 + self.knee**2)) ** (_POWER / 2)
+        return np.asarray(self.roughness**2 * falling * np.where(harmonics == 1, _ELLIPSE_BOOST, 1))
+
+    @lazy
+    def _own_variances(self) -> Floats:
+        return self.variances(np.arange(1.0, self.order + 1))
+
+    @lazy
+    def bending(self) -> Floats:
+        """The precision of the descriptors. It leaves free the circle that a curve departs from."""
+        precision = np.diag(np.concatenate([np.zeros(2), np.repeat(1 / self._own_variances, 4)]))
+        precision[2:6, 2:6] = _ELLIPSE / self._own_variances[0]
+        return precision
+
+    @lazy
+    def log_determinant(self) -> float:
+        """That of `bending`, over the directions that it holds."""
+        logs = np.log(self._own_variances)
+        return float(2 * logs[0] - 4 * logs.sum())
+
+    def retuned(self, values: Floats, covariance: Floats, radius: float) -> tuple["Spectrum", float]:
+        """Take a scoring step towards the shortest description; also return how many descriptors the data fix."""
+        counts = np.full(self.order, 4.0)
+        counts[0] = 2
+        energies = (values * (self.bending @ values))[2:].reshape(-1, 4).sum(axis=1)
+        determined = np.maximum(counts - (self.bending * covariance).sum(axis=1)[2:].reshape(-1, 4).sum(axis=1), 0)
+        harmonics, knee2 = np.arange(1, self.order + 1), self.knee**2
+        # The slopes of each log-variance with respect to log roughness and log knee.
+        slopes = np.stack([np.full(self.order, 2), _POWER * knee2 * (1 / (9 + knee2) - 1 / (harmonics**2 + knee2))])
+        firmness = _SPREADS**-2
+        offsets = np.log(np.array([self.roughness / radius, self.knee]) / _TYPICAL)
+        score = slopes @ (energies * _ENERGY_DISCOUNT - determined) / 2 - firmness * offsets
+        information = (
+            slopes * (np.maximum(energies, determined) * (determined / counts + 0.1) / 2)
+        ) @ slopes.T + np.diag(firmness)
+        step = np.linalg.solve(information, score)
+        factors = np.exp(step / max(1, np.abs(step).max()))
+        return Spectrum(self.order, self.roughness * factors[0], self.knee * factors[1]), float(determined.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A counter-clockwise boundary, across which the scene steps by `contrast` times the interior."""
+
+    coefficients: Floats
+    spectrum: Spectrum
+    contrast: complex = 1.0  # −1 for a hole
+    own_contrast: bool = False  # whether the contrast is fitted
+
+    @classmethod
+    def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = 14) -> "Curve":
+        """Return the curve that follows a polygon."""
+        return cls.of(descriptors.from_polygon(ring, order), contrast, own_contrast)
+
+    @classmethod
+    def of(cls, coefficients: Floats, contrast: complex = 1.0, own_contrast: bool = False) -> "Curve":
+        """Return the curve with these descriptors, under a typical prior."""
+        spectrum = Spectrum(descriptors.order_of(coefficients), _TYPICAL[0] * _radius(coefficients), _TYPICAL[1])
+        return cls(coefficients, spectrum, contrast, own_contrast)
+
+    @property
+    def order(self) -> int:
+        return self.spectrum.order
+
+    @lazy
+    def area(self) -> float:
+        return descriptors.signed_area(self.coefficients)
+
+    @lazy
+    def radius(self) -> float:
+        """The size of the first harmonic."""
+        return _radius(self.coefficients)
+
+    @lazy
+    def vertices(self) -> Floats:
+        return descriptors.points_of(self.coefficients)
+
+    @lazy
+    def pull(self) -> Floats:
+        """The gradient of the prior's cost."""
+        return np.asarray(self.spectrum.bending @ self.coefficients.ravel())
+
+    @property
+    def energy(self) -> float:
+        """Twice the prior's cost."""
+        return float(self.pull @ self.coefficients.ravel())
+
+    def moved(self, step: Floats, contrast_step: complex) -> "Curve":
+        """Return the curve with these changes to its descriptors and its contrast."""
+        return type(self)(self.coefficients + step, self.spectrum, self.contrast + contrast_step, self.own_contrast)
+
+    def precision(self) -> Floats:
+        """Return the prior's precision, with wide but finite deviations for the circle."""
+        precision = self.spectrum.bending.copy()
+        precision[0, 0] = precision[1, 1] = _POSITION_DEVIATION**-2
+        precision[2:6, 2:6] += _CIRCLE / self.radius**2
+        return precision
+
+    @property
+    def log_determinant(self) -> float:
+        """That of `precision`."""
+        return self.spectrum.log_determinant - 4 * float(np.log(self.radius * _POSITION_DEVIATION))
+
+    def retuned(self, covariance: Floats, most_order: int) -> "Curve":
+        """Return the curve with the spectrum that its posterior favours, and harmonics to spare."""
+        spectrum, determined = self.spectrum.retuned(self.coefficients.ravel(), covariance, self.radius)
+        if self.order < min(wanted := 0.55 * determined + 3, most_order):
+            spectrum = replace(spectrum, order=min(int(1.25 * wanted) + 1, most_order))
+        return replace(self, coefficients=descriptors.with_order(self.coefficients, spectrum.order), spectrum=spectrum)
+
+    def stiffened(self, order: int, roughness: float) -> "Curve":
+        """Return the curve's lowest harmonics under a prior that keeps it near an ellipse."""
+        return replace(
+            self,
+            coefficients=descriptors.with_order(self.coefficients, order),
+            spectrum=Spectrum(order, roughness, 2.0),
+        )
+
+    def unmodelled_variance(self) -> float:
+        """Return the prior variance, across the boundary, of the harmonics above the curve's order."""
+        return float(self.spectrum.variances(np.arange(self.order + 1.0, 4 * self.order)).sum())
+
+
+def _radius(coefficients: Floats) -> float:
+    return float(np.sqrt(np.vdot(coefficients[1:3], coefficients[1:3]) / 2)) + 1e-12

@@ -1,0 +1,1 @@
+"""The forward model of samples of a scene's Fourier transform."""

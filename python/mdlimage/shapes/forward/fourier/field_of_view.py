@@ -1,0 +1,72 @@
+"""The field of view that a sampling was made for."""
+
+import numpy as np
+
+from mdlimage._arrays import Floats
+
+MIN_SAMPLES = 8
+MAX_CYCLES_PER_FOV = 2**14
+
+
+def field_of_view(uv: Floats, fov: float | None) -> tuple[Floats, float]:
+    """Return a cell, (2, 2), and the side of the square round it, for frequencies sorted by |k|.
+
+    The view is where both entries of cell @ position are within ±1/2.
+    """
+    scale = float(np.hypot(*uv[-1])) if len(uv) else 0.0
+    scaled = uv[: 2**16] / (scale or 1.0)
+    points = scaled[np.unique(np.round(scaled, 6).view(np.complex128), return_index=True)[1]]
+    if len(points) < MIN_SAMPLES:
+        raise ValueError(f"uv and samples must hold at least {MIN_SAMPLES} distinct frequencies, got {len(points)}")
+    spread = np.linalg.eigvalsh(points.T @ points)
+    if spread[0] < 1e-10 * spread[1]:
+        raise ValueError(f"uv must span two dimensions, got {len(uv):,} frequencies on one line through the origin")
+
+    cell = _lattice(points)
+    if fov is not None:
+        # Beyond a grid's period there are only copies, so that bounds the view whatever the caller says.
+        aligned = cell is not None and np.abs(cell).min(axis=1).max() < 1e-3 * np.abs(cell).max()
+        steps = np.abs(cell).max(axis=0) if cell is not None and aligned else np.zeros(2)
+        cell = np.diag(np.maximum(steps, 1 / (fov * scale)))
+    elif cell is None:
+        cell = np.eye(2) * (_gap_along_spokes(points) or _gap_between_neighbours(points))
+    side = float(np.abs(np.linalg.inv(cell)).sum(axis=1).max())
+    if side > MAX_CYCLES_PER_FOV:
+        raise ValueError(
+            f"uv may reach {MAX_CYCLES_PER_FOV:,} cycles per fov, got {side:.3g} with fov {side / scale:.3g}"
+        )
+    return cell * scale, side / scale
+
+
+def _lattice(points: Floats) -> Floats | None:
+    """Return the two shortest steps of the lattice that the points lie on, if there is one."""
+    offsets = points - points[np.hypot(*points.T).argmin()]
+    lengths = np.hypot(*offsets.T)
+    first = offsets[np.where(lengths > 0, lengths, np.inf).argmin()]
+    across = np.abs(offsets @ np.array([first[1], -first[0]])) > 0.01 * first @ first
+    if not across.any():
+        return None
+    steps = np.array([first, offsets[np.where(across, lengths, np.inf).argmin()]])
+    indices = offsets @ np.linalg.inv(steps)
+    return steps if np.abs(indices - np.round(indices)).max() < 0.02 else None
+
+
+def _gap_along_spokes(points: Floats) -> float | None:
+    """Return the spacing along rays from k = 0, if most points share a ray with others."""
+    radii, angles = np.hypot(*points.T), np.round(np.arctan2(points[:, 1], points[:, 0]) + 0.1234, 4)
+    order = np.lexsort((radii, angles))
+    gaps = np.diff(radii[order])[np.diff(angles[order]) == 0]
+    if len(gaps) < 0.6 * len(points):
+        return None
+    # Spokes read both ways can interleave, which leaves gaps of two sizes that add up to the true one.
+    short, long = np.quantile(gaps, [0.3, 0.7])
+    return float(long if short > 0.9 * long else short + long)
+
+
+def _gap_between_neighbours(points: Floats) -> float:
+    """Return the distance to the nearest neighbour that many points share, as on a spiral, or else a short one."""
+    from scipy.spatial import KDTree
+
+    gaps = np.sort(np.ravel(KDTree(points).query(points[:: 1 + len(points) // 1024], [2])[0]))
+    sharing = np.searchsorted(gaps, gaps * 1.01) - np.arange(len(gaps))
+    return float(gaps[sharing.argmax()] if sharing.max() > len(gaps) / 5 else gaps[len(gaps) // 4])

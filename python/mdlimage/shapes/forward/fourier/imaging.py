@@ -1,0 +1,166 @@
+"""Coarse images of the samples, from which outlines are first drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._arrays import Complexes, Floats
+from mdlimage._lazy import lazy
+from mdlimage._native import shapes as kernels
+from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.forward.fourier.intensities import Intensities
+from mdlimage.shapes.forward.fourier.samples import FourierSamples
+from mdlimage.shapes.forward.fourier.sums import grid_sum
+from mdlimage.shapes.forward.model import Preview
+
+Image = NDArray[np.float32]
+
+_MOST_SAMPLES = 2**16
+
+
+def density_weights(uv: Floats, weights: Floats, side: float) -> Floats:
+    """Return the weights divided by their sum over each neighbourhood 1 / side wide, mirror images included."""
+    cells = np.concatenate([uv, -uv]) * side
+    corners = np.floor(cells)
+    fractions = cells - corners
+    corners = (corners - corners.min(axis=0)).astype(np.intp)
+    width = corners[:, 0].max() + 2
+    index = (corners[:, 1] * width + corners[:, 0]) + np.array([0, 1, width, width + 1])[:, None]
+    along_x, along_y = (np.stack([1 - fraction, fraction]) for fraction in fractions.T)
+    shares = (along_y[:, None] * along_x).reshape(4, -1)
+    totals = np.bincount(index.ravel(), (shares * np.tile(weights, 2)).ravel())
+    return np.asarray(weights / ((totals[index] * shares).sum(axis=0) / (shares**2).sum(axis=0))[: len(uv)])
+
+
+@dataclass(frozen=True)
+class Imager:
+    """Images in one canvas from the samples that its pixels resolve."""
+
+    source: FourierSamples
+    canvas: Canvas
+
+    @lazy
+    def data(self) -> FourierSamples:
+        """The samples used."""
+        return self.source.below(0.4 / self.canvas.pixel).lowest(_MOST_SAMPLES)
+
+    @lazy
+    def weights(self) -> Floats:
+        """A weight per sample that evens out the density of sampling."""
+        return density_weights(self.data.uv, self.data.weights.mean(axis=0), self.canvas.side)
+
+    @lazy
+    def visible(self) -> NDArray[np.bool_]:
+        """Which pixels lie in the field of view."""
+        return self.canvas.within(self.data.cell)
+
+    def zero_filled(self, samples: Complexes, taper: Floats | float = 1.0) -> Complexes:
+        """Return the weighted back-projection, (coils, y, x), of samples at the source's frequencies."""
+        values = samples[:, : len(self.data)] * (self.weights * taper)
+        return grid_sum(self.data.uv, values, *self.canvas.axes) * self.visible
+
+    @lazy
+    def _spectrum(self) -> NDArray[np.float32]:
+        """The transform of the point-spread function on a doubled grid, which makes AᴴWA a convolution."""
+        from scipy import fft
+
+        size, pixel = self.canvas.size, self.canvas.pixel
+        lags = np.linspace(1 - size, size - 1, 2 * size - 1, dtype=np.float64) * pixel
+        half = grid_sum(self.data.uv, self.weights[None].astype(np.complex128), lags, lags[size - 1 :])[0]
+        spread = np.zeros((size + 1, 2 * size), np.complex64)
+        spread[:size, :size], spread[:size, size + 1 :] = half[:, size - 1 :], half[:, : size - 1]
+        return np.asarray(fft.hfft(fft.fft(spread * np.float32(pixel**2), axis=1), 2 * size, axis=0))
+
+    @lazy
+    def _even_spectrum(self) -> NDArray[np.float32]:
+        """That of the point-spread function's real part, as `rfft2` lays it out."""
+        mirrored = np.roll(self._spectrum[::-1, ::-1], 1, axis=(0, 1))
+        return np.asarray((self._spectrum + mirrored)[:, : self.canvas.size + 1] / 2)
+
+    def blur(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Return the zero-filled image of an image's own samples; of a real image, only the real part."""
+        from scipy import fft
+
+        size = self.canvas.size
+        if np.iscomplexobj(image):
+            return np.asarray(fft.ifft2(fft.fft2(image, (2 * size, 2 * size)) * self._spectrum)[..., :size, :size])
+        spectrum = fft.fft(fft.rfft(image, 2 * size), 2 * size, axis=0, overwrite_x=True)
+        spectrum *= self._even_spectrum
+        return np.asarray(fft.irfft(fft.ifft(spectrum, axis=0, overwrite_x=True)[:size])[:, :size])
+
+
+def preview(data: FourierSamples, outlines: Sequence[Floats]) -> tuple[Floats, tuple[float, float, float, float]]:
+    """Return the magnitude of the zero-filled image round the outlines, and its extent, in the caller's lengths."""
+    canvas = Canvas(256)
+    if outlines:
+        points = np.concatenate(outlines) / data.length_unit
+        canvas = Canvas.around(points, canvas.size, 0.1 * np.ptp(points, axis=0).max() + 0.5 / data.highest)
+    # The density of sampling is judged over the whole field of view, however small the canvas.
+    weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
+    images = grid_sum(data.uv, data.samples * weights, *canvas.axes)
+    if data.radii[0] < 0.25 and data.coverage(mirrored=False) < 0.6 * data.coverage():
+        # Half a plane gives an image its Hilbert transform as an imaginary part, which smears the edges.
+        images = (images * np.exp(-1j * np.angle(data.samples[:, :1, None]))).real.clip(0)
+    edges = np.add.outer(canvas.centre, [-canvas.side / 2, canvas.side / 2]).ravel() * data.length_unit
+    return np.linalg.norm(images, axis=0), tuple(edges.tolist())
+
+
+def preview_of(data: FourierSamples) -> Preview:
+    """Return `preview` of the lowest samples, without the scene, whose functions might not pickle."""
+    return partial(preview, replace(data.lowest(_MOST_SAMPLES), scene=Intensities((), None)).copied())
+
+
+class Reconstruction:
+    """A total-variation image x ≥ 0 of samples modelled as the transform of step · x, refined by FISTA."""
+
+    def __init__(self, imager: Imager, step: Complexes | complex) -> None:
+        size = imager.canvas.size
+        self._imager = imager
+        peak = float(np.abs(step).max()) or 1.0
+        self._step = (np.asarray(step) / peak).astype(np.complex64) if np.ndim(step) else None
+        self._conjugate = np.conj(step) / peak / peak
+        self._target: Image = np.zeros((size, size), np.float32)
+        self._outside = np.where(imager.visible, 0, np.inf).astype(np.float32)
+        self._dual = np.zeros((2, size + 1, size + 1), np.float32)
+        self.image: Image = np.zeros((size, size), np.float32)
+
+        probe = np.cos(np.arange(size * size, dtype=np.float32) ** 2).reshape(size, size) + np.float32(0.1)
+        for _ in range(4):
+            probe = self._blur(probe / np.linalg.norm(probe))
+        self._rate = 1 / (1.25 * float(np.linalg.norm(probe)) or 1.0)
+        # The deviation, in one gradient step, of noise with the variance that the samples' weights state.
+        variances = 1 / imager.data.weights.mean(axis=0)
+        self.noise = float(np.sqrt(imager.weights**2 @ variances / 2)) * self._rate / peak
+
+    def _blur(self, image: Image) -> Image:
+        if self._step is None:
+            return self._imager.blur(image)
+        return np.asarray((self._step.conj() * self._imager.blur(self._step * image)).real)
+
+    def aim_at(self, zero_filled: Complexes) -> None:
+        """Set the samples to be explained, by their zero-filled image."""
+        self._target = (self._conjugate * zero_filled).real.astype(np.float32)
+
+    @property
+    def rough_level(self) -> float:
+        """The peak after one step, as a scale before there is any image."""
+        return float(self._target.max()) * self._rate
+
+    def refine(self, steps: int, weight: float, ceiling: float = np.inf, sharpen: float = 0.0) -> None:
+        """Take steps with this TV weight. `sharpen` pushes values away from half the ceiling."""
+        from scipy.ndimage import uniform_filter
+
+        ahead, pace = self.image, 1.0
+        offset = self._rate * self._target - self._outside
+        for _ in range(steps):
+            target = ahead - self._rate * self._blur(ahead) + offset
+            if sharpen:  # by the neighbourhood, which does not freeze single pixels
+                target += np.float32(sharpen) * (uniform_filter(ahead, 3) - np.float32(ceiling / 2))
+            image = kernels.denoise_total_variation(target, max(weight, 1e-20), ceiling, 2, self._dual)
+            next_pace = (1 + (1 + 4 * pace * pace) ** 0.5) / 2
+            ahead = image + (pace - 1) / next_pace * (image - self.image)
+            self.image, pace = image, next_pace

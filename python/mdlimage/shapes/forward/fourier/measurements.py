@@ -1,0 +1,92 @@
+"""Checks the caller's samples, and brings them into the units that the estimators work in."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mdlimage._arrays import Complexes, Floats
+from mdlimage._checks import check_threads
+from mdlimage.shapes.arrays import check_samples, check_size, check_uv, check_variances
+from mdlimage.shapes.forward.fourier.field_of_view import MIN_SAMPLES, field_of_view
+from mdlimage.shapes.forward.fourier.intensities import Intensities
+from mdlimage.shapes.forward.fourier.model import FourierModel
+from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, outer_deviation
+
+MAX_FIT_SAMPLES = 2**22
+
+
+def measure(
+    uv: ArrayLike,
+    samples: ArrayLike,
+    *,
+    coil_axis: int | None,
+    noise_variance: ArrayLike | None,
+    intensity: object,
+    background: object,
+    fov: float | None,
+    threads: object,
+) -> FourierModel:
+    """Check the arguments that both estimators take, and convert them."""
+    check_size("uv", uv, 2 * MAX_FIT_SAMPLES)
+    try:
+        frequencies, shape = check_uv(uv)
+    except ValueError as error:
+        raise ValueError(f"{error} (samples has shape {getattr(samples, 'shape', 'unknown')})") from None
+    values = check_samples(samples, shape, coil_axis)
+    scene, thread_count = (
+        Intensities.checked(0 if intensity is None else intensity, background, fov),
+        check_threads(threads),
+    )
+    if len(values) > 1 and not (intensity is None and background is None):
+        raise ValueError(
+            f"intensity and background must be None when coils have gains of their own, got {len(values)} coils"
+        )
+
+    if intensity is not None and scene.is_uniform and scene.constant_step == 0:
+        raise ValueError(f"intensity must differ from the background, got {intensity} on {background or 0}")
+
+    order = np.argsort(np.hypot(*frequencies.T), kind="stable")
+    frequencies, values = frequencies[order], values[:, order]
+    cell, length = field_of_view(frequencies, fov)
+    distinct = ~_mirror_copies(frequencies, values)
+    order, frequencies, values = order[distinct], frequencies[distinct], values[:, distinct]
+    values -= scene.background_transform(frequencies, thread_count)
+    peak = float(np.abs(values).max())
+    signal = peak * float(np.sqrt(np.mean(np.abs(values / peak) ** 2))) if peak else 1.0
+    weights = np.ones((1, len(order)))
+    if noise_variance is not None:
+        variances = _variances(noise_variance, np.shape(samples), shape, coil_axis)[:, order]
+        signal = signal if peak else float(np.sqrt(variances.max()))
+        weights = 1 / np.maximum(variances / signal / signal, NOISE_FLOOR)
+    return FourierModel(
+        uv=frequencies * length,
+        samples=np.ascontiguousarray(values / signal),
+        weights=np.ascontiguousarray(weights),
+        noise_known=noise_variance is not None,
+        scene=scene.rescaled(length, signal),
+        intensity_known=intensity is not None,
+        cell=cell * length,
+        noise_bound=1.0 if noise_variance is not None else outer_deviation(values) / signal,
+        length_unit=length,
+        signal_unit=signal,
+        threads=thread_count,
+    )
+
+
+def _mirror_copies(frequencies: Floats, values: Complexes) -> NDArray[np.bool_]:
+    """Return which samples only repeat those at −k, noise and all, as half the FFT of a real image does."""
+    keys = np.rint(frequencies * (2**20 / np.abs(frequencies).max())) @ [1, 1j]
+    ranked = np.argsort(keys)
+    mirror = ranked[np.searchsorted(keys[ranked], -keys) % len(keys)]
+    copies = (keys[mirror] == -keys) & (keys < 0)
+    scaled = values / (np.abs(values).max() or 1)
+    own, opposite = scaled[:, copies], scaled[:, mirror[copies]]
+    turn = np.exp(1j * np.angle((own * opposite).sum(axis=1, keepdims=True)))  # twice the phase of the gain
+    are_exact = bool((np.abs(own - turn * opposite.conj()) < 1e-6).all())
+    return np.asarray(copies & are_exact & (np.count_nonzero(~copies) >= MIN_SAMPLES))
+
+
+def _variances(given: ArrayLike, full: tuple[int, ...], shape: tuple[int, ...], coil_axis: int | None) -> Floats:
+    """Return (coils or 1, N) from a number, one per frequency, or an array with the axes of the samples."""
+    if coil_axis is not None and np.ndim(given) == len(full):
+        return np.moveaxis(check_variances(given, full), coil_axis, 0).reshape(full[coil_axis], -1)
+    return check_variances(given, shape).reshape(1, -1)

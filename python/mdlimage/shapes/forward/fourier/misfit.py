@@ -1,0 +1,88 @@
+"""What a residual says against the model."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlimage._arrays import Complexes
+from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.forward.fourier.imaging import Imager, density_weights
+from mdlimage.shapes.forward.fourier.noise import BandedNoise
+from mdlimage.shapes.forward.fourier.samples import FourierSamples
+from mdlimage.shapes.forward.problem import Problem
+
+LAYOUT_CYCLES = 32  # across the curves: enough to show how many there are
+_MOST_EXCESS_VARIANCE = 1.5
+_WIDEST_WEDGE = 120  # degrees
+
+
+class Unexplained(NamedTuple):
+    """The residual's energy beyond the noise as a share of the signal's, and the share of frequencies sampled."""
+
+    share: float
+    coverage: float
+
+    @property
+    def is_too_much(self) -> bool:
+        """Whether the model is wrong. Where samples are sparse, a small residual can stand for a large error."""
+        return self.share > 0.012 * self.coverage
+
+
+def unexplained(residual: Complexes, noise: BandedNoise, extent: float) -> Unexplained:
+    """Return the misfit at the frequencies that show the layout of curves of this extent."""
+    data = noise.data.below(LAYOUT_CYCLES / extent)
+    weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
+    arrays = (residual[:, : len(data)], data.samples)
+    left, signal = (float(weights @ (np.abs(values) ** 2).mean(axis=0)) for values in arrays)
+    expected = noise.floor * float(weights @ (1 / data.weights).mean(axis=0))
+    excess = left - expected * (1 + 4 * np.linalg.norm(weights) / weights.sum())  # beyond four deviations
+    return Unexplained(float(excess) / signal if excess > 0 and signal else 0.0, data.coverage())
+
+
+def residual_problems(residual: Complexes, noise: BandedNoise, nesting: Nesting, extent: float) -> Iterator[Problem]:
+    """Yield the reasons for doubt that the residual and the sampling give."""
+    left = unexplained(residual, noise, extent)
+    if noise.data.noise_known and (excess := noise.sample_levels.mean()) > _MOST_EXCESS_VARIANCE:
+        yield Problem("excess_noise", f"the residual has {excess:.3g} times the variance of the stated noise")
+    if noise.shows_misfit and left.is_too_much:
+        yield Problem(
+            "unexplained", f"the model leaves {left.share:.2%} of the signal unexplained, too much for this sampling"
+        )
+    elif _residual_gathers_inside(residual, noise, nesting, left.coverage):
+        yield Problem(
+            "fine_detail", "the residual gathers inside the objects, so they hold detail that the outlines miss"
+        )
+    elif noise.is_coloured and (wedge := _widest_wedge(noise.data)) > _WIDEST_WEDGE:
+        yield Problem(
+            "missing_wedge",
+            f"a wedge of {wedge:.0f}° has no samples, so misfit can push outlines beyond their error bars",
+        )
+
+
+def _residual_gathers_inside(residual: Complexes, noise: BandedNoise, nesting: Nesting, coverage: float) -> bool:
+    """Return whether much of what was taken for white noise is detail too fine to outline. Noise fills the view."""
+    import shapely
+
+    if noise.data.noise_known or noise.is_coloured:
+        return False
+    imager = Imager(noise.data, Canvas(int(np.clip(2.5 * noise.data.highest, 32, 96))))
+    inside, count = shapely.contains_xy(nesting.solid(), *imager.canvas.points.T), len(imager.data)
+    outside = imager.visible.ravel() & ~inside
+    if min(inside.mean(), outside.mean()) * count < 30:  # too few independent values to compare
+        return False
+    power = (np.abs(imager.zero_filled(residual)) ** 2).sum(axis=0).ravel()
+    if not power[inside].mean() > 1.5 * power[outside].mean():
+        return False
+    arrays = residual[:, :count], imager.data.samples
+    left, signal = ((np.abs(values) ** 2 @ imager.weights).sum() for values in arrays)
+    share = left / signal * (1 - power[outside].mean() / power[inside].mean())
+    return Unexplained(share, coverage).is_too_much
+
+
+def _widest_wedge(data: FourierSamples) -> float:
+    """Return the widest range of directions, in degrees, that the upper frequencies leave out."""
+    u, v = data.uv[len(data) // 2 :].T
+    angles = np.sort(np.arctan2(v, u) % np.pi)
+    return float(np.degrees(np.diff(angles, append=angles[0] + np.pi).max()))

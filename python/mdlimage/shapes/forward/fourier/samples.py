@@ -1,0 +1,112 @@
+"""Fourier samples in the units that the estimators work in."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mdlimage._arrays import Complexes, Floats
+from mdlimage._lazy import lazy
+from mdlimage.shapes.forward.fourier.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES
+from mdlimage.shapes.forward.fourier.intensities import Intensities
+
+MOST_COILS = 4
+
+# Noise is never taken to be below this share of the mean power, so that exact data have a finite code.
+NOISE_FLOOR = 1e-9
+
+
+@dataclass(frozen=True)
+class FourierSamples:
+    """Samples in order of rising |k|, less the known background, with a field of view and an rms of 1."""
+
+    uv: Floats  # (N, 2)
+    samples: Complexes  # (coils, N)
+    weights: Floats  # (coils or 1, N): 1 / variance if the noise is known, else 1
+    noise_known: bool
+    scene: Intensities
+    intensity_known: bool  # if not, the scene's first layer is zero
+    cell: Floats  # (2, 2): the field of view is where both entries of cell @ position are within ±1/2
+    noise_bound: float  # the noise's deviation over that which the weights state is at most about this
+    length_unit: float
+    signal_unit: float
+    threads: int
+    coil_variance_ratio: float = 1.0  # the mean noise variance of the caller's coils, over that of these
+
+    @classmethod
+    def planned(cls, uv: Floats, weights: Floats, scene: Intensities, threads: int) -> Self:
+        """Return samples that have not been taken yet, in the caller's own units."""
+        order, zeros = np.argsort(np.hypot(*uv.T)), np.zeros((1, len(uv)), np.complex128)
+        return cls(uv[order], zeros, weights[None, order], True, scene, True, np.eye(2), 1.0, 1.0, 1.0, threads)
+
+    def __len__(self) -> int:
+        return len(self.uv)
+
+    @lazy
+    def radii(self) -> Floats:
+        """|k| of each sample."""
+        return np.asarray(np.hypot(*self.uv.T))
+
+    @property
+    def highest(self) -> float:
+        """The largest |k|."""
+        return float(self.radii[-1])
+
+    @property
+    def contrasts_can_differ(self) -> bool:
+        """Whether the contrast may vary: not if the caller gave it, nor over a varying background."""
+        return not self.intensity_known and self.scene.is_uniform
+
+    def lowest(self, count: int) -> Self:
+        """Return the `count` samples nearest to k = 0."""
+        if count >= len(self):
+            return self
+        return replace(self, uv=self.uv[:count], samples=self.samples[:, :count], weights=self.weights[:, :count])
+
+    def thinned(self) -> Self:
+        """Return one sample from each cell of a grid a little finer than 1 / fov."""
+        kept = np.sort(np.unique(_cells(self.uv / 0.9), return_index=True)[1])
+        return replace(self, uv=self.uv[kept], samples=self.samples[:, kept], weights=self.weights[:, kept])
+
+    def coverage(self, mirrored: bool = True) -> float:
+        """Return the share of the frequencies that the view needs, up to the highest, that are sampled at k or −k."""
+        steps = self.uv @ np.linalg.inv(self.cell)
+        occupied = len(np.unique(_cells(np.concatenate([steps, -steps]) if mirrored else steps)))
+        return min(occupied * abs(float(np.linalg.det(self.cell))) / (np.pi * self.highest**2), 1.0)
+
+    def with_few_coils(self) -> Self:
+        """Return the combinations of coils that hold most of the signal, if there are many."""
+        if len(self.samples) <= MOST_COILS:
+            return self
+        scales = np.sqrt(self.weights.mean(axis=1, keepdims=True) / self.weights.mean())
+        low = self.samples[:, :2048] * scales
+        principal = np.linalg.eigh(low @ low.conj().T)[1][:, : -MOST_COILS - 1 : -1].conj().T
+        weights = 1 / (scales**2 / self.weights).mean(axis=0, keepdims=True)
+        samples = principal * scales.T @ self.samples
+        bound = self.noise_bound if self.noise_known else outer_deviation(samples)
+        ratio = self.noise_bound**2 * np.mean(1 / self.weights) / (bound**2 * np.mean(1 / weights)) if bound else 1.0
+        return replace(self, samples=samples, weights=weights, noise_bound=bound, coil_variance_ratio=float(ratio))
+
+    def copied(self) -> Self:
+        """Return measurements that do not keep larger arrays alive."""
+        return replace(self, uv=self.uv.copy(), samples=self.samples.copy(), weights=self.weights.copy())
+
+    def below(self, frequency: float) -> Self:
+        """Return the samples up to a frequency, or a few more if those are too few to fit anything."""
+        return self.lowest(max(int(np.searchsorted(self.radii, frequency * (1 + 1e-6))), 8 * MIN_SAMPLES))
+
+    @property
+    def unit_nats(self) -> float:
+        """What a description length gains when the samples are coded in the caller's unit."""
+        return 2 * self.samples.size * float(np.log(self.signal_unit))
+
+
+def _cells(uv: Floats) -> Floats:
+    """Return a number for the unit square that each frequency lies in."""
+    return np.asarray(np.floor(uv + 0.45) @ np.array([1, 4 * MAX_CYCLES_PER_FOV]))
+
+
+def outer_deviation(values: Complexes) -> float:
+    """Return the deviation of the noise if the highest frequencies held nothing else."""
+    medians = np.median(np.abs(values[:, -max(values.shape[1] // 4, MIN_SAMPLES) :]), axis=1)
+    return float(np.hypot.reduce(medians) / np.sqrt(np.log(2) * len(medians)))

@@ -1,1 +1,0 @@
-"""What `fit_shape` fits: curves, their interior and the noise."""

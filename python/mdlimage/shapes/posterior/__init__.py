@@ -1,0 +1,1 @@
+"""The posterior of a fixed set of curves, and its description length."""

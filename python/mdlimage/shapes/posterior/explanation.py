@@ -1,0 +1,199 @@
+"""An explanation of the data (parameters and noise), with its posterior and its description length."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mdlimage._arrays import Floats
+from mdlimage._lazy import lazy
+from mdlimage._native import shapes as kernels
+from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.curves.curve import Curve
+from mdlimage.shapes.forward.model import ForwardModel, Noise, Rendering
+from mdlimage.shapes.forward.parameters import Parameters
+from mdlimage.shapes.posterior.least_squares import Quadratic
+
+NATS_PER_CURVE = 6.0  # to say that there is one more, and how rough it is
+NATS_PER_CONTRAST = 3.0  # to say that a curve has a contrast of its own
+LONGEST_STEP = 0.5  # of any descriptor, in fields of view
+_COSTLY_WORK = 2e7  # multiplications in a normal matrix, above which a step updates the last one instead
+
+
+class _Secant(NamedTuple):
+    """The likelihood's gradient and normal matrix one step back."""
+
+    gradient: Floats
+    normal: Floats
+    step: Floats
+
+    def normal_at(self, gradient: Floats) -> Floats:
+        """Return the normal matrix corrected by the change in gradient (BFGS), if that is plausible."""
+        change, expected = gradient - self.gradient, self.normal @ self.step
+        found, foreseen = float(change @ self.step), float(expected @ self.step)
+        if not found > 0.2 * foreseen > 0:
+            return self.normal
+        return self.normal + np.stack([change / found, -expected / foreseen], 1) @ np.stack([change, expected])
+
+
+class Explanation:
+    """A point for Levenberg-Marquardt whose cost is −log posterior. Everything in it is computed on first use.
+
+    Args:
+        data: What is explained.
+        parameters: The curves, the interior and the calibration.
+        noise: What the residual is taken to be.
+        rendering: That of these parameters, if it is at hand.
+        likelihood: The gradient and normal matrix of the misfit, or those one step back, if they are at hand.
+    """
+
+    def __init__(
+        self,
+        data: ForwardModel,
+        parameters: Parameters,
+        noise: Noise,
+        rendering: Rendering | None = None,
+        likelihood: tuple[Floats, Floats] | _Secant | None = None,
+    ) -> None:
+        self.data, self.parameters, self.noise = data, parameters, noise
+        self.curves, self.interior, self.calibration = parameters.curves, parameters.interior, parameters.calibration
+        self.layout = parameters.layout
+        self._rendering = rendering
+        self._secant = likelihood if isinstance(likelihood, _Secant) else None
+        self._derivatives = None if isinstance(likelihood, _Secant) else likelihood
+
+    @property
+    def work(self) -> float:
+        """The multiplications in one normal matrix."""
+        return self.data.work(self.parameters)
+
+    def with_curves(self, curves: Sequence[Curve]) -> Self:
+        return type(self)(self.data, replace(self.parameters, curves=tuple(curves)), self.noise)
+
+    def on(self, data: ForwardModel) -> Self:
+        """Return the same explanation of a coarser or finer choice of the data."""
+        return type(self)(data, self.parameters, self.noise.on(data))
+
+    def with_priors(self, parameters: Parameters, noise: Noise) -> Self:
+        """Return the same values of the parameters under other priors and noise, keeping what does not change."""
+        if parameters.layout != self.layout or not self.rendering.serves(noise):
+            return type(self)(self.data, parameters, noise)
+        same = noise is self.noise and self._secant is None
+        return type(self)(self.data, parameters, noise, self.rendering, self._derivatives if same else None)
+
+    def with_noise(self, noise: Noise) -> Self:
+        return self.with_priors(self.parameters, noise)
+
+    @property
+    def rendering(self) -> Rendering:
+        if self._rendering is None:
+            self._rendering = self.data.render(self.parameters, self.noise)
+        return self._rendering
+
+    @lazy
+    def misfit(self) -> float:
+        """The nats that the residual costs under the noise."""
+        return self.rendering.misfit(self.noise)
+
+    @lazy
+    def cost(self) -> float:
+        precisions, offsets = self.parameters.diagonal_prior
+        return self.misfit + (sum(curve.energy for curve in self.curves) + float(precisions @ offsets**2)) / 2
+
+    def allows(self, step: Floats) -> bool:
+        return kernels.largest_norm(step[: self.layout.contrasts.start].reshape(-1, 2)) <= LONGEST_STEP
+
+    def moved(self, step: Floats) -> Self:
+        secant = _Secant(*self.likelihood, step) if self.data.has_cheap_gradient and self.work > _COSTLY_WORK else None
+        return type(self)(self.data, self.parameters.moved(step), self.noise, likelihood=secant)
+
+    def refreshed(self) -> Self:
+        """Return the same point with a normal matrix of its own, as the posterior needs."""
+        return self if self._secant is None else type(self)(self.data, self.parameters, self.noise, self.rendering)
+
+    @property
+    def likelihood(self) -> tuple[Floats, Floats]:
+        """The gradient of the misfit and the Gauss-Newton form of its Hessian."""
+        if self._derivatives is None:
+            if self._secant is None:
+                normal = self.rendering.normal(self.noise)
+                self._derivatives = self.rendering.gradient(self.noise), normal
+            else:
+                gradient = self.rendering.gradient(self.noise)
+                self._derivatives = gradient, self._secant.normal_at(gradient)
+        return self._derivatives
+
+    @lazy
+    def _quadratic(self) -> Quadratic:
+        gradient, normal = (array.copy() for array in self.likelihood)
+        diagonal, layout = normal.ravel()[:: len(normal) + 1], self.layout
+        precisions, offsets = self.parameters.diagonal_prior
+        gradient[layout.interior.start :] += precisions * offsets
+        diagonal[layout.interior.start :] += precisions
+        diagonal[layout.contrasts] += 1
+        metric = diagonal.copy()
+        for curve, block in zip(self.curves, layout.curves):
+            gradient[block] += curve.pull
+            normal[block, block] += curve.precision()
+            metric[block] = (diagonal[block.start] + diagonal[block.start + 1]) * descriptors.stiffness(curve.order)
+        return Quadratic(gradient, normal, metric)
+
+    def quadratic(self) -> Quadratic:
+        return self._quadratic
+
+    @lazy
+    def factor(self) -> Floats:
+        """The lower Cholesky factor of the posterior's precision."""
+        from scipy.linalg.lapack import dpotrf
+
+        normal = self._quadratic.normal
+        for jitter in (1e-13, 1e-10, 1e-7, 1e-4, 1):  # rounding can outweigh the prior where there is no noise
+            lower, failed = dpotrf(normal + np.diag(jitter * normal.diagonal()), lower=True, clean=True)
+            if not failed:
+                break
+        return np.asarray(lower)
+
+    @lazy
+    def covariance(self) -> Floats:
+        """The posterior covariance of all parameters."""
+        from scipy.linalg.lapack import dtrtri
+
+        inverse = dtrtri(self.factor, lower=True)[0]
+        return np.asarray(inverse.T @ inverse)
+
+    @lazy
+    def determined(self) -> float:
+        """The number of real parameters that the data fix."""
+        return float(np.vdot(self.covariance, self.likelihood[1]))
+
+    def draws(self, count: int) -> Floats:
+        """Return steps with the posterior's covariance, (count, parameters); the same ones every time."""
+        from scipy.linalg import solve_triangular
+
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.layout.size, count))
+        return np.asarray(solve_triangular(self.factor, signs, trans="T", lower=True, check_finite=False).T)
+
+    @lazy
+    def description_length(self) -> float:
+        """−log of the marginal likelihood, by Laplace's method, plus the cost of every discrete choice, in nats."""
+        if not self.curves:
+            return self.misfit + self.noise.nats
+        prior = sum(curve.log_determinant for curve in self.curves) + np.log(self.parameters.diagonal_prior[0]).sum()
+        choices = sum(NATS_PER_CURVE + NATS_PER_CONTRAST * curve.own_contrast for curve in self.curves)
+        return float(self.cost + self.noise.nats + np.log(self.factor.diagonal()).sum() - prior / 2 + choices)
+
+    def with_linear_solved(self) -> Self:
+        """Return the explanation with the interior's linear parameters at their best."""
+        if not (self.interior.linear and self.curves):
+            return self
+        gradient, normal, _ = self._quadratic
+        part = slice(first := self.layout.interior.start, first + self.interior.linear)
+        step = np.zeros(len(gradient))
+        step[part] = -np.linalg.solve(normal[part, part], gradient[part])
+        return self.moved(step).refreshed()
+
+    def with_contrasts_freed(self, indices: Collection[int]) -> Self:
+        return self.with_curves(
+            [replace(c, own_contrast=True) if i in indices else c for i, c in enumerate(self.curves)]
+        )

@@ -1,0 +1,169 @@
+"""Brings an explanation with a fixed set of curves to its shortest description."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlimage._arrays import Floats
+from mdlimage._polygons import filled, ring_area, rings_of
+from mdlimage.shapes.curves.curve import MAX_CURVE_ORDER, Curve
+from mdlimage.shapes.curves.descriptors import counter_clockwise, order_of, with_order
+from mdlimage.shapes.curves.rings import extent_of, is_simple
+from mdlimage.shapes.forward.model import ForwardModel
+from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Calibration, Interior, Parameters
+from mdlimage.shapes.posterior.explanation import Explanation
+from mdlimage.shapes.posterior.least_squares import minimize
+
+_MOST_HARMONICS = 320  # over all curves
+_STEPS_PER_ROUND = 5
+_TOLERANCE = 0.03  # nats
+_HEAVY_WORK = 1e9  # above which Jacobians are too large to keep
+_SMALL_CHANGE = 0.1  # in the log of any prior deviation or noise level
+
+
+class Settled(NamedTuple):
+    """An explanation whose curves are simple, and whether it had stopped changing."""
+
+    explanation: Explanation
+    converged: bool
+
+    @property
+    def nats(self) -> float:
+        return self.explanation.description_length
+
+
+def begin(
+    data: ForwardModel, curves: Sequence[Curve], interior: Interior, calibration: Calibration = NO_CALIBRATION
+) -> Explanation:
+    """Return first outlines with their gains fitted, under noise as strong as half of their misfit."""
+    parameters = Parameters(tuple(curves), interior, calibration, data.is_complex)
+    start = Explanation(data, parameters, data.first_noise()).with_linear_solved()
+    return start.with_noise(start.rendering.white_noise(share=0.5))
+
+
+def grown_stiffly(
+    data: ForwardModel, curves: Sequence[Curve], interior: Interior, calibration: Calibration = NO_CALIBRATION
+) -> Explanation:
+    """Return rough outlines fitted as stiff curves to ever higher frequencies, which lets them travel far."""
+    extent = extent_of([curve.vertices for curve in curves])
+    curves = [curve.stiffened(5, 0.03 * min(curve.radius, extent / 9)) for curve in curves]
+    for cycles in (9, 15, 22):
+        state = begin(data.below(cycles / extent), curves, interior, calibration)
+        for _ in range(2):
+            state = minimize(state, tolerance=0.3, max_steps=8).point.refreshed()
+            state = state.with_noise(state.rendering.white_noise(state.determined))
+        curves, interior, calibration = state.curves, state.interior, state.calibration
+    return begin(data, curves, interior, calibration)
+
+
+def settle(
+    state: Explanation,
+    rounds: int,
+    *,
+    fixed_topology: bool = False,
+    to_beat: float = np.inf,
+    advance: Callable[[], object] = lambda: None,
+) -> Settled:
+    """Alternate a few Levenberg-Marquardt steps with new priors and noise, for at most so many rounds.
+
+    It gives up early once its description is falling too slowly ever to get below `to_beat`.
+    """
+    damping, before, repairs = 1e-3, np.inf, 0
+    for remaining in reversed(range(rounds)):
+        advance()
+        if not state.curves:
+            return Settled(state.with_noise(state.rendering.refitted_noise(state.noise, None, True)), True)
+        # What is worth a further step grows with the number of parameters.
+        tolerance = _TOLERANCE * max(
+            1, state.layout.contrasts.start / 100, state.interior.linear / 4, state.data.count / 1000
+        )
+        moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=_STEPS_PER_ROUND, damping=damping)
+        if not all(_is_sound(curve) for curve in moved.curves):
+            repairs += 1
+            state, damping, before = _repaired(moved, fixed_topology, repairs), max(10 * damping, 1e-3), np.inf
+            continue
+        moved = moved.refreshed()
+        now = moved.description_length
+        # White noise overstates the length of a fresh start, so it is judged by the noise that would suit it.
+        hope = now - _gain_from_colour(moved) if to_beat < now else now
+        # Rough outlines leave a correlated residual, and must be made to remove it if they can.
+        state, change = _retuned(moved, may_colour=converged or rounds - remaining > 2)
+        if moved.work > _HEAVY_WORK:
+            state.quadratic()  # while the Jacobian that it shares is there
+            for large in (moved, state):
+                large.rendering.release()
+        if (converged and change < _SMALL_CHANGE) or (abs(before - now) < 3 * tolerance and change < 3 * _SMALL_CHANGE):
+            return Settled(moved, True)
+        if not remaining or hope - to_beat > 4 * max(before - now, 0):
+            return Settled(moved, abs(before - now) < 30 * tolerance)
+        before = now
+    return Settled(state, False)
+
+
+def _retuned(state: Explanation, may_colour: bool) -> tuple[Explanation, float]:
+    """Return the explanation under the priors and noise that it favours, and the largest log-ratio of a change."""
+    covariance, layout = state.covariance, state.layout
+    most_order = int(np.clip(_MOST_HARMONICS // len(state.curves), 8, MAX_CURVE_ORDER))
+    parameters = replace(
+        state.parameters,
+        curves=tuple(c.retuned(covariance[block, block], most_order) for c, block in zip(state.curves, layout.curves)),
+        interior=state.interior.retuned(covariance.diagonal()[layout.interior]),
+        calibration=state.calibration.retuned(covariance.diagonal()[layout.calibration]),
+    )
+    noise = state.rendering.refitted_noise(state.noise, state, may_colour)
+    ratios = [
+        new.spectrum.roughness / old.spectrum.roughness * new.order / old.order
+        for new, old in zip(parameters.curves, state.curves)
+    ]
+    if parameters.layout.size - parameters.layout.interior.start != layout.size - layout.interior.start:
+        return state.with_priors(parameters, noise), np.inf  # a block has gained or lost parameters
+    ratios += np.sqrt(parameters.diagonal_prior[0] / state.parameters.diagonal_prior[0]).tolist()
+    return state.with_priors(parameters, noise), max(float(np.abs(np.log(ratios)).max()), noise.distance(state.noise))
+
+
+def _gain_from_colour(state: Explanation) -> float:
+    """Return the nats that correlated noise would save, if the noise is still white."""
+    if state.noise.is_coloured or not (noise := state.rendering.refitted_noise(state.noise, None, True)).is_coloured:
+        return 0.0
+    return state.misfit + state.noise.nats - state.rendering.misfit(noise) - noise.nats
+
+
+def _has_left(curve: Curve) -> bool:
+    return bool(np.abs(curve.coefficients[0]).max() > 0.75)
+
+
+def _is_sound(curve: Curve) -> bool:
+    return is_simple(curve.coefficients) and not _has_left(curve)
+
+
+def _untangled(coefficients: Floats) -> Floats:
+    """Return the descriptors with as many of the highest set to zero as it takes for the curve to be simple."""
+    order = kept = order_of(coefficients)
+    while kept > 1 and not is_simple(coefficients):
+        kept = kept * 3 // 4
+        coefficients = counter_clockwise(with_order(with_order(coefficients, kept), order))
+    return coefficients
+
+
+def _repaired(state: Explanation, fixed_topology: bool, attempt: int) -> Explanation:
+    """Return the explanation with each curve that crosses itself replaced by the outlines of what it encloses."""
+    curves = []
+    for curve in state.curves:
+        if _is_sound(curve):
+            curves.append(curve)
+            continue
+        rings = sorted(rings_of(filled(curve.vertices)), key=lambda ring: -abs(ring_area(ring)))
+        if fixed_topology:
+            rings = rings[:1] or [curve.vertices]
+        elif curve.area <= 0 or _has_left(curve):  # a negative area has shrunk to nothing and turned inside out
+            continue
+        for rank, ring in enumerate(rings[:3]):
+            if rank == 0 or abs(ring_area(ring)) >= max(0.1 * abs(ring_area(rings[0])), state.data.highest**-2):
+                sign = np.sign(ring_area(ring)) if len(rings) > 1 else 1
+                new = Curve.from_ring(ring, sign * curve.contrast, curve.own_contrast, curve.order)
+                new = replace(new, coefficients=_untangled(new.coefficients))
+                roughness = min(curve.spectrum.roughness, new.radius / 4) / attempt
+                curves.append(replace(new, spectrum=replace(curve.spectrum, roughness=roughness)))
+    return state.with_curves(curves[: state.data.max_curves])

@@ -1,0 +1,1 @@
+"""The estimator of Schmid, Bresler and Moulin."""

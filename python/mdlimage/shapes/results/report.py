@@ -1,0 +1,143 @@
+"""Turns the explanation that a search ends with into a result in the caller's units."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._arrays import Complexes, Floats
+from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.curves.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
+from mdlimage.shapes.forward.model import Preview
+from mdlimage.shapes.forward.parameters import Interior
+from mdlimage.shapes.forward.problem import Problem
+from mdlimage.shapes.posterior.explanation import Explanation
+from mdlimage.shapes.posterior.settling import Settled
+from mdlimage.shapes.results.contour import Contour
+from mdlimage.shapes.results.shape_fit import ShapeFit
+from mdlimage.shapes.results.verdict import problems_of
+from mdlimage.shapes.search.queue import Trace
+
+
+def report(
+    settled: Settled,
+    *,
+    interior: str,
+    preview: Preview,
+    trace: Trace,
+    problems: Iterable[Problem] = (),
+    columns: Mapping[str, NDArray[Any]] | None = None,
+    covariance: Floats | None = None,
+) -> ShapeFit:
+    """Return the public result of a search.
+
+    Args:
+        settled: The explanation that it ended with.
+        interior: As in `ShapeFit`.
+        preview: The backdrop of the plot.
+        trace: What it tried.
+        problems: Any beyond those that every fit is checked for. Curves go by their index in the explanation.
+        columns: Further columns of the table, in the caller's units and the explanation's order.
+        covariance: Of all parameters, if it is not the posterior's.
+    """
+    state = settled.explanation
+    unit, layout = state.data.length_unit, state.layout
+    nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
+    order = nesting.largest_first
+    if covariance is None:
+        covariance = state.covariance if state.curves else np.diag(1 / state.parameters.diagonal_prior[0])
+    deviations = [
+        boundary_deviation(curve.coefficients, covariance[block, block], curve.unmodelled_variance())
+        for curve, block in zip(state.curves, layout.curves)
+    ]
+    doubts = np.array([expected_misclassified_area(c.coefficients, own) for c, own in zip(state.curves, deviations)])
+    area, slopes = 0.0, np.zeros(len(covariance))
+    for curve, block, sign in zip(state.curves, layout.curves, nesting.area_signs):
+        area += sign * curve.area
+        slopes[block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
+
+    found = [*problems_of(settled, nesting, doubts), *problems]
+    table = {
+        "parent": np.array([order.index(parent) if parent >= 0 else -1 for parent in nesting.parents], np.int64),
+        "is_hole": np.array(nesting.holes, bool),
+        **_measured_columns(state, covariance),
+        **(columns or {}),
+        "ok": np.array(
+            [all(p.curves is not None and i not in p.curves for p in found) for i in range(len(order))], bool
+        ),
+    }
+    fit = ShapeFit(
+        contours=tuple(Contour(descriptors.normalized(state.curves[i].coefficients) * unit) for i in order),
+        area=area * unit**2,
+        area_std=float(np.sqrt(max(float(slopes @ covariance @ slopes), 0))) * unit**2,
+        noise_variance=state.noise.variance,
+        description_length=settled.nats + state.data.unit_nats,
+        interior=interior,
+        problems=tuple(Problem(p.code, p, None if p.curves is None else map(order.index, p.curves)) for p in found),
+        trace=trace,
+        _calibration=tuple(state.calibration.estimates(covariance[layout.calibration, layout.calibration]).items()),
+        _columns=tuple((name, column[order]) for name, column in table.items()),
+        _relative_contrasts=tuple(state.curves[i].contrast for i in order),
+        _deviations=tuple(deviations[i] * unit for i in order),
+        _preview=preview,
+    )
+    # Curves that cross share some area, which only their union counts once.
+    return replace(fit, area=float(fit.geometry.area)) if nesting.crossing else fit
+
+
+def _measured_columns(state: Explanation, covariance: Floats) -> dict[str, NDArray[Any]]:
+    unit, count = state.data.length_unit, len(state.curves)
+    areas, area_stds, centroids, centroid_stds = (
+        np.zeros(count),
+        np.zeros(count),
+        np.zeros((count, 2)),
+        np.zeros((count, 2)),
+    )
+    for i, (curve, block) in enumerate(zip(state.curves, state.layout.curves)):
+        centroids[i], centroid_slopes = centroid_and_slopes(curve.coefficients)
+        slopes = np.vstack([descriptors.area_gradient(curve.coefficients).ravel(), centroid_slopes])
+        deviations = _propagated(slopes, covariance[block, block])
+        areas[i], area_stds[i], centroid_stds[i] = curve.area, deviations[0], deviations[1:]
+    diameters = 2 * np.sqrt(areas / np.pi)
+    contrasts, contrast_stds = _contrasts(state, centroids, covariance)
+    intensity_unit = state.data.intensity_unit
+    return {
+        "area": areas * unit**2,
+        "area_std": area_stds * unit**2,
+        "diameter": diameters * unit,
+        "diameter_std": diameters * area_stds / (2 * areas) * unit,
+        "centroid_x": centroids[:, 0] * unit,
+        "centroid_x_std": centroid_stds[:, 0] * unit,
+        "centroid_y": centroids[:, 1] * unit,
+        "centroid_y_std": centroid_stds[:, 1] * unit,
+        "contrast": (contrasts if state.data.is_complex else contrasts.real) * intensity_unit,
+        "contrast_std": contrast_stds * intensity_unit,
+    }
+
+
+def _propagated(slopes: Floats | Complexes, covariance: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes.conj()).real.sum(axis=1), 0)))
+
+
+def _contrasts(state: Explanation, places: Floats, covariance: Floats) -> tuple[Complexes, Floats]:
+    """Return the step across each curve, with the interior read at its centroid, and the deviations."""
+    if not state.curves:
+        return np.zeros(0, np.complex128), np.zeros(0)
+
+    def gains(interior: Interior) -> Complexes:
+        values = interior.at(places)
+        return np.asarray(values[0] if len(values) == 1 else np.linalg.norm(values, axis=0) + 0j)
+
+    relative, at_fit = np.array([curve.contrast for curve in state.curves], np.complex128), gains(state.interior)
+    slopes = np.zeros((len(relative), len(covariance)), np.complex128)
+    for index, columns in state.parameters.contrast_columns.items():
+        slopes[index, columns] = at_fit[index] * np.array([1, 1j][: 1 + state.data.is_complex])
+    nudges = 1e-3 * np.sqrt(covariance.diagonal()[state.layout.interior])
+    for column, step in enumerate(np.diag(nudges)):
+        slopes[:, state.layout.interior.start + column] = (
+            relative * (gains(state.interior.moved(step)) - at_fit) / nudges[column]
+        )
+    return relative * at_fit, _propagated(slopes, covariance)

@@ -1,0 +1,51 @@
+"""The reasons not to trust a fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdlimage._arrays import Floats
+from mdlimage.shapes.curves.descriptors import perimeter
+from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.forward.problem import Problem
+from mdlimage.shapes.posterior.explanation import Explanation
+from mdlimage.shapes.posterior.settling import Settled
+
+MOST_DOUBT = 0.08  # of the area
+_SLIVER = 0.05  # of the smaller curve
+_LEAST_CYCLES = 1.1  # of the highest frequency, across the largest object
+
+
+def problems_of(settled: Settled, nesting: Nesting, doubts: Floats) -> Iterator[Problem]:
+    """Yield what is wrong with a fit. `doubts` is the area that each curve expects to have misclassified."""
+    state, data = settled.explanation, settled.explanation.data
+    if not settled.converged:
+        yield Problem("unsettled", "the search did not settle")
+    if len(state.curves) >= data.max_curves:
+        yield Problem("too_many_curves", f"the limit of {data.max_curves} curves was reached")
+    if colliding := _colliding(state, nesting):
+        yield Problem("collision", "some outlines run into each other", colliding)
+    yield from state.rendering.problems(state.noise, nesting)
+    area = sum(sign * curve.area for sign, curve in zip(nesting.area_signs, state.curves))
+    if area > 0 and (doubt := np.abs(nesting.area_signs) @ doubts / area) > MOST_DOUBT:
+        yield Problem("uncertain", f"the data barely fix the outlines: expect {doubt:.0%} of their area to be wrong")
+    elif state.curves and not data.intensity_known:
+        largest = max(state.curves, key=lambda curve: curve.area)
+        if (cycles := 4 * largest.area / perimeter(largest.coefficients) * data.highest) < _LEAST_CYCLES:
+            yield Problem(
+                "unresolved",
+                f"the largest object is only {cycles:.1f} cycles thick, too few to tell its shape from its contrast",
+            )
+
+
+def _colliding(state: Explanation, nesting: Nesting) -> set[int]:
+    """Return the curves that overlap another of the same material by more than a sliver."""
+    found: set[int] = set()
+    for pair in nesting.crossing:
+        a, b = (nesting.polygons[index] for index in pair)
+        if (
+            not any(state.curves[index].own_contrast for index in pair)
+            and _SLIVER < a.intersection(b).area / min(a.area, b.area) < 1 - _SLIVER
+        ):
+            found.update(pair)
+    return found

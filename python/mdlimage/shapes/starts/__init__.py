@@ -1,0 +1,1 @@
+"""First outlines, cut from images of the data."""

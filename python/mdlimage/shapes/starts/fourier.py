@@ -1,0 +1,124 @@
+"""Images of Fourier samples, from which first outlines are cut."""
+
+import numpy as np
+
+from mdlimage._arrays import Complexes, Floats
+from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.forward.fourier.imaging import Imager, Reconstruction, density_weights
+from mdlimage.shapes.forward.fourier.samples import FourierSamples
+from mdlimage.shapes.forward.fourier.sums import point_transform
+from mdlimage.shapes.starts.sketch import Sketch
+
+_COARSE_SIZE = 32
+_COARSE_STEPS = 20
+_FINE_STEPS = 250
+# TV weights: a share of the noise in one gradient step, plus a share of the object's level.
+_NOISE_WEIGHT = 0.5
+_COARSE_WEIGHT = 0.01
+_FINE_WEIGHT = 0.001
+
+
+def canvas_for(data: FourierSamples, rings: list[Floats]) -> Canvas:
+    """Return a canvas round the rings, as fine as the samples allow within reason."""
+    canvas = Canvas.around(np.concatenate(rings), 0, 0.1) if rings else Canvas(0)
+    canvas = canvas if canvas.side < 0.85 else Canvas(0)
+    return canvas._replace(size=int(np.clip(16 * np.ceil(canvas.side * data.highest / 4), 48, 128)))
+
+
+def _unit_gains(gains: Complexes) -> Complexes:
+    norm = np.linalg.norm(gains)
+    return np.asarray(gains / norm if norm else np.eye(len(gains))[0] + 0j)
+
+
+class Sketcher:
+    """Total-variation images of one canvas, each carrying on from the last."""
+
+    def __init__(self, data: FourierSamples, canvas: Canvas, steps: int, weight: float) -> None:
+        self._data, self._canvas, self._steps, self._weight = data, canvas, steps, weight
+        imager = Imager(data, canvas)
+        self._zero_filled = imager.zero_filled(data.samples)
+        step: Complexes | complex = 1.0
+        if data.intensity_known and data.scene.is_uniform:
+            step = data.scene.constant_step
+        elif data.intensity_known:
+            step = data.scene.step_at(canvas.points).reshape(canvas.size, -1)
+        self._solver = Reconstruction(imager, step)
+        self._solver.aim_at(self._zero_filled[0])
+        self._noise = _NOISE_WEIGHT * data.noise_bound * self._solver.noise
+
+    @classmethod
+    def fine(cls, data: FourierSamples, canvas: Canvas) -> "Sketcher":
+        return cls(data, canvas, _FINE_STEPS, _FINE_WEIGHT)
+
+    def _refine(self, steps: int, level: float, ceiling: float, sharpen: float = 0.0) -> Sketch:
+        self._solver.refine(steps, self._noise + self._weight * level, ceiling, sharpen)
+        return Sketch(self._solver.image, self._canvas, level)
+
+    def unbounded(self, guess: Complexes | complex = 1.0) -> Sketch:
+        """Return an image with no ceiling, finding the gain of each coil along with it.
+
+        `guess` holds the gains to begin with, or is a factor for those of the brightest pixels.
+        """
+        pixels = self._zero_filled.reshape(len(self._zero_filled), -1)
+        gains = np.asarray(guess if np.ndim(guess) else guess * pixels @ (np.abs(pixels) ** 2).sum(axis=0))
+        for _ in range(2):
+            self._solver.aim_at(np.tensordot(_unit_gains(gains).conj(), self._zero_filled, 1))
+            self._refine(self._steps // 2, self._solver.rough_level, np.inf)
+            gains = pixels @ self._solver.image.ravel()
+        image = self._solver.image
+        bright = image[image > image.max() / 4]
+        return Sketch(
+            image, self._canvas, float(np.median(bright[bright >= 0.75 * bright.mean()])) if bright.size else 0.0
+        )
+
+    def bounded(self, level: float) -> Sketch:
+        """Return an image between zero and the level."""
+        return self._refine(self._steps, level, level)
+
+    def binary(self, level: float) -> Sketch:
+        """Return an image pushed ever harder towards zero or the level, which fills in unsampled directions."""
+        for strength in np.linspace(0.001, 0.012, 4):
+            sketch = self._refine(self._steps // 2, level, level, strength)
+        return sketch
+
+
+def first_sketch(data: FourierSamples, turn: complex = 1.0) -> list[Floats]:
+    """Return quick outlines from the field of view, zoomed in for as long as what it shows is small."""
+    canvas = Canvas(_COARSE_SIZE)
+    while True:
+        sketcher = Sketcher(data, canvas, _COARSE_STEPS, _COARSE_WEIGHT)
+        sketch = sketcher.bounded(1.0 if data.intensity_known else sketcher.unbounded(turn).level)
+        rings = sketch.rings() or sketch.rings(0.25)
+        if not rings or canvas.pixel * data.highest < 0.1:
+            return rings
+        closer = Canvas.around(np.concatenate(rings), _COARSE_SIZE, 2 * canvas.pixel)
+        within = np.abs(canvas.points - closer.centre).max(axis=1) < closer.side / 2
+        if (
+            closer.side > canvas.side / 2.5
+            or np.linalg.norm(sketch.image.ravel()[~within]) > np.linalg.norm(sketch.image) / 2
+        ):
+            return rings
+        canvas = closer
+
+
+def needs_phase(data: FourierSamples, gains: Complexes) -> bool:
+    """Return whether no positive image, times one gain for each coil, comes near the lowest frequencies."""
+    canvas = Canvas(_COARSE_SIZE)
+    image = Sketcher(data, canvas, 4 * _COARSE_STEPS, _FINE_WEIGHT).unbounded(gains).image
+    low = data.below(0.25 * canvas.size).lowest(1024)
+    model = point_transform(canvas.points, image.reshape(1, -1).astype(np.complex128), low.uv, 1e-4, low.threads)[0]
+    weights = density_weights(low.uv, low.weights.mean(axis=0), 1.0)
+    explained = np.linalg.norm(low.samples @ (weights * model.conj())) ** 2 / (weights @ np.abs(model) ** 2 + 1e-300)
+    return bool(explained < 0.97 * (np.abs(low.samples) ** 2 @ weights).sum())
+
+
+def magnitude_sketch(imager: Imager) -> tuple[Sketch, Complexes]:
+    """Return the root sum of squares of the coils' zero-filled images, which ignores phase, and those images."""
+    data = imager.data
+    images = imager.zero_filled(data.samples, np.cos(data.radii / data.highest * np.pi / 2.2))
+    magnitude = np.linalg.norm(images, axis=0).astype(np.float32)
+    # The level of the commonest bright pixels, found from below so that a few brighter ones do not set it.
+    level = float(magnitude.mean()) * 2
+    for _ in range(8):
+        level = float(np.median(magnitude[magnitude >= min(level / 2, magnitude.max())]))
+    return Sketch(magnitude, imager.canvas, level), images

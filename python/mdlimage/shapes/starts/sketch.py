@@ -1,0 +1,107 @@
+"""Outlines cut from an image of the scene. Rings that run clockwise are holes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._arrays import Floats
+from mdlimage._polygons import filled, ring_area
+from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.curve import Curve
+
+
+class Sketch(NamedTuple):
+    """An image in which objects have about the value `level`."""
+
+    image: NDArray[np.float32]
+    canvas: Canvas
+    level: float
+
+    def rings(self, share: float = 0.5) -> list[Floats]:
+        """Return the outlines at a share of the level, or of the peak if that is lower, less any specks."""
+        height = min(self.level, float(self.image.max()))
+        found = self.canvas.rings(self.image, share * height) if height > 0 else []
+        return [ring for ring in found if abs(ring_area(ring)) > self.canvas.pixel**2]
+
+
+def layers(sketch: Sketch) -> list[tuple[Floats, float]]:
+    """Return the edges of an image of several levels, each as a ring and the step across it.
+
+    An edge shows as a run of thresholds whose outlines nearly coincide.
+    """
+    canvas, peak = sketch.canvas, float(sketch.image.max())
+    thresholds = peak * np.linspace(0.15, 1, 30) ** 2
+    runs: list[list[tuple[Floats, float, float]]] = []  # of ring, area and threshold step
+    growing: list[list[tuple[Floats, float, float]]] = []
+    for threshold, step in zip(thresholds, np.diff(thresholds)):
+        reached = []
+        for ring in canvas.rings(sketch.image, threshold) if peak > 0 else []:
+            area, margin = ring_area(ring), canvas.pixel * np.hypot(*np.diff(ring, axis=0).T).sum()
+            if abs(area) < 0.8 * margin:  # too thin to be more than a ripple
+                continue
+            for run in growing:
+                moved = np.hypot(*(run[-1][0].mean(axis=0) - ring.mean(axis=0)))
+                if run[-1][1] * area > 0 and abs(run[-1][1] - area) < 0.7 * margin and moved < 2 * canvas.pixel:
+                    break
+            else:
+                runs.append(run := [])
+            run.append((ring, area, step))
+            reached.append(run)
+        growing = reached
+    edges = [(run[len(run) // 2][0], np.sign(run[0][1]) * sum(cut[2] for cut in run)) for run in runs if len(run) >= 3]
+    return _without_envelopes(edges, 1.5 * canvas.pixel)
+
+
+def _without_envelopes(edges: list[tuple[Floats, float]], near: float) -> list[tuple[Floats, float]]:
+    """Drop the rings that mostly follow smaller ones, as those round touching objects do, and pass their steps on."""
+    from scipy.spatial import KDTree
+
+    kept: list[tuple[Floats, float]] = []
+    for ring, step in sorted(edges, key=lambda edge: abs(ring_area(edge[0]))):
+        follows = [(np.asarray(KDTree(other).query(ring)[0]) < near) & (step * own > 0) for other, own in kept]
+        if kept and np.any(follows, axis=0).mean() > 0.5:
+            kept = [(other, own + step * (close.sum() > len(other) / 3)) for (other, own), close in zip(kept, follows)]
+        else:
+            kept.append((ring, step))
+    return kept
+
+
+def seeded_holes(sketch: Sketch) -> list[Floats]:
+    """Return the largest outline, and a disc in each dark spot within it.
+
+    Few views blur thin walls away, so that holes run together at any one threshold. Their centres still show.
+    """
+    import shapely
+    from scipy import ndimage
+
+    if not (rings := sketch.rings()):
+        return []
+    outer, canvas = max(rings, key=ring_area), sketch.canvas
+    blur, points = np.ptp(outer, axis=0).max() / 45, canvas.points
+    smooth = ndimage.gaussian_filter(sketch.image / sketch.level, blur / canvas.pixel)
+    inside = shapely.contains_xy(filled(outer).convex_hull, *points.T).reshape(smooth.shape)
+    room = np.ravel(ndimage.distance_transform_edt((smooth < 0.55) & inside)) * canvas.pixel
+    darkness = np.where(
+        (room > 0.7 * blur) & (ndimage.minimum_filter(smooth, 3) == smooth).ravel(), 1 - smooth.ravel(), 0
+    )
+    rings = [outer]
+    while darkness[spot := darkness.argmax()] > 0:
+        radius = min(room[spot], 3.4 * blur)
+        rings.append(descriptors.circle(points[spot], radius)[::-1])
+        darkness[np.hypot(*(points - points[spot]).T) < 5.8 * blur] = 0
+    return rings
+
+
+def curves_from(rings: Sequence[Floats], most: int) -> list[Curve]:
+    """Return a curve of the common contrast for each of the largest rings; those that run clockwise are holes."""
+    largest = sorted(rings, key=lambda ring: -abs(ring_area(ring)))[:most]
+    return [Curve.from_ring(ring, np.sign(ring_area(ring)), order=14 if len(rings) < 3 else 8) for ring in largest]
+
+
+def layered_curves(edges: Sequence[tuple[Floats, float]], most: int) -> list[Curve]:
+    """Return curves for rings and their steps. The largest sets the gain; the others have contrasts of their own."""
+    largest = sorted(edges, key=lambda edge: -abs(ring_area(edge[0])))[:most]
+    return [Curve.from_ring(ring, step / largest[0][1], rank > 0, 8) for rank, (ring, step) in enumerate(largest)]
