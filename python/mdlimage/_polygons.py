@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from mdlimage._arrays import Floats
+from mdlimage._types import Floats
 
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry

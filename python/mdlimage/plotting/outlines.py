@@ -13,8 +13,8 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Floats
 from mdlimage._polygons import rings_of
+from mdlimage._types import Floats
 
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry

@@ -1,14 +1,23 @@
 """Limits and the checks of frequencies and samples."""
 
-import numpy as np
+from typing import Any
 
-from mdlimage._arrays import Complexes, Floats
+import numpy as np
+from numpy.typing import NDArray
+
 from mdlimage._checks import check_integer, check_numbers
+from mdlimage._types import Complexes, Floats
 
 MAX_SAMPLES = 2**24
 MAX_COILS = 256
 MAX_ORDER = 512
 MAX_JACOBIAN_ENTRIES = 2**28
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Return the array, made read-only."""
+    array.flags.writeable = False
+    return array
 
 
 def check_size(name: str, values: object, limit: int) -> None:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlimage._arrays import Complexes
 from mdlimage._checks import check_finite, check_threads
 from mdlimage._polygons import rings_of
+from mdlimage._types import Complexes
 from mdlimage.shapes.arrays import check_uv
 from mdlimage.shapes.curves.quadrature import EXACT, ClosedPath, PolygonPath, SmoothPath
 from mdlimage.shapes.forward.fourier.intensities import Intensities, Intensity

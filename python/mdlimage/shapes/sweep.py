@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlimage._arrays import Floats
 from mdlimage._checks import check_integer
 from mdlimage._polygons import ring_area
 from mdlimage._progress import progress_bar
+from mdlimage._types import Floats
 from mdlimage.shapes.blas import single_threaded_blas
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.forward.fourier.intensities import Intensity

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Floats
+from mdlimage._types import Floats
 
 
 class Canvas(NamedTuple):
@@ -27,7 +27,7 @@ class Canvas(NamedTuple):
 
     @property
     def axes(self) -> tuple[Floats, Floats]:
-        """x and y of the pixel centres."""
+        """X and y of the pixel centres."""
         offsets = (np.arange(self.size) - (self.size - 1) / 2) * self.pixel
         return offsets + self.centre[0], offsets + self.centre[1]
 

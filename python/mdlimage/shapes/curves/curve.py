@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._lazy import lazy
+from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 
 MAX_CURVE_ORDER = 96

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from mdlimage._arrays import Floats, frozen
+from mdlimage._types import Floats
+from mdlimage.shapes.arrays import frozen
 
 
 def order_of(coefficients: Floats) -> int:

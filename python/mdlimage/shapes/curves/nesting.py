@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._polygons import assembled, filled
+from mdlimage._types import Floats
 
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry

@@ -5,9 +5,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Floats
 from mdlimage.shapes.curves.descriptors import points_of
 
 MAX_AREA_NODES = 2**23

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._polygons import filled, ring_area, rings_of
+from mdlimage._types import Floats
 from mdlimage.shapes.curves.descriptors import points_of
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._checks import check_finite
+from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 
 if TYPE_CHECKING:

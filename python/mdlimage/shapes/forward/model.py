@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self
 
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Floats
+from mdlimage._types import Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.forward.parameters import Parameters

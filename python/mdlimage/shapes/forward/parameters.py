@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Floats
 from mdlimage._lazy import lazy
+from mdlimage._types import Floats
 from mdlimage.shapes.curves.curve import Curve
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.forward.model import ForwardModel, Noise, Rendering

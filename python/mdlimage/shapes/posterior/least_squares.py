@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from mdlimage._arrays import Floats
+from mdlimage._types import Floats
 
 
 class Quadratic(NamedTuple):

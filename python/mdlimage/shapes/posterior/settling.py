@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._polygons import filled, ring_area, rings_of
+from mdlimage._types import Floats
 from mdlimage.shapes.curves.curve import MAX_CURVE_ORDER, Curve
 from mdlimage.shapes.curves.descriptors import counter_clockwise, order_of, with_order
 from mdlimage.shapes.curves.rings import extent_of, is_simple

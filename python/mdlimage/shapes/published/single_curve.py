@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.curve import Curve, Spectrum
 from mdlimage.shapes.curves.rings import is_simple

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mdlimage._arrays import Floats, frozen
+from mdlimage._types import Floats
+from mdlimage.shapes.arrays import frozen
 from mdlimage.shapes.curves.uncertainty import band_round, expected_misclassified_area
 from mdlimage.shapes.results.contour import Contour
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlimage._arrays import Complexes, Floats, frozen
 from mdlimage._checks import check_integer, check_numbers, check_threads
-from mdlimage.shapes.arrays import MAX_JACOBIAN_ENTRIES, MAX_ORDER, MAX_SAMPLES, check_size, check_uv
+from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.arrays import MAX_JACOBIAN_ENTRIES, MAX_ORDER, MAX_SAMPLES, check_size, check_uv, frozen
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.quadrature import EXACT, Precision, SmoothPath
 from mdlimage.shapes.forward.fourier.intensities import Intensities, Intensity

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlimage._arrays import Floats
 from mdlimage._polygons import filled, rings_of
+from mdlimage._types import Floats
 from mdlimage.shapes.results.contour import Contour, check_vertices
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Floats, frozen
 from mdlimage._checks import check_integer
+from mdlimage._types import Floats
+from mdlimage.shapes.arrays import frozen
 from mdlimage.shapes.results.contour import Contour
 from mdlimage.shapes.results.geometry import check_geometry
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Complexes, Floats
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area

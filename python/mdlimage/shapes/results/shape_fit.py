@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Floats, frozen
 from mdlimage._lazy import lazy
+from mdlimage._types import Floats
+from mdlimage.shapes.arrays import frozen
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.uncertainty import band_round
 from mdlimage.shapes.forward.model import Preview

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mdlimage._arrays import Floats
+from mdlimage._types import Floats
 from mdlimage.shapes.curves.descriptors import perimeter
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.forward.problem import Problem

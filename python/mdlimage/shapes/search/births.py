@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._polygons import filled
+from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve

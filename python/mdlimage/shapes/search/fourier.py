@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from mdlimage._arrays import Complexes, Floats
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.rings import extent_of
 from mdlimage.shapes.forward.fourier.imaging import Imager
 from mdlimage.shapes.forward.fourier.interiors import FlatInterior

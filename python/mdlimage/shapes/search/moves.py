@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdlimage._arrays import Floats
 from mdlimage._polygons import filled, ring_area, rings_of
+from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.nesting import Nesting

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage._arrays import Floats
+from mdlimage._types import Floats
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled, settle
 
@@ -112,7 +112,8 @@ class Search:
 
     def _is_spent(self, proposal: Proposal, near: float) -> bool:
         return proposal.kind in self.disabled or any(
-            kind == proposal.kind and (place is None or proposal.place is None or np.hypot(*(place - proposal.place)) < near)
+            kind == proposal.kind
+            and (place is None or proposal.place is None or np.hypot(*(place - proposal.place)) < near)
             for kind, place in self._spent
         )
 

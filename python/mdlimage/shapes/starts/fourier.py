@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlimage._arrays import Complexes, Floats
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.forward.fourier.imaging import Imager, Reconstruction, density_weights
 from mdlimage.shapes.forward.fourier.samples import FourierSamples

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Complexes, Floats
+from mdlimage._types import Complexes, Floats
 
 _BATCH = 4096  # points whose tables stay in cache
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlimage._arrays import Floats
+from mdlimage._types import Floats
 
 MIN_SAMPLES = 8
 MAX_CYCLES_PER_FOV = 2**14

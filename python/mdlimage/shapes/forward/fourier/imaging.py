@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.samples import FourierSamples

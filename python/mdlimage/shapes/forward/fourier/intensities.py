@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._checks import check_numbers, check_positive
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.descriptors import order_of
 from mdlimage.shapes.curves.quadrature import EXACT, ClosedPath, PolygonPath, Precision, SmoothPath, area_nodes
 from mdlimage.shapes.curves.rings import clipped

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.quadrature import Precision, SmoothPath
 from mdlimage.shapes.forward.fourier.intensities import Intensities

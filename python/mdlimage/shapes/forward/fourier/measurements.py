@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._checks import check_threads
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.arrays import check_samples, check_size, check_uv, check_variances
 from mdlimage.shapes.forward.fourier.field_of_view import MIN_SAMPLES, field_of_view
 from mdlimage.shapes.forward.fourier.intensities import Intensities

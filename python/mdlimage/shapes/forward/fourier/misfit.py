@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage._arrays import Complexes
+from mdlimage._types import Complexes
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.forward.fourier.imaging import Imager, density_weights

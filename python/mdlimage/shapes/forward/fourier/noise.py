@@ -7,8 +7,8 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._lazy import lazy
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, FourierSamples
 
 _FIRST_BAND = 24  # samples

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdlimage._arrays import Complexes, Floats, frozen
 from mdlimage._checks import check_numbers
-from mdlimage.shapes.arrays import check_size
+from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.arrays import check_size, frozen
 
 MAX_RASTER_PIXELS = 2**26
 

@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._lazy import lazy
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 

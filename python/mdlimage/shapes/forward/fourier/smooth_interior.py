@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mdlimage._arrays import Complexes, Floats
+from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.quadrature import Precision, SmoothPath, area_nodes

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mdlimage._arrays import Complexes, Floats
 from mdlimage._native import shapes as kernels
+from mdlimage._types import Complexes, Floats
 
 _NUFFT_BATCH = 2**19  # one FINUFFT call cannot be interrupted, so each is kept short
 
