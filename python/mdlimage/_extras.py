@@ -6,9 +6,17 @@ _EXTRA_OF = {
     "dask": "dask",
     "distributed": "dask",
     "geopandas": "geo",
+    "h5py": "mri",
     "ismrmrd": "mri",
+    "mrcfile": "microscopy",
+    "netCDF4": "geo",
+    "nibabel": "microscopy",
+    "pymatreader": "mri",
     "pyproj": "geo",
     "rasterio": "geo",
+    "rioxarray": "geo",
+    "xarray": "geo",
+    "zarr": "microscopy",
 }
 
 

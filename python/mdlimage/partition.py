@@ -1,11 +1,10 @@
 """`partition`: the three trees of Ndili, Nowak and Figueiredo."""
 
 from dataclasses import replace
-
-from numpy.typing import ArrayLike
+from typing import Any
 
 from mdlimage._checks import check_choice, check_threads
-from mdlimage.images.source import open_source
+from mdlimage.io.inputs import open_input
 from mdlimage.segmentation.models.estimation import estimate_noise
 from mdlimage.segmentation.models.noise_model import KINDS, NoiseModel, check_model, coding_of
 from mdlimage.segmentation.regions.table import measure_regions
@@ -16,11 +15,11 @@ METHODS = ("wddp", "arp", "cart")
 
 
 def partition(
-    image: ArrayLike,
+    image: Any,
     *,
     method: str = "wddp",
     model: str | NoiseModel = "gaussian",
-    mask: ArrayLike | None = None,
+    mask: Any = None,
     channel_axis: int | str | None = None,
     threads: int | None = None,
 ) -> Partition:
@@ -29,7 +28,7 @@ def partition(
     Leaves are rectangles and wedges, so one field takes many. Use `segment` for whole regions.
 
     Args:
-        image: (rows, columns), or 3-D with `channel_axis`. Complex values are taken as their amplitude.
+        image: As in `segment`: (rows, columns), or 3-D with `channel_axis`, or a path.
         method: "wddp", the best quadtree whose leaves may be split by a line; "arp", greedy splits into two or four
             rectangles; or "cart", which is WDDP with one variance for the whole image.
         model: "gaussian", "speckle", "poisson", "auto", a `NoiseModel`, or "published" for the paper's eq. (4) as
@@ -55,7 +54,9 @@ def partition(
         if noise.kind not in ("gaussian", "auto"):
             raise ValueError(f"model must be Gaussian for method 'cart', got {noise.kind!r}")
         noise = noise if noise.kind == "gaussian" else replace(noise, kind="gaussian")
-    source = open_source(image, mask, channel_axis)
+    source = open_input(image, mask, channel_axis)
+    if source.is_volume:
+        raise ValueError(f"image must be flat for the trees, got a volume of shape {source.shape}")
     pixels = source.pixels()
 
     noise = estimate_noise([pixels], noise)

@@ -1,11 +1,14 @@
 """`segment`, and the description length that it shortens."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlimage._checks import as_array, check_choice, check_integer, check_positive, check_threads
 from mdlimage._progress import progress_bar
-from mdlimage.images.source import open_source
+from mdlimage.images.source import Source
+from mdlimage.io.inputs import open_input
 from mdlimage.segmentation.models.estimation import estimate_noise
 from mdlimage.segmentation.models.noise_model import NoiseModel, check_model, coding_of
 from mdlimage.segmentation.regions.search import describe_regions, find_regions
@@ -17,11 +20,11 @@ METHODS = ("wddp", "arp")
 
 
 def segment(
-    image: ArrayLike,
+    image: Any,
     *,
     method: str = "wddp",
     model: str | NoiseModel = "auto",
-    mask: ArrayLike | None = None,
+    mask: Any = None,
     channel_axis: int | str | None = None,
     coarseness: float = 1.0,
     min_size: int = 1,
@@ -33,11 +36,12 @@ def segment(
 
     Args:
         image: (rows, columns), or 3-D with `channel_axis`, in any unit. Complex values are taken as their amplitude.
-            A Dask array gives Dask labels, and an xarray.DataArray labels with its coordinates. For files, pass
-            what `mdlimage.io.open_image` returns.
+            A Dask array gives Dask labels, and an xarray.DataArray labels with its coordinates. A Dataset's
+            variables are bands. A path, or a list of them, is opened by `mdlimage.io.open_image`.
         method: The tree whose leaves are merged: "wddp" or "arp".
         model: "auto", "gaussian", "speckle", "poisson", or a `NoiseModel` that fixes some of its properties.
-        mask: True where pixels are valid. NaN, infinite and masked values are invalid too.
+        mask: True where pixels are valid. NaN, infinite and masked values are invalid too. It may also be polygons,
+            or the path of a raster or of polygons.
         channel_axis: The axis of the bands; for a DataArray, also its name.
         coarseness: Above 1, regions go on merging, as in `Segmentation.coarsen`. Below 1, boundaries are cheaper.
         min_size: Regions with fewer pixels join their best neighbour, if they have one.
@@ -62,7 +66,8 @@ def segment(
     coarseness = check_positive("coarseness", coarseness)
     min_size = check_integer("min_size", min_size, 1, np.iinfo(np.int64).max)
     threads = check_threads(threads)
-    source = open_source(image, mask, channel_axis)
+    source = open_input(image, mask, channel_axis)
+    _refuse_volume(source)
     if (tile := check_tile(tile, source)) is not None:
         finest = segment_in_tiles(source, tile, noise, method, coarseness, threads, progress)
         return finest.cut(coarseness, min_size, threads)
@@ -79,11 +84,11 @@ def segment(
 
 
 def description_length(
-    image: ArrayLike,
+    image: Any,
     labels: ArrayLike,
     *,
     model: str | NoiseModel = "auto",
-    mask: ArrayLike | None = None,
+    mask: Any = None,
     channel_axis: int | str | None = None,
     threads: int | None = None,
 ) -> float:
@@ -93,7 +98,9 @@ def description_length(
     are those of `segment`. The model does not depend on the labels, so lengths for one image can be compared.
     """
     noise, threads = check_model(model), check_threads(threads)
-    pixels = open_source(image, mask, channel_axis).pixels()
+    source = open_input(image, mask, channel_axis)
+    _refuse_volume(source)
+    pixels = source.pixels()
     given = as_array("labels", labels, "biu", "integers")
     if given.shape != pixels.values.shape[:2]:
         raise ValueError(f"labels must have the image's rows and columns {pixels.values.shape[:2]}, got {given.shape}")
@@ -103,3 +110,11 @@ def description_length(
     planes, base_cost = coding_of(noise).standardize(pixels, threads)
     _, graph = describe_regions(planes, base_cost, given.astype(np.int32) + 1, noise, threads=threads)
     return graph.description_length(noise)
+
+
+def _refuse_volume(source: Source) -> None:
+    if source.is_volume:
+        raise ValueError(
+            f"image is a volume of shape {source.shape}, and only flat images can be segmented: "
+            "`frame` picks one slice, and channel_axis takes the slices as bands"
+        )

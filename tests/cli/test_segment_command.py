@@ -92,7 +92,7 @@ def test_a_border_of_undeclared_zeros_leaves_the_regions_alone(command, write_ra
         ("vv.tif -o out.tif --table nowhere/t.csv", "nowhere/t.csv: cannot be written"),
         ("vv.tif -o out.jpg", "must end in .tif"),
         ("vv.tif -o out.tif --bands VH", "bands must be among"),
-        ("vv.tif -o out.tif --stats small.tif --table t.csv", "small.tif is not on the grid of vv.tif"),
+        ("vv.tif -o out.tif --stats other.tif --table t.csv", "other.tif is not on the grid of vv.tif"),
         ("vv.tif -o out.tif --min-size 0", "--min-size must be at least 1"),
         ("vv.tif -o out.tif --polygons project.gpkg", "would lose its layers roads"),
         ("vv.tif small.tif --each -o out.tif", "must be a folder or contain {name}"),
@@ -104,6 +104,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(refused, write_raster, line
     import rasterio.shutil
 
     write_raster("small.tif", np.zeros((4, 4), np.uint8), nodata=0)
+    write_raster("other.tif", IMAGE, crs="EPSG:32634")
     Path("link.tif").symlink_to("vv.tif")
     rasterio.shutil.copy("vv.tif", "part.vrt", driver="VRT")
     geopandas.GeoSeries.from_xy([0], [0], crs=4326).to_file("project.gpkg", layer="roads")

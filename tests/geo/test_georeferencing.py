@@ -2,6 +2,7 @@ import pickle
 
 import geopandas
 import numpy as np
+import pandas as pd
 import pyproj
 import pytest
 import rasterio
@@ -15,7 +16,7 @@ from rasterio.rpc import RPC
 
 import mdlimage as mi
 from mdlimage.geo.areas import ground_areas
-from mdlimage.geo.polygons import region_polygons
+from mdlimage.geo.polygons import polygon_frames
 from mdlimage.images.grid import Grid
 
 IMAGE = mi.datasets.speckled_fields(180, rng=1)[0][:150]
@@ -66,11 +67,17 @@ def test_polygons_cover_exactly_the_labels_in_the_written_files(write_raster, tm
 
 
 @pytest.mark.parametrize("simplify", [0, 1.5, 6])
-def test_polygons_of_tangled_regions_are_valid_and_leave_no_gaps(simplify):
+@pytest.mark.parametrize("rows", [3, 40])
+def test_polygons_of_tangled_regions_are_valid_and_leave_no_gaps(simplify, rows, monkeypatch):
     from skimage.measure import label
 
+    monkeypatch.setattr("mdlimage.geo.polygons.STRIP_PIXELS", 90 * rows)
+    monkeypatch.setattr("mdlimage.geo.polygons._FEWEST_ROWS", 1)
     labels = label(np.random.default_rng(0).choice(4, (40, 90), p=[0.05, 0.55, 0.2, 0.2]), connectivity=1)
-    polygons = region_polygons(labels, Grid(labels.shape), simplify)
+    table = {"label": np.arange(1, labels.max() + 1)}
+    layer = pd.concat(polygon_frames(labels, Grid(labels.shape), table, simplify)).sort_index()
+    assert_array_equal(layer.label, table["label"])
+    polygons = np.array(layer.geometry)
     assert shapely.is_valid(polygons).all()
     assert shapely.coverage_is_valid(polygons)
     assert shapely.area(polygons).sum() == pytest.approx(np.count_nonzero(labels))

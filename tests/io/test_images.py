@@ -22,7 +22,7 @@ def test_nodata_scale_and_offset(write_raster):
 @pytest.mark.parametrize("nodata", [None, 5])
 def test_alpha_masks_and_is_no_band(write_raster, nodata):
     roles = [ColorInterp.gray, ColorInterp.undefined, ColorInterp.alpha]
-    path = write_raster("a.tif", [VALUES, VALUES, VALUES * 9], {"colorinterp": roles}, nodata=nodata)
+    path = write_raster("a.tif", [VALUES, VALUES, 255 * np.sign(VALUES)], {"colorinterp": roles}, nodata=nodata)
     assert_array_equal(open_image(path)[:], np.dstack([[[1, 2, NAN], [4, NAN if nodata else 5, 6]]] * 2))
 
 
@@ -62,7 +62,8 @@ def test_a_stack_keeps_names_and_reads_windows_after_pickling(write_raster, tmp_
 @pytest.mark.parametrize(
     ("values", "profile", "cause"),
     [
-        (VALUES[:1], {}, "1 × 3 pixels"),
+        (VALUES[:1], {"crs": None, "transform": None}, "1 × 3 pixels"),
+        (VALUES, {"transform": Affine(10, 0, 500_030, 0, -10, 4_000_000)}, "do not overlap"),
         (VALUES, {"crs": "EPSG:32634"}, "EPSG:32634"),
         (VALUES, {"transform": Affine(10, 0, 500_000.2, 0, -10, 4_000_000)}, "0.02 pixels off"),
         (VALUES, {"transform": Affine(11, 0, 500_000, 0, -10, 4_000_000)}, "0.3 pixels off"),

@@ -3,7 +3,8 @@
 import argparse
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import textwrap
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
@@ -12,7 +13,9 @@ from mdlimage.io.paths import staged, suffix_of
 
 USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+_TITLE_WIDTH = 70
 _KEYWORDS = re.compile(r"(?<![\w/.-])((?:channel|coil|frame)_axis|trajectory_unit|min_size|max_order)(?![\w/-]|\.\w)")
+_QUOTED_KEYWORDS = re.compile(r"`(bands|bbox|frame|group|series|volume)`")  # ordinary words, so messages quote them
 
 
 class Parser(argparse.ArgumentParser):
@@ -40,26 +43,12 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     text = f"out of memory {error}" if isinstance(error, MemoryError) else str(error)
+    text = _QUOTED_KEYWORDS.sub(r"--\1", text)
     return _KEYWORDS.sub(lambda keyword: "--" + keyword[0].replace("_", "-"), " ".join(text.split()))
 
 
 def report(error: BaseException) -> None:
     print(f"mdlimage: error: {describe(error)}", file=sys.stderr)
-
-
-def check_outputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
-    """Refuse an output that is an input, or another output."""
-    protected = {
-        (status.st_dev, status.st_ino) for name in inputs if Path(name).exists() for status in [Path(name).stat()]
-    }
-    seen = set()
-    for name in outputs:
-        path = Path(name).resolve()
-        if path.exists() and (path.stat().st_dev, path.stat().st_ino) in protected:
-            raise ValueError(f"{name} is an input, and will not be overwritten")
-        if path in seen:
-            raise ValueError(f"{name} is given for two outputs")
-        seen.add(path)
 
 
 def named_outputs(given: Mapping[str, Any], suffixes: Mapping[str, Collection[str]]) -> dict[str, str]:
@@ -88,6 +77,6 @@ def save_figure(path: Path, panels: Sequence[tuple[str, Callable[..., object]]],
     for index, (title, draw) in enumerate(panels, 1):
         ax = figure.add_subplot(rows, columns, index)
         draw(ax=ax)
-        ax.set_title(title, parse_math=False)
+        ax.set_title(textwrap.fill(title, _TITLE_WIDTH), parse_math=False)
     with staged(path) as scratch:
         figure.savefig(scratch, dpi=150, bbox_inches="tight")

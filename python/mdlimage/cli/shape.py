@@ -10,6 +10,7 @@ from mdlimage._progress import progress_bar
 from mdlimage.cli import common
 from mdlimage.cli.shape_reports import FrameResult, write_reports
 from mdlimage.io.outlines import OUTLINE_SUFFIXES, read_outline
+from mdlimage.io.paths import check_outputs
 from mdlimage.io.scans import Frame, Scan, read_scan
 from mdlimage.io.scans.arrays import load_arrays
 from mdlimage.io.scans.mrd import TRAJECTORY_UNITS
@@ -68,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
     outputs = common.named_outputs(vars(arguments), _SUFFIXES)
     scan = read_scan(arguments.input, **{name: getattr(arguments, name) for name in _READ_OPTIONS})
     fields = {name: text for name in ("intensity", "background") if (text := getattr(arguments, name))}
-    common.check_outputs(outputs.values(), [*scan.files, *fields.values(), *filter(None, [arguments.start])])
+    check_outputs(outputs.values(), [*scan.files, *fields.values(), *filter(None, [arguments.start])])
     options: dict[str, Any] = {name: _number_or_raster(name, text) for name, text in fields.items()}
     options |= {"fov": scan.fov, "threads": check_threads(arguments.threads)}
     options["start"] = arguments.start and read_outline(arguments.start)

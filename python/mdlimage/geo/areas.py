@@ -16,7 +16,7 @@ _COARSE, _FINE = (17, 16), (257, 64)
 
 def ground_areas(labels: Any, n_regions: int, grid: Grid) -> NDArray[np.float64] | None:
     """Return each region's area in square metres, or None if the grid is not tied to an ellipsoid."""
-    if grid.world_crs is None or _to_space(grid.world_crs) is None:
+    if grid.is_volume or grid.world_crs is None or _to_space(grid.world_crs) is None:
         return None
     from scipy.ndimage import map_coordinates
 

@@ -22,7 +22,10 @@ _MOST_PYTHON_THREADS = 4  # more would wait for the interpreter's lock
 
 @dataclass(frozen=True)
 class Pixels:
-    """An image as C-ordered float32 or float64 (rows, columns, bands). It may share the caller's memory."""
+    """An image as C-ordered floats: (rows, columns, bands), after the slices if it is a volume.
+
+    It may share the caller's memory.
+    """
 
     values: NDArray[np.floating[Any]]
     valid: NDArray[np.bool_] | None = None  # None where all pixels are valid
@@ -65,16 +68,21 @@ class Pixels:
 
 
 def check_image(
-    image: ArrayLike, mask: ArrayLike | None = None, channel_axis: int | None = None, *, allow_empty: bool = False
+    image: ArrayLike,
+    mask: ArrayLike | None = None,
+    channel_axis: int | None = None,
+    *,
+    allow_empty: bool = False,
+    volume: bool = False,
 ) -> Pixels:
     """Check the arguments that every segmentation function takes. `allow_empty` admits an all-invalid image."""
-    values, hidden = check_bands("image", image, channel_axis)
+    values, hidden = check_bands("image", image, channel_axis, volume)
     usable = np.isfinite(values)
     if hidden is not None:
         usable &= ~hidden
     valid = None if usable.all() else usable.all(axis=-1)
     if mask is not None:
-        wanted = _check_mask(mask, values.shape[:2])
+        wanted = _check_mask(mask, values.shape[:-1])
         valid = wanted if valid is None else valid & wanted
     pixels = Pixels(values, valid, np.iscomplexobj(image))
     if not allow_empty and valid is not None and not valid.any():
@@ -84,11 +92,11 @@ def check_image(
 
 
 def check_bands(
-    name: str, image: ArrayLike, channel_axis: int | None
+    name: str, image: ArrayLike, channel_axis: int | None, volume: bool = False
 ) -> tuple[NDArray[np.floating[Any]], NDArray[np.bool_] | None]:
-    """Return real values as (rows, columns, bands), and which of them a masked array hides."""
+    """Return real values with the bands last, and which of them a masked array hides."""
     array = as_array(name, image, "biufc", "numbers")
-    check_size(name, array.shape, channel_axis)
+    check_size(name, array.shape, channel_axis, volume)
 
     def bands_last(values: NDArray[Any]) -> NDArray[Any]:
         return values[..., None] if channel_axis is None else np.moveaxis(values, channel_axis, -1)
@@ -101,28 +109,36 @@ def check_bands(
     return values, bands_last(np.ma.getmaskarray(np.ma.asarray(image))) if np.ma.is_masked(image) else None
 
 
-def check_sides(name: str, shape: tuple[int, ...], channel_axis: object) -> tuple[int, int]:
-    """Return the rows and columns of an image of any size."""
-    sides, bands = list(shape), 1
+def check_sides(name: str, shape: tuple[int, ...], channel_axis: object, volume: bool = False) -> tuple[int, ...]:
+    """Return the shape, less the bands, of an image of any size."""
+    sides, bands, rank = list(shape), 1, 3 if volume else 2
     if channel_axis is not None:
-        axis = check_integer("channel_axis", channel_axis, -3, 2)
-        if len(shape) != 3:
-            raise ValueError(f"{name} must be 3-D when channel_axis is given, got shape {shape}")
+        axis = check_integer("channel_axis", channel_axis, -rank - 1, rank)
+        if len(shape) != rank + 1:
+            raise ValueError(
+                f"{name} must be {rank + 1}-D when channel_axis is given{' for a volume' * volume}, got shape {shape}"
+            )
         bands = sides.pop(axis)
-    elif len(shape) != 2:
-        raise ValueError(f"{name} must be 2-D, or 3-D with channel_axis naming its bands, got shape {shape}")
+    elif volume and len(shape) != rank:
+        raise ValueError(
+            f"{name} must be 3-D as a volume, or 4-D with channel_axis naming its bands, got shape {shape}"
+        )
+    elif len(shape) != rank:
+        raise ValueError(
+            f"{name} must be 2-D, or 3-D with channel_axis naming its bands or `volume` set, got shape {shape}"
+        )
     if any(size != size for size in shape):
         raise ValueError(f"{name} must have a known shape, got {shape}: call its compute_chunk_sizes")
     if 0 in shape:
         raise ValueError(f"{name} must not be empty, got shape {shape}")
     if bands > MAX_BANDS:
         raise ValueError(f"{name} must have at most {MAX_BANDS} bands along channel_axis={axis}, got shape {shape}")
-    return sides[0], sides[1]
+    return tuple(sides)
 
 
-def check_size(name: str, shape: tuple[int, ...], channel_axis: int | None) -> None:
+def check_size(name: str, shape: tuple[int, ...], channel_axis: int | None, volume: bool = False) -> None:
     """Refuse an image that is too large to work on whole."""
-    sides = check_sides(name, shape, channel_axis)
+    sides = check_sides(name, shape, channel_axis, volume)
     for count, limit, what in (
         (math.prod(sides), MAX_PIXELS, "pixels"),
         (max(sides), MAX_SIDE, "pixels along a side"),

@@ -1,13 +1,15 @@
 """The kinds of image that users bring (NumPy, Dask, xarray, files) behind one face."""
 
+import numbers
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mdlimage._checks import as_array
-from mdlimage.images.data_arrays import Coordinates, unpack_data_array
+from mdlimage._checks import as_array, check_positive
+from mdlimage.images.coordinates import Coordinates
+from mdlimage.images.data_arrays import BandAxis, unpack_data_array, unpack_dataset
 from mdlimage.images.grid import Grid
 from mdlimage.images.pixels import Pixels, check_image, check_mask_form, check_sides, check_size
 from mdlimage.images.stored import StoredImage
@@ -21,6 +23,23 @@ class Origin:
     channel_axis: int | None
     band_names: tuple[str, ...] | None = None
     coordinates: Coordinates | None = None
+    band_axis: BandAxis | None = None
+    files: tuple[str, ...] = ()
+
+    def like_image(self, values: Any, name: str | None = None, **attrs: Any) -> Any:
+        """Give the image's coordinates, if it had any, to an array that begins with its axes."""
+        return self.coordinates.attach(values, name, **attrs) if self.coordinates else values
+
+    def like_bands(self, values: Any) -> Any:
+        """The same for an array with the image's bands last, which go back to where the image had them."""
+        if self.channel_axis is None:
+            return self.like_image(values[..., 0])
+        if self.band_axis is None:
+            return np.moveaxis(values, -1, self.channel_axis)
+        array, (dim, position, coords) = self.like_image(values), self.band_axis
+        *dims, last = array.dims
+        dims.insert(position, dim)
+        return array.rename({last: dim}).assign_coords(coords).transpose(*dims)
 
 
 @dataclass(frozen=True)
@@ -33,8 +52,13 @@ class Source:
     origin: Origin
 
     @property
-    def shape(self) -> tuple[int, int]:
+    def shape(self) -> tuple[int, ...]:
+        """Rows and columns, after the slices if it is a volume."""
         return self.origin.grid.shape
+
+    @property
+    def is_volume(self) -> bool:
+        return self.origin.grid.is_volume
 
     @property
     def band_count(self) -> int:
@@ -42,38 +66,79 @@ class Source:
 
     def pixels(self) -> Pixels:
         """Read the whole image."""
-        check_size("image", self.array.shape, self.channel_axis)
-        return check_image(np.asanyarray(computed(self.array)), self.mask, self.channel_axis)
+        check_size("image", self.array.shape, self.channel_axis, self.is_volume)
+        return check_image(np.asanyarray(computed(self.array)), self.mask, self.channel_axis, volume=self.is_volume)
 
-    def window(self, rows: slice, columns: slice) -> Any:
-        """Part of `array`: a view, a Dask array, or pixels read from a file."""
+    def window(self, *spans: slice) -> Any:
+        """Part of `array`, by the first axes of `shape`: a view, a Dask array, or pixels read from a file."""
         if self.channel_axis is None or isinstance(self.array, StoredImage):
-            return self.array[rows, columns]
-        index = [rows, columns]
-        index.insert(self.channel_axis % 3, slice(None))
+            return self.array[spans]
+        index = [*spans, *[slice(None)] * (len(self.shape) - len(spans))]
+        index.insert(self.channel_axis % self.array.ndim, slice(None))
         return self.array[tuple(index)]
 
 
-def open_source(image: Any, mask: Any = None, channel_axis: int | str | None = None, name: str = "image") -> Source:
-    """Take what a public function was given as an image. `name` is that argument's."""
-    grid = band_names = coordinates = None
+def open_source(
+    image: Any,
+    mask: Any = None,
+    channel_axis: int | str | None = None,
+    name: str = "image",
+    *,
+    volume: bool = False,
+    spacing: Any = None,
+) -> Source:
+    """Take what a public function was given as an image. `name` is that argument's.
+
+    A file or DataArray that declares a z axis is a volume without `volume`. `spacing` overrides the image's own.
+    """
+    origin = None
     if isinstance(image, StoredImage):
-        channel_axis, grid, band_names = 2, image.grid, image.band_names
-    elif is_data_array(image):
-        image, channel_axis, band_names, coordinates = unpack_data_array(image, channel_axis)
-        grid = coordinates.grid()
+        if volume and not image.grid.is_volume:
+            raise ValueError(f"{name} must have slices if `volume` is set, got rows, columns and bands {image.shape}")
+        channel_axis = image.ndim - 1
+        origin = Origin(image.grid, channel_axis if image.shape[-1] > 1 else None, image.band_names, files=image.files)
+    elif is_data_array(image) or is_dataset(image):
+        unpack = unpack_data_array if is_data_array(image) else unpack_dataset
+        image, coordinates, bands, band_names = unpack(name, image, channel_axis, volume)
+        channel_axis = bands.position if bands else None
+        check_sides(name, image.shape, channel_axis, len(coordinates.dims) == 3)
+        origin = Origin(coordinates.grid(), channel_axis, band_names, coordinates, bands)
     elif not (is_dask(image) or isinstance(image, np.ndarray)):
         image = as_array(name, image, "biufc", "numbers")
-    shape = check_sides(name, image.shape, channel_axis)
+    shape = check_sides(name, image.shape, channel_axis, origin.grid.is_volume if origin else volume)
     assert not isinstance(channel_axis, str)
+    origin = origin or Origin(Grid(shape), channel_axis)
+    if spacing is not None:
+        origin = replace(origin, grid=replace(origin.grid, spacing=_check_spacing(spacing, shape)))
     if is_data_array(mask):
-        mask = (coordinates.aligned(mask) if coordinates else mask).data
+        mask = (origin.coordinates.aligned(mask) if origin.coordinates else mask).data
     if mask is not None:
         mask = mask if is_dask(mask) else np.asanyarray(mask)
         check_mask_form(mask, shape)
-    is_flat_file = isinstance(image, StoredImage) and image.shape[2] == 1
-    origin = Origin(grid or Grid(shape), None if is_flat_file else channel_axis, band_names, coordinates)
     return Source(image, mask, channel_axis, origin)
+
+
+def open_beside(other: Any, origin: Origin, channel_axis: int | str | None, name: str) -> Source:
+    """Take another image on the grid of a result. By default its bands are where the first image had them."""
+    shape = origin.grid.shape
+    if is_data_array(other) and origin.coordinates:
+        other = origin.coordinates.aligned(other)
+        if channel_axis is None and len(rest := set(other.dims) - set(origin.coordinates.dims)) == 1:
+            channel_axis = other.dims.index(rest.pop())
+    is_named = is_dataset(other) or (is_data_array(other) and "band" in other.dims)
+    if channel_axis is None and not is_named and np.ndim(other) == len(shape) + 1:
+        channel_axis = origin.channel_axis
+    source = open_source(other, None, channel_axis, name, volume=origin.grid.is_volume)
+    if source.shape != shape:
+        raise ValueError(f"{name} must have the labels' rows and columns {shape}, got {source.shape}")
+    return source
+
+
+def _check_spacing(spacing: Any, shape: tuple[int, ...]) -> tuple[float, ...]:
+    sizes: Any = [spacing] * len(shape) if isinstance(spacing, numbers.Real) else spacing
+    if np.shape(sizes) != (len(shape),):
+        raise ValueError(f"spacing must be one number, or one for each axis of {shape}, got {spacing!r}")
+    return tuple(check_positive("spacing", size) for size in sizes)
 
 
 def computed(array: Any) -> Any:
@@ -87,3 +152,7 @@ def is_dask(array: object) -> bool:
 
 def is_data_array(array: object) -> bool:
     return isinstance(array, getattr(sys.modules.get("xarray"), "DataArray", ()))
+
+
+def is_dataset(array: object) -> bool:
+    return isinstance(array, getattr(sys.modules.get("xarray"), "Dataset", ()))

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage.images.grid import Grid
-from mdlimage.images.windows import Window
 
 
 @dataclass(frozen=True)
 class StoredImage(ABC):
-    """(rows, columns, bands), read when it is sliced, with NaN where invalid. It pickles, and holds no open file."""
+    """The grid's axes, then bands. It is read when it is sliced, with NaN where invalid, and holds no open file."""
 
     grid: Grid
     band_names: tuple[str, ...]
+    files: tuple[str, ...]  # all that it depends on
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,7 +36,7 @@ class StoredImage(ABC):
         """Whether a narrow window costs as much to read as the full width."""
 
     @abstractmethod
-    def __getitem__(self, window: slice | Window) -> NDArray[Any]: ...
+    def __getitem__(self, window: slice | tuple[slice, ...]) -> NDArray[Any]: ...
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype)

@@ -1,8 +1,9 @@
 """Files in and out. Each format's library loads on first use."""
 
-from mdlimage.io.images import Scene, open_image
+from mdlimage.io.images.scene import Scene, open_image
 from mdlimage.io.outlines import read_outline
-from mdlimage.io.regions import write_labels, write_polygons
+from mdlimage.io.polygons import write_polygons
+from mdlimage.io.rasters import write_labels, write_means
 from mdlimage.io.scans import Frame, Scan, read_scan
 from mdlimage.io.tables import write_table
 
@@ -14,6 +15,7 @@ __all__ = [
     "read_outline",
     "read_scan",
     "write_labels",
+    "write_means",
     "write_polygons",
     "write_table",
 ]

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer
 from mdlimage._types import Floats
+from mdlimage.images.pixels import check_bands
+from mdlimage.images.source import Source, computed
 
 # A larger image is thinned out to this many pixels a side, which is more than a figure shows.
 _LARGEST_SIDE = 1024
 _SATURATED_PERCENT = 1
+_VALUES_PER_READ = 2**24
 
 
 @dataclass(frozen=True)
@@ -28,30 +31,34 @@ class RegionPicture:
     tree_lines: Floats | None  # if the regions are a tree's leaves
 
 
-def plot_regions(picture: RegionPicture, ax: Axes | None, image: Any, band: int | None, color: Any) -> Axes:
-    """Draw the boundaries over the means, or over `image`, which is (rows, columns, bands)."""
-    rows, columns = picture.labels.shape
+def plot_regions(picture: RegionPicture, ax: Axes | None, image: Source | None, band: int | None, color: Any) -> Axes:
+    """Draw the boundaries over the means, or over `image`. Of a volume, the middle slice is drawn."""
+    *depth, rows, columns = picture.labels.shape
+    middle = tuple(slice(count // 2, count // 2 + 1) for count in depth)
     row_step, column_step = -(-rows // _LARGEST_SIDE), -(-columns // _LARGEST_SIDE)
-    thinned = np.s_[::row_step, ::column_step]
-    labels = np.asarray(picture.labels[thinned])
+    thinned = picture.labels[*middle, ::row_step, ::column_step]
+    labels = np.asarray(thinned).reshape(thinned.shape[-2:])
+    shown = _bands_to_show(picture.means.shape[1], band)
     if image is None:
-        values, lookup = np.pad(picture.means, ((1, 0), (0, 0)), constant_values=np.nan), labels
+        values, lookup = np.pad(picture.means[:, shown], ((1, 0), (0, 0)), constant_values=np.nan), labels
     else:
-        values, lookup = (
-            _image_values(picture, image, thinned, labels),
-            np.arange(labels.size, dtype=np.int32).reshape(labels.shape),
-        )
-    shown = _bands_to_show(values.shape[1], band)
+        if image.band_count != picture.means.shape[1]:
+            raise ValueError(
+                f"image must have the segmented image's {picture.means.shape[1]} bands, got {image.band_count}"
+            )
+        values = np.where(labels.reshape(-1, 1) > 0, _thinned(image, middle, row_step, column_step, shown), np.nan)
+        lookup = np.arange(labels.size, dtype=np.int32).reshape(labels.shape)
     sparse = np.s_[::4, ::4] if labels.size > 4096 else np.s_[:, :]
     some = lookup[sparse].ravel()
     # Fill values and saturation would wash out the rest, so flat regions set the limits only if nothing else does.
     in_varied = np.r_[False, ~picture.is_fill[:, shown].all(axis=1)][labels[sparse].ravel()]
-    values, unit = _for_display(values[:, shown], picture.scale)
+    values, unit = _for_display(values, picture.scale)
     low, high = _limits(values[some[in_varied] if len(np.unique(some[in_varied])) > 3 else some])
 
     if ax is None:
         ax = plt.subplots(layout="constrained")[1]
-    extent = (-0.5, labels.shape[1] * column_step - 0.5, labels.shape[0] * row_step - 0.5, -0.5)
+    height, width = thinned.shape[-2:]
+    extent = (-0.5, width * column_step - 0.5, height * row_step - 0.5, -0.5)
     if len(shown) == 1:
         ax.imshow(values[:, 0].take(lookup), "gray", vmin=low[0], vmax=high[0], extent=extent)
     else:
@@ -73,11 +80,16 @@ def plot_regions(picture: RegionPicture, ax: Axes | None, image: Any, band: int 
     return ax
 
 
-def _image_values(picture: RegionPicture, values: Any, thinned: Any, labels: NDArray[np.int32]) -> Floats:
-    """(pixels, bands) of the thinned image."""
-    if values.shape != (shape := (*picture.labels.shape, picture.means.shape[1])):
-        raise ValueError(f"image must have the segmented image's rows, columns and bands {shape}, got {values.shape}")
-    return np.where(labels[..., None] > 0, values[thinned], np.nan).reshape(labels.size, -1).astype(np.float64)
+def _thinned(image: Source, middle: tuple[slice, ...], row_step: int, column_step: int, bands: list[int]) -> Floats:
+    """(pixels, bands) of the thinned image, read a strip at a time."""
+    rows, columns = image.shape[-2:]
+    height = row_step * max(1, _VALUES_PER_READ // (columns * image.band_count * row_step))
+    parts = []
+    for top in range(0, rows, height):
+        window = computed(image.window(*middle, slice(top, top + height)))
+        values, _ = check_bands("image", window, image.channel_axis, image.is_volume)
+        parts.append(values[..., ::row_step, ::column_step, bands].reshape(-1, len(bands)))
+    return np.concatenate(parts, dtype=np.float64)
 
 
 def _bands_to_show(count: int, band: int | None) -> list[int]:

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdlimage._checks import as_array, check_choice, check_finite, check_positive, check_threads
+from mdlimage._checks import as_array, check_choice, check_positive, check_threads
 from mdlimage._extras import require
 from mdlimage._lazy import lazy
 from mdlimage._types import Columns, Floats, Labels
 from mdlimage.geo.areas import ground_areas
 from mdlimage.images.decibels import SCALES
 from mdlimage.images.grid import Grid
-from mdlimage.images.pixels import check_bands
-from mdlimage.images.source import Origin, is_dask, is_data_array, open_source
+from mdlimage.images.source import Origin, is_dask, open_beside
 from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.summary import measure_in_strips
@@ -61,7 +60,17 @@ class Regions:
 
         They are a Dask array if the image was one or was a large file, and a DataArray if the image was one.
         """
-        return self._origin.coordinates.attach(self._labels) if self._origin.coordinates else self._labels
+        return self._origin.like_image(self._labels, "labels", _FillValue=0)
+
+    @property
+    def label_array(self) -> Any:
+        """`labels` without coordinates: a NumPy or Dask array."""
+        return self._labels
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files that the image was read from, which no writer will replace."""
+        return self._origin.files
 
     @property
     def grid(self) -> Grid:
@@ -97,18 +106,22 @@ class Regions:
     def _areas(self) -> NDArray[np.float64] | None:
         return ground_areas(self._labels, self.n_regions, self.grid)
 
-    def mean_image(self) -> NDArray[np.float64]:
-        """The image with each pixel replaced by its region's mean, and NaN at invalid pixels."""
-        means = self._sums.means()
-        if self._origin.channel_axis is None:
-            return self.paint(means[:, 0])
-        return np.moveaxis(self.paint(means), -1, self._origin.channel_axis)
+    def mean_image(self) -> Any:
+        """The image with each pixel replaced by its region's mean, and NaN at invalid pixels.
 
-    def paint(self, values: ArrayLike, *, fill: object = None) -> NDArray[Any]:
+        Like `labels`, it has the coordinates of a DataArray.
+        """
+        return self._origin.like_bands(self._painted(self._sums.means(), None))
+
+    def paint(self, values: ArrayLike, *, fill: object = None) -> Any:
         """An image of `values`, which has an entry or a row for each region.
 
-        Invalid pixels get `fill`: by default NaN for floating-point values, and otherwise zero.
+        Invalid pixels get `fill`: by default NaN for floating-point values, and otherwise zero. Like `labels`, the
+        image has the coordinates of a DataArray.
         """
+        return self._origin.like_image(self._painted(values, fill))
+
+    def _painted(self, values: ArrayLike, fill: object) -> NDArray[Any]:
         array = as_array("values", values, "biufcUSOMm", "values")
         if array.shape[:1] != (self.n_regions,):
             raise ValueError(
@@ -129,13 +142,7 @@ class Regions:
         """
         if scale is not None:
             check_choice("scale", scale, SCALES)
-        if channel_axis is None and np.ndim(other) == 3 and not (is_data_array(other) and "band" in other.dims):
-            channel_axis = self._origin.channel_axis
-        if self._origin.coordinates and is_data_array(other):
-            other = self._origin.coordinates.aligned(other)
-        source = open_source(other, None, channel_axis, "other")
-        if source.shape != self.grid.shape:
-            raise ValueError(f"other must have the labels' rows and columns {self.grid.shape}, got {source.shape}")
+        source = open_beside(other, self._origin, channel_axis, "other")
         return measure_in_strips(source, self._labels, self.n_regions, scale).table(source.origin.band_names)
 
     def to_geopandas(self, *, simplify: float = 0) -> Any:
@@ -144,17 +151,14 @@ class Regions:
         `simplify`, in pixels, straightens the edges that regions share, and leaves no gaps between them.
         """
         require("geopandas", "to_geopandas")
-        from geopandas import GeoDataFrame
+        import pandas
 
-        from mdlimage.geo.polygons import region_polygons
+        from mdlimage.geo.polygons import polygon_frames
 
-        if check_finite("simplify", simplify) < 0:
-            raise ValueError(f"simplify must be at least 0, got {simplify}")
-        polygons = region_polygons(np.asarray(self._labels), self.grid, simplify)
-        return GeoDataFrame(self.regions, geometry=polygons, crs=self.grid.world_crs)
+        return pandas.concat(polygon_frames(self._labels, self.grid, self.regions, simplify)).sort_index()
 
     def plot(
-        self, ax: "Axes | None" = None, *, image: ArrayLike | None = None, band: int | None = None, color: Any = "gold"
+        self, ax: "Axes | None" = None, *, image: Any = None, band: int | None = None, color: Any = "gold"
     ) -> "Axes":
         """Draw the boundaries over the mean image, or over `image`, and return the axes.
 
@@ -162,7 +166,7 @@ class Regions:
         """
         from mdlimage.plotting.regions import RegionPicture, plot_regions
 
-        values = None if image is None else check_bands("image", image, self._origin.channel_axis)[0]
+        values = None if image is None else open_beside(image, self._origin, None, "image")
         picture = RegionPicture(
             self._labels, self._sums.means(), self._sums.is_fill(), self.model.scale, self.band_names, self._lines()
         )

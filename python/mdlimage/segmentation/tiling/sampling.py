@@ -16,7 +16,7 @@ _SIDE, _MOST_WINDOWS = 128, 32  # of the search through a scene that is mostly e
 
 def sample_windows(source: Source, tiles: list[Window], workers: int) -> list[Pixels]:
     """The cells that the untiled estimate would use, so that both find one model, unless too few have noise."""
-    cells = cell_windows(source.shape, source.band_count)
+    cells = cell_windows((source.shape[0], source.shape[1]), source.band_count)
     windows = map_windows(
         "sample", source, [(cell, partial(Pixels.crop, window=np.s_[:, :])) for cell in cells], workers
     )

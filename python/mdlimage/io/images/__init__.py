@@ -1,0 +1,1 @@
+"""Image files, a module for each format."""
