@@ -10,7 +10,7 @@
 namespace mdlimage::bindings {
 namespace {
 
-constexpr int kMaxCells = 1 << 20;
+constexpr int kMaxCells = 1'048'576;
 
 bool all_finite(const Array<double>& array) {
   return Eigen::Map<const Eigen::ArrayXd>(array.data(), array.size()).allFinite();

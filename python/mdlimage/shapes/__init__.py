@@ -10,6 +10,7 @@ from mdlimage.shapes.results.order_sweep import OrderSweep
 from mdlimage.shapes.results.shape_fit import ShapeFit
 from mdlimage.shapes.sampling import fft_uv, sinogram_to_fourier
 from mdlimage.shapes.simulation import simulate
+from mdlimage.shapes.sinogram import fit_sinogram
 from mdlimage.shapes.sweep import sweep_orders
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "cramer_rao_bound",
     "fft_uv",
     "fit_shape",
+    "fit_sinogram",
     "simulate",
     "sinogram_to_fourier",
     "sweep_orders",

@@ -1,0 +1,76 @@
+"""A sinogram as a forward model."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mdlimage._lazy import lazy
+from mdlimage.shapes.forward.parameters import Parameters
+from mdlimage.shapes.forward.rays.detector import Views
+from mdlimage.shapes.forward.rays.noise import RayNoise
+from mdlimage.shapes.forward.rays.rendering import RayRendering
+
+MAX_CURVES = 300
+_SMEAR = 1.5  # cells by which the views of one bin may turn the edge of the field
+
+
+@dataclass(frozen=True, eq=False)
+class RayModel:
+    """Readings, and the rays through curves that predict them.
+
+    Attributes:
+        views: The readings that are fitted.
+        whole: All readings, unbinned.
+        length_unit: The width of the field of view, in the caller's unit.
+        signal_unit: A reading of 1, in the caller's unit.
+        stated_variance: That of a reading of weight 1, if the caller gave it.
+        threads: How many the kernel may use.
+        redundancy: How many readings say the same thing because they share their misfit. The likelihood is
+            taken to the inverse of this power.
+    """
+
+    views: Views
+    whole: Views
+    length_unit: float
+    signal_unit: float
+    stated_variance: float | None
+    threads: int
+    redundancy: float = 1.0
+
+    is_complex = False
+    intensity_known = False
+    contrasts_can_differ = True
+    has_cheap_gradient = False
+    max_curves = MAX_CURVES
+
+    @lazy
+    def count(self) -> int:
+        return int(np.count_nonzero(self.views.valid))
+
+    @property
+    def highest(self) -> float:
+        return 0.5 / self.views.pitch
+
+    @property
+    def intensity_unit(self) -> float:
+        return self.signal_unit / self.length_unit
+
+    @property
+    def unit_nats(self) -> float:
+        return self.count * float(np.log(self.signal_unit))
+
+    def work(self, parameters: Parameters) -> float:
+        # A ray meets a curve with a chance of about its diameter. Factorising the matrix counts too.
+        met = sum(min(2 * curve.radius, 1) * curve.coefficients.size for curve in parameters.curves) + 40
+        return self.count * met**2 / 2 + parameters.layout.size**3 / 3
+
+    def below(self, frequency: float) -> Self:
+        cells = int(np.clip(round(0.5 / (frequency * self.whole.pitch)), 1, max(self.whole.cells // 16, 1)))
+        return replace(self, views=self.whole.binned(cells, _SMEAR).thinned(len(self.views.angles)))
+
+    def first_noise(self) -> RayNoise:
+        return RayNoise(self, 1e-4)
+
+    def render(self, parameters: Parameters, noise: RayNoise) -> RayRendering:
+        return RayRendering(self, parameters)

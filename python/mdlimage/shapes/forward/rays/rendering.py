@@ -1,0 +1,157 @@
+"""The readings that curves, a material and a scanner predict, and their derivatives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from mdlimage._lazy import lazy
+from mdlimage._native import rays as kernels
+from mdlimage._types import Floats
+from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.forward.model import Posterior
+from mdlimage.shapes.forward.parameters import Parameters
+from mdlimage.shapes.forward.problem import Problem
+from mdlimage.shapes.forward.rays.calibration import LEAST_BLUR, OPACITY, SCATTER, Material, Scanner
+from mdlimage.shapes.forward.rays.imaging import back_projected
+from mdlimage.shapes.forward.rays.noise import LEAST_VARIANCE, RayNoise
+
+if TYPE_CHECKING:
+    from mdlimage.shapes.forward.rays.model import RayModel
+
+_NODE_SPACING = 0.5  # cells; the quadrature's error is then about 0.003 of a cell
+_SAME_NOISE = 0.03  # in the log of the variances
+_SHADOW = 0.05  # of the largest reading
+_MOST_LAG = 12
+_MOST_EXCESS_VARIANCE = 1.5
+
+
+class RayRendering:
+    """A model evaluated along the rays of some readings. Each cell is traced as `parts` narrower ones."""
+
+    def __init__(self, data: RayModel, parameters: Parameters) -> None:
+        self.data, self.parameters = data, parameters
+        self.scanner, self.material = cast(Scanner, parameters.calibration), cast(Material, parameters.interior)
+        views, axis = data.views, self.scanner.axis
+        self._parts = parts = 2 if views.binning == 1 else 1
+        self._projection = kernels.Projection(
+            [curve.coefficients for curve in parameters.curves],
+            [curve.contrast.real for curve in parameters.curves],
+            spacing=_NODE_SPACING * views.pitch,
+            angles=views.angles,
+            cells=views.cells * parts,
+            center=(views.center_of(axis) + 0.5) * parts - 0.5,
+            pitch=views.pitch / parts,
+            divergence=views.divergence,
+            blur=parts * float(np.hypot(self.scanner.blur / views.binning, LEAST_BLUR)),
+            threads=data.threads,
+        )
+        self._slants = np.hypot(1, views.offsets(axis, parts) * views.divergence)
+        self._lengths = self._projection.depths(0) * self._slants
+        hardened, self._steepness = self.scanner.hardened(self.material.attenuation * self._lengths)
+        mean = self._merged(hardened) / parts
+        self._unevenness = hardened - np.repeat(mean, parts, axis=1)
+        self._dimming = self._merged(self._unevenness**2) / (2 * parts)
+        self.residual = self.scanner.air + mean - self.scanner.values[OPACITY] * self._dimming - views.values
+        self.residual += self.scanner.values[SCATTER] * views.halo
+        self._derivatives: tuple[RayNoise, Floats, Floats] | None = None
+
+    def _merged(self, values: Floats) -> Floats:
+        """Return the sum over the parts of each cell."""
+        return sum((values[:, part :: self._parts] for part in range(1, self._parts)), values[:, :: self._parts])
+
+    def misfit(self, noise: RayNoise) -> float:
+        return float(np.vdot(noise.weighted(self.residual), self.residual)) / 2
+
+    def gradient(self, noise: RayNoise) -> Floats:
+        return self._normal_equations(noise)[0]
+
+    def normal(self, noise: RayNoise) -> Floats:
+        return self._normal_equations(noise)[1]
+
+    @lazy
+    def _sensitivities(self) -> tuple[Floats, list[Floats]]:
+        """The derivatives of the readings with respect to their parts' depths, and to the other parameters."""
+        scanner, attenuation = self.scanner, self.material.attenuation
+        shares = (1 - scanner.values[OPACITY] * self._unevenness) / self._parts
+        by_depth = shares * self._steepness * (attenuation * self._slants)
+        narrowing = self._parts / self.data.views.binning
+        return by_depth, [
+            self._merged(shares * self._steepness * self._lengths),
+            self._merged(by_depth * self._projection.depths(1)) * narrowing,
+            np.ones_like(self.residual),
+            self._merged(by_depth * self._projection.depths(2)) * (scanner.blur * narrowing) ** 2,
+            -self._dimming,
+            self.data.views.halo,
+            *(self._merged(shares * slope) for slope in scanner.hardening_slopes(attenuation * self._lengths)),
+        ]
+
+    def _normal_equations(self, noise: RayNoise) -> tuple[Floats, Floats]:
+        if self._derivatives is None or self._derivatives[0] is not noise:
+            by_depth, columns = self._sensitivities
+            # With the residual as a last column, the gradient is the last row of the product.
+            products, pooled = self._projection.normal_equations(
+                by_depth * np.repeat(noise.roots, self._parts, axis=1),
+                np.stack([*columns, self.residual], axis=2) * noise.roots[..., None],
+                noise.roots,
+                np.array([curve.own_contrast for curve in self.parameters.curves], bool),
+            )
+            if noise.offset_variances.any():  # the cells' offsets are integrated out
+                pooled *= np.sqrt(noise.offset_variances)[:, None]
+                products -= pooled.T @ pooled
+            self._derivatives = noise, products[-1, :-1], products[:-1, :-1]
+        return self._derivatives[1:]
+
+    def serves(self, noise: RayNoise) -> bool:
+        return True
+
+    def release(self) -> None:
+        self.__dict__.pop("_sensitivities", None)
+
+    def white_noise(self, determined: float = 0.0, share: float = 1.0) -> RayNoise:
+        count = self.data.count
+        level = share * float(np.vdot(self.data.views.weights, self.residual**2)) / max(count - determined, count / 10)
+        return RayNoise(self.data, max(level, self.data.stated_variance or LEAST_VARIANCE))
+
+    def refitted_noise(self, noise: RayNoise, posterior: Posterior | None, may_colour: bool) -> RayNoise:
+        refitted = noise.refitted(self.residual, posterior.determined if posterior else 0.0, may_colour)
+        return refitted if refitted.distance(noise) > _SAME_NOISE else noise
+
+    def redundancy(self, noise: RayNoise) -> float:
+        """Return over how many readings the residual in the object's shadow is correlated; 1 if it is white."""
+        views = self.data.views
+        inside = views.valid & (np.abs(self._merged(self._lengths)) + np.abs(views.values) > _SHADOW)
+        whitened = (self.residual - noise.offsets(self.residual)) * noise.roots * inside
+        energy, area = float(np.vdot(whitened, whitened)), 1.0
+        for rows in (whitened, whitened.T):
+            lags = np.array([np.vdot(rows[lag:], rows[:-lag]) for lag in range(1, _MOST_LAG + 1)]) / (energy or 1)
+            # The sum stops at the first correlation that chance could give.
+            area *= 1 + 2 * float(lags @ np.cumprod(lags > 3 / np.sqrt(inside.sum() + 1)))
+        return area
+
+    def match_discs(self, noise: RayNoise, canvas: Canvas, radii: Floats) -> tuple[Floats, Floats]:
+        from scipy.ndimage import convolve1d
+
+        views = self.data.views
+        gains = self._merged(self._sensitivities[0])
+        pulls, weights = -gains * noise.weighted(self.residual), (gains * noise.roots) ** 2
+        profiles = [_disc_profile(radius, views.pitch) for radius in radii]
+        filtered = [convolve1d(pulls, profile, mode="constant") for profile in profiles]
+        filtered += [convolve1d(weights, profile**2, mode="constant") for profile in profiles]
+        sums, energies = np.split(back_projected(views, np.stack(filtered), self.scanner.axis, canvas.points), 2)
+        return sums / np.maximum(energies, 1e-300), energies / 2 * (np.hypot(*canvas.points.T) < 0.5)
+
+    def problems(self, noise: RayNoise, nesting: Nesting) -> Iterator[Problem]:
+        stated = self.data.stated_variance
+        if stated and (excess := noise.mean_variance / stated) > _MOST_EXCESS_VARIANCE:
+            yield Problem("excess_noise", f"the residual has {excess:.3g} times the variance of the stated noise")
+
+
+def _disc_profile(radius: float, pitch: float) -> Floats:
+    """Return the mean chord of a disc in each cell, where the middle cell is centred on it."""
+    reach = np.ceil(radius / pitch - 0.5)
+    sines = ((np.arange(-reach, reach + 2) - 0.5) * pitch / radius).clip(-1, 1)
+    return np.asarray(np.diff(np.arcsin(sines) + sines * np.sqrt(1 - sines**2)) * radius**2 / pitch)

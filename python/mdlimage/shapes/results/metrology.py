@@ -1,0 +1,75 @@
+"""Columns for measuring parts: how round each curve is, the attenuation inside it, and its thinnest wall."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._types import Floats
+from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.posterior.explanation import Explanation
+
+_POINTS = 512  # on each curve
+
+
+def metrology_columns(state: Explanation, covariance: Floats | None) -> dict[str, NDArray[Any]]:
+    """Return the columns in the caller's units, for a model whose interior is one real attenuation."""
+    if covariance is None:
+        return dict.fromkeys(("roundness", "attenuation", "attenuation_std", "wall", "wall_std"), np.zeros(0))
+    outlines = [descriptors.points_of(curve.coefficients, max(_POINTS, 16 * curve.order)) for curve in state.curves]
+    length, intensity = state.data.length_unit, state.data.intensity_unit
+    attenuations, attenuation_slopes = _attenuations(state)
+    walls, wall_slopes = _walls(state, outlines)
+    return {
+        "roundness": np.array([_out_of_round(points) for points in outlines]) * length,
+        "attenuation": attenuations * intensity,
+        "attenuation_std": _deviations(attenuation_slopes, covariance) * intensity,
+        "wall": walls * length,
+        "wall_std": np.where(np.isnan(walls), np.nan, _deviations(wall_slopes, covariance) * length),
+    }
+
+
+def _deviations(slopes: Floats, covariance: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0)))
+
+
+def _out_of_round(points: Floats) -> float:
+    """Return the largest distance from the centre of the least-squares circle, less the smallest."""
+    offsets = points - points.mean(axis=0)
+    roots = np.sqrt(np.hypot(*(np.roll(points, -1, axis=0) - points).T))  # each point stands for a length of curve
+    design = np.c_[2 * offsets, np.ones(len(offsets))] * roots[:, None]
+    centre = np.linalg.lstsq(design, (offsets**2).sum(axis=1) * roots, rcond=None)[0][:2]
+    return float(np.ptp(np.hypot(*(offsets - centre).T)))
+
+
+def _attenuations(state: Explanation) -> tuple[Floats, Floats]:
+    """Return the sum of the steps across each curve and those round it, and its derivatives."""
+    nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
+    material, levels = state.interior.at(np.zeros((1, 2))).item(), np.real(nesting.levels)
+    slopes = np.zeros((len(levels), state.layout.size))
+    for index in nesting.largest_first:
+        if (parent := nesting.parents[index]) >= 0:
+            slopes[index] = slopes[parent]
+        if index in state.parameters.contrast_columns:
+            slopes[index, state.parameters.contrast_columns[index]] = material
+    slopes[:, state.layout.interior.start] = levels
+    return levels * material, slopes
+
+
+def _walls(state: Explanation, outlines: list[Floats]) -> tuple[Floats, Floats]:
+    """Return the least distance from each curve to any other, and its derivatives."""
+    import shapely
+
+    walls, slopes = np.full(len(outlines), np.nan), np.zeros((len(outlines), state.layout.size))
+    rings = np.array([shapely.LinearRing(points) for points in outlines], object)
+    for pair in shapely.STRtree(rings).query_nearest(rings, exclusive=True, all_matches=False).T:
+        ends = shapely.get_coordinates(shapely.shortest_line(*rings[pair]))
+        walls[pair[0]] = np.hypot(*(ends[1] - ends[0]))
+        for index, end, sign in zip(pair, ends, (-1, 1)):
+            curve, nearest = state.curves[index], np.hypot(*(outlines[index] - end).T).argmin()
+            if index == pair[0]:  # curves that cross have no line between them, so the first one's normal serves
+                across = descriptors.outward(outlines[index][[nearest]] - outlines[index][[nearest - 1]])[0]
+            basis = descriptors.basis_at(np.array([nearest / len(outlines[index])]), curve.order)
+            slopes[pair[0], state.layout.curves[index]] = sign * np.outer(basis, across / np.hypot(*across)).ravel()
+    return walls, slopes

@@ -1,0 +1,109 @@
+"""What a sinogram shows at a glance: the air, the noise, where each view's shadow ends, and the hull of those."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mdlimage._types import Floats
+from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.forward.rays.detector import Views
+
+if TYPE_CHECKING:
+    from shapely.geometry.base import BaseGeometry
+
+MOST_VIEWS = 240
+_SHADOW_DEVIATIONS = 3.5  # of the noise, which two cells in a row must exceed
+_LEAST_SHADOW = 0.02  # of the largest reading; scatter reaches about this
+_MOST_NOISE = 0.04  # of the largest reading, above which cells are binned to find the shadow
+_CONIC_MISS = 0.45  # cells: the rms by which a circle or an ellipse may miss the shadow's ends
+
+
+def noise_of(views: Views) -> float:
+    """Return the deviation of the readings, from how each differs from its neighbours."""
+    bends = np.abs(np.diff(views.values, 2, axis=1))[views.valid[:, 1:-1]]
+    return float(np.median(bends)) / (0.6745 * 6**0.5) if bends.size else 0.0
+
+
+def air_of(views: Views) -> float:
+    """Return the reading where the sinogram is low and flat, or 0 if the object fills the detector."""
+    from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+    low, high = np.quantile(uniform_filter1d(views.values, 4, axis=1)[views.valid], [0.005, 0.999])
+    reach = low + max(4.5 * noise_of(views), 0.01 * (high - low))
+    flat = (maximum_filter1d(views.values, 4, axis=1, mode="mirror") <= reach) & views.valid
+    if flat.mean() < (0.1 if low > 0.15 * high else 0.005):
+        return min(float(low), 0.0)
+    return float(np.median(views.values[flat]))
+
+
+class Silhouettes(NamedTuple):
+    """The two ends of each view's shadow.
+
+    Attributes:
+        views: The views, with air at 0.
+        ends: (views, 2), in cells. NaN where the shadow leaves the detector, or where there is none.
+        is_cut: (views, 2): whether it leaves the detector.
+    """
+
+    views: Views
+    ends: Floats
+    is_cut: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]
+
+    @classmethod
+    def of(cls, views: Views) -> Silhouettes:
+        views = views.thinned(MOST_VIEWS)
+        views = views.binned(int(np.clip((noise_of(views) / _MOST_NOISE) ** 2, 1, max(views.cells // 16, 1))), 0)
+        threshold, rows = max(_SHADOW_DEVIATIONS * noise_of(views), _LEAST_SHADOW), np.arange(len(views.angles))
+        ends, is_cut = [], []
+        for values in (views.values, views.values[:, ::-1]):
+            dark = np.minimum(values[:, :-1], values[:, 1:]) > threshold
+            first = dark.argmax(axis=1)
+            inner, next_in = values[rows, first], values[rows, first + 1]
+            # The first dark cell is only partly covered if it reads much less than the next.
+            covered = np.clip(1.7 * inner / np.maximum(next_in, threshold), 0, 1)
+            ends.append(np.where(first > 0, first + 0.5 - covered, np.nan))
+            is_cut.append(dark[:, 0])
+        return cls(views, np.stack([ends[0], views.cells - 1 - ends[1]], axis=1), np.stack(is_cut, axis=1))
+
+    def tangents(self, axis: float) -> tuple[Floats, Floats]:
+        """Return the lines that graze the object, as unit normals that point away from it, and distances."""
+        angles, distances = self.views.lines((self.ends - self.views.center_of(axis)) * self.views.pitch)
+        seen, sides = np.isfinite(self.ends), np.array([-1, 1])
+        return np.stack([np.cos(angles) * sides, np.sin(angles) * sides], axis=2)[seen], (distances * sides)[seen]
+
+    def hull(self, axis: float, margin: float = 0.0) -> BaseGeometry:
+        """Return the part of the field of view that lies in every shadow, or within a margin of it."""
+        import shapely
+
+        normals, distances = self.tangents(axis)
+        directions = descriptors.circle(np.zeros(2), 1.0)
+        reach = np.full(len(directions), 0.5)
+        feet = np.concatenate([normals, directions]), np.concatenate([distances + margin, reach])
+        middles, along = feet[0] * feet[1][:, None], feet[0][:, ::-1] * (2.0, -2.0)
+        corners = [middles - along, middles + along, middles + along - 2 * feet[0], middles - along - 2 * feet[0]]
+        return shapely.intersection_all(shapely.polygons(np.stack(corners, axis=1)))
+
+    def conic(self, axis: float) -> Floats | None:
+        """Return the descriptors of the circle, or else the ellipse, that casts these shadows, if one does."""
+        from scipy.optimize import least_squares
+
+        normals, distances = self.tangents(axis)
+        if len(distances) < 8:
+            return None
+
+        def descriptors_of(values: Floats) -> Floats:
+            x, y, radius, stretch, shear = values
+            return np.array([[x, y], [radius + stretch, shear], [shear, radius - stretch]])
+
+        def misses(values: Floats) -> Floats:
+            centre, *axes = descriptors_of(values) @ normals.T
+            return np.asarray((centre + np.hypot(*axes) - distances) / self.views.pitch)
+
+        values = np.r_[np.linalg.lstsq(np.c_[normals, np.ones(len(normals))], distances, rcond=None)[0], 0, 0]
+        if np.sqrt(np.mean(misses(values) ** 2)) > _CONIC_MISS:
+            values = least_squares(misses, values, max_nfev=30).x
+        found = descriptors_of(values)
+        fits = np.sqrt(np.mean(misses(values) ** 2)) <= _CONIC_MISS and descriptors.signed_area(found) > 0
+        return found if fits and np.hypot(*descriptors.points_of(found).T).max() < 0.6 else None

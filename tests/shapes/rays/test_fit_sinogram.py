@@ -1,0 +1,82 @@
+"""Fits of simulated parts, whose chords are exact and share nothing with the model."""
+
+import pickle
+
+import numpy as np
+import pytest
+import shapely
+
+import mdlimage as mi
+from yardstick import parts
+
+PLATE = parts.make("plate", 0)
+SINOGRAM, ANGLES = parts.scan(PLATE)
+
+
+def assert_right(fit, part, curves, error=0.02):
+    assert fit.problems == ()
+    assert len(fit.contours) == curves
+    assert parts.error(fit.geometry, part) < error
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed", "curves"),
+    [("plate", 1, 4), ("square", 0, 2), ("gear", 1, 2), ("crack2", 0, 1), ("three", 1, 4), ("pores100", 0, 101)],
+)
+def test_parts_on_a_faulty_scanner(kind, seed, curves):
+    case = parts.case(kind, seed)
+    fit = mi.fit_sinogram(case.sinogram, case.angles, **case.geometry)
+    assert_right(fit, case.part, curves)
+    assert np.abs(parts.z_scores(fit.objects, case.part)).max(initial=0) < 4
+    for name, truth in [("center", 71.5 + case.faults["axis_offset"]), ("air", case.faults["air"])]:
+        assert fit.calibration[name].value == pytest.approx(truth, abs=4 * fit.calibration[name].std + 0.02)
+
+
+def test_the_table_measures_a_part():
+    outer, bore, insert = parts.disc(0, 0, 90), parts.disc(20, 0, 30), shapely.box(-30, -8, -14, 8)
+    sinogram, angles = parts.scan(parts.Part([(outer.difference(bore), 1), (insert, 1.5)]), views=24, sigma=0.2)
+    table = mi.fit_sinogram(sinogram, angles, spacing=0.5).objects
+    assert table["attenuation"] == pytest.approx([2, 0, 5], abs=0.1)
+    assert table["wall"] == pytest.approx([5, 5, (45 - np.hypot(30, 8)) / 2], abs=0.3)
+    assert table["roundness"] == pytest.approx([0, 0, 4 * (2**0.5 - 1)], abs=0.3)
+
+
+def test_order_units_masks_and_threads_change_nothing():
+    gaps = SINOGRAM.copy()
+    gaps[3, 40], gaps[5, 60] = np.nan, np.inf
+    first = mi.fit_sinogram(gaps, ANGLES, threads=1)
+    masked = np.ma.masked_array(np.nan_to_num(gaps, nan=7, posinf=7), ~np.isfinite(gaps))
+    second = mi.fit_sinogram(masked[::-1] * 2.0**-20, ANGLES[::-1], spacing=4, threads=2)
+    assert second.objects["diameter"] == pytest.approx(4 * first.objects["diameter"], rel=1e-9)
+    assert_right(pickle.loads(pickle.dumps(first)), PLATE, 4)
+    assert first.plot().images[0].get_array().max() == pytest.approx(1.3, abs=0.5)
+
+
+def test_what_the_caller_knows_is_used():
+    fit = mi.fit_sinogram(SINOGRAM, ANGLES, center=63.5, noise_variance=0.25, start=PLATE.solid, fixed_topology=True)
+    assert_right(fit, PLATE, 4)
+    assert fit.calibration["center"] == pytest.approx((63.5, 0), abs=1e-4)
+    assert fit.noise_variance == pytest.approx(0.25)
+    assert [p.code for p in mi.fit_sinogram(SINOGRAM, ANGLES, noise_variance=0.02).problems] == ["excess_noise"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sinogram": SINOGRAM.T}, "transposed"),
+        ({"angles": np.degrees(ANGLES)}, "degrees"),
+        ({"sinogram": np.exp(-0.02 * SINOGRAM)}, "logarithm"),
+        ({"sinogram": np.rint(4e4 * np.exp(-0.002 * SINOGRAM)).astype(np.uint16)}, "logarithm"),
+        ({"sinogram": SINOGRAM * np.nan}, "finite readings"),
+        ({"source_origin": 400}, "together"),
+        ({"source_origin": 400, "source_detector": 150}, "from the source"),
+        ({"source_origin": 0.4, "source_detector": 0.6}, "one unit"),
+        ({"center": 200}, "cell's index"),
+        ({"noise_variance": 0}, "positive"),
+        ({"noise_variance": np.ones(5)}, "broadcast"),
+        ({"fixed_topology": True}, "start"),
+    ],
+)
+def test_mistakes_are_named(changes, message):
+    with pytest.raises(ValueError, match=message):
+        mi.fit_sinogram(**{"sinogram": SINOGRAM, "angles": ANGLES, **changes})
