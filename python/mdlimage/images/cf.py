@@ -12,15 +12,18 @@ _NAMES = {
     "X": ("x", "lon", "longitude", "easting", "rlon", "projection_x_coordinate", "grid_longitude"),
     "Y": ("y", "lat", "latitude", "northing", "rlat", "projection_y_coordinate", "grid_latitude"),
     "Z": ("z", "depth", "height", "altitude"),
+    "T": ("time", "date", "valid_time"),
     "C": ("band", "bands", "c", "channel", "channels", "variable"),
 }
 
 
 def axis_of(array: Any, dim: Hashable) -> str | None:
-    """Whether a dimension runs along "X", "Y" or "Z", or holds the bands, "C"."""
+    """Whether a dimension runs along "X", "Y", "Z" or time, "T", or holds the bands, "C"."""
     attrs = array[dim].attrs if dim in array.coords else {}
-    if (axis := str(attrs.get("axis", "")).upper()) in ("X", "Y", "Z"):
+    if (axis := str(attrs.get("axis", "")).upper()) in ("X", "Y", "Z", "T"):
         return axis
+    if dim in array.coords and array[dim].dtype.kind == "M":
+        return "T"
     if toward := degrees_toward(array, dim):
         return {"east": "X", "north": "Y"}[toward]
     if "positive" in attrs:
@@ -146,8 +149,9 @@ def dataset_planes(
                 raise ValueError(f"channel_axis must be one of the dimensions {array.dims} of {name}, got {band_dim!r}")
         dims = spatial_dims(first, volume)
         others = [dim for dim in array.dims if dim not in dims]
+        labels = [labels_along(array, dim) for dim in others]
         for position in np.ndindex(*(array.sizes[dim] for dim in others)):
-            parts = [_label(array[dim], at) for dim, at in zip(others, position) if array.sizes[dim] > 1]
+            parts = [names[at] for names, at in zip(labels, position) if len(names) > 1]
             plane = Plane("_".join([str(name), *parts]), str(name), dict(zip(others, position)))
             by_grid.setdefault(frozenset(dims), (dims, []))[1].append(plane)
     if not by_grid:
@@ -167,9 +171,12 @@ def dataset_planes(
     return chosen[0]
 
 
-def _label(coordinate: Any, position: int) -> str:
-    values = coordinate.values
+def labels_along(array: Any, dim: Hashable) -> list[str]:
+    """A short name for each step along a dimension: its coordinate, or else its number from 1."""
+    if dim not in array.coords:
+        return [str(number + 1) for number in range(array.sizes[dim])]
+    values = array[dim].values
     if values.dtype.kind == "M":
-        days = values.astype("M8[D]")
-        return str((days if len(set(days)) == len(days) else values.astype("M8[s]"))[position])
-    return str(values[position] if coordinate.name in coordinate.coords else position + 1)
+        rounded = (values.astype(f"M8[{unit}]") for unit in ("D", "s"))
+        values = next((short for short in rounded if len(set(short)) == len(short)), values)
+    return [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in values]

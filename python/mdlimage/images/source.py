@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mdlimage._checks import as_array, check_positive
+from mdlimage.images.cf import axis_of
 from mdlimage.images.coordinates import Coordinates
-from mdlimage.images.data_arrays import BandAxis, unpack_data_array, unpack_dataset
+from mdlimage.images.data_arrays import BandAxes, unpack_data_array, unpack_dataset
 from mdlimage.images.grid import Grid
 from mdlimage.images.pixels import Pixels, check_image, check_mask_form, check_sides, check_size
 from mdlimage.images.stored import StoredImage
@@ -23,7 +24,7 @@ class Origin:
     channel_axis: int | None
     band_names: tuple[str, ...] | None = None
     coordinates: Coordinates | None = None
-    band_axis: BandAxis | None = None
+    band_axes: BandAxes | None = None
     files: tuple[str, ...] = ()
 
     def like_image(self, values: Any, name: str | None = None, **attrs: Any) -> Any:
@@ -34,12 +35,11 @@ class Origin:
         """The same for an array with the image's bands last, which go back to where the image had them."""
         if self.channel_axis is None:
             return self.like_image(values[..., 0])
-        if self.band_axis is None:
+        if self.band_axes is None:
             return np.moveaxis(values, -1, self.channel_axis)
-        array, (dim, position, coords) = self.like_image(values), self.band_axis
-        *dims, last = array.dims
-        dims.insert(position, dim)
-        return array.rename({last: dim}).assign_coords(coords).transpose(*dims)
+        sizes, coords, order = self.band_axes
+        array = self.like_image(values.reshape(*values.shape[:-1], *sizes.values()))
+        return array.rename(dict(zip(array.dims[-len(sizes) :], sizes))).assign_coords(coords).transpose(*order)
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def open_beside(other: Any, origin: Origin, channel_axis: int | str | None, name
         other = origin.coordinates.aligned(other)
         if channel_axis is None and len(rest := set(other.dims) - set(origin.coordinates.dims)) == 1:
             channel_axis = other.dims.index(rest.pop())
-    is_named = is_dataset(other) or (is_data_array(other) and "band" in other.dims)
+    is_named = is_dataset(other) or (is_data_array(other) and {"C", "T"} & {axis_of(other, dim) for dim in other.dims})
     if channel_axis is None and not is_named and np.ndim(other) == len(shape) + 1:
         channel_axis = origin.channel_axis
     source = open_source(other, None, channel_axis, name, volume=origin.grid.is_volume)

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mdlimage._checks import as_array
-from mdlimage._types import Labels
-from mdlimage.images.source import Origin, Source, computed, is_data_array, open_source
+from mdlimage.images.source import Source, open_source
 from mdlimage.io.images.file import Choices
 from mdlimage.io.images.scene import open_image, open_on_grid
 from mdlimage.io.images.vectors import are_polygons
@@ -26,36 +24,12 @@ def open_input(
         image = open_image(*paths, mask=mask if is_drawn else None, channel_axis=channel_axis, volume=volume)
         mask, is_drawn = None if is_drawn else mask, False
     source = open_source(image, None if is_drawn else mask, channel_axis, volume=volume, spacing=spacing)
-    return replace(source, mask=np.nan_to_num(_first_band(mask, source.origin)) != 0) if is_drawn else source
-
-
-def read_zones(within: Any, origin: Origin) -> Labels:
-    """A label image, polygons or a file of either, as zones from 1 on an image's grid, with 0 outside.
-
-    Polygons are numbered in their order, and a later one covers an earlier one. NaN and nodata are outside.
-    """
-    if _is_path(within) or are_polygons(within):
-        zones = _first_band(within, origin)
-    else:
-        if is_data_array(within):
-            within = origin.coordinates.aligned(within) if origin.coordinates else within
-            source = open_source(within, name="within", volume=origin.grid.is_volume)
-            within = source.array if source.channel_axis is None else source.array.squeeze(source.channel_axis)
-        zones = as_array("within", np.ma.filled(computed(within), 0), "biuf", "labels")
-    if zones.shape != origin.grid.shape:
-        raise ValueError(f"within must have the image's shape {origin.grid.shape}, got {zones.shape}")
-    if zones.dtype.kind == "f":
-        zones = np.nan_to_num(zones)
-        if (fractions := zones[zones != np.rint(zones)]).size:
-            raise ValueError(f"within must hold whole numbers, got {fractions[0]:g}")
-    if zones.min() < 0 or zones.max() >= np.iinfo(np.int32).max:
-        zones = np.where(zones == 0, 0, np.unique(zones, return_inverse=True)[1].reshape(zones.shape) + 1)
-    return np.ascontiguousarray(zones, np.int32)
+    if not is_drawn:
+        return source
+    cover = open_on_grid(mask, source.origin.grid, Choices(palette="values"))
+    origin = replace(source.origin, files=source.origin.files + cover.files)
+    return replace(source, mask=np.nan_to_num(cover[:][..., 0]) != 0, origin=origin)
 
 
 def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
-
-
-def _first_band(source: Any, origin: Origin) -> Any:
-    return open_on_grid(source, origin.grid, Choices(palette="values"))[:][..., 0]

@@ -56,6 +56,11 @@ class Scene(StoredImage):
     _bands: tuple[_FileBand, ...]
     _masks: tuple[_FileBand, ...]  # zero or NaN where pixels are invalid
 
+    @classmethod
+    def of_file(cls, file: ImageFile) -> "Scene":
+        """The first band of one file, on its own grid."""
+        return cls(file.facts.grid, ("1",), file.facts.files, ((_Placed(file, (0, 0)), 0),), ())
+
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.result_type(*(placed.file.facts.dtype for placed, _ in self._bands))
@@ -140,8 +145,7 @@ def open_image(
 def open_on_grid(source: Any, grid: Grid, choices: Choices, image: PathLike = "the image") -> Scene:
     """Open a raster, or polygons, that go with an image. Where they do not cover it, a raster is NaN and polygons 0."""
     if are_polygons(source) or is_vector_file(os.fspath(source)):
-        polygons = PolygonImage(source, grid)
-        return Scene(grid, ("1",), polygons.facts.files, ((_Placed(polygons, (0, 0)), 0),), ())
+        return Scene.of_file(PolygonImage(source, grid))
     file = open_file(source, replace(choices, names=(), volume=grid.is_volume, is_companion=True))
     _locate(source, file, image, grid)
     return _stack([source], [file], grid, None)

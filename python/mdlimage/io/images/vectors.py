@@ -16,6 +16,7 @@ from mdlimage.io.images.file import Band, Facts, ImageFile, Spans
 from mdlimage.io.paths import reading
 
 _SUFFIXES = (".geojson", ".json", ".shp", ".zip", ".fgb", ".kml", ".kmz", ".gml", ".gdb", ".gpkg")
+_NAME_COLUMNS = ("zone", "name", "id", "label")
 _LONGEST_EDGE = 1 / 64  # of a polygon's extent; a longer one would not bend with the coordinates
 
 
@@ -54,10 +55,12 @@ class PolygonImage(ImageFile):
         if isinstance(polygons, str | os.PathLike):
             name, layer = _file_and_layer(os.fspath(polygons))
             with reading(name, "polygons"):
-                self._polygons = _in_pixels(_read_layer(name, layer), grid)
-            files = [name]
+                polygons = _read_layer(name, layer)
+                self._polygons = _in_pixels(polygons, grid)
+            files = [str(Path(name).absolute())]
         else:
             self._polygons = _in_pixels(polygons, grid)
+        self.names = _names(polygons, len(self._polygons))
         self.facts = Facts(
             grid, (Band(),), np.dtype(np.float32 if len(self._polygons) < 2**24 else np.float64), tuple(files)
         )
@@ -90,7 +93,21 @@ def _read_layer(name: str, layer: str | None) -> Any:
         layers = geopandas.list_layers(name).dropna()["name"].tolist()
         if layer is None and len(layers) > 1:
             raise ValueError(f"it has the layers {', '.join(layers)}: pick one, as in {name}:{layers[0]}")
-        return geopandas.read_file(name, layer=layer or (layers or [None])[0], columns=[])
+        return geopandas.read_file(name, layer=layer or (layers or [None])[0])
+
+
+def _names(polygons: Any, count: int) -> NDArray[Any]:
+    """A table's own index, or a column that by its name and its values tells the polygons apart, or 1, 2, …."""
+    candidates = []
+    if hasattr(polygons, "iloc"):
+        columns = {str(name).casefold(): name for name in getattr(polygons, "columns", ())}
+        candidates = [polygons[columns[name]] for name in _NAME_COLUMNS if name in columns]
+        if polygons.index.name or polygons.index.dtype.kind not in "iu":
+            candidates.insert(0, polygons.index.to_flat_index())
+    for names in candidates:
+        if names.is_unique and not names.hasnans:
+            return np.array(names.tolist() if names.dtype.kind in "iuf" else list(map(str, names)))
+    return np.arange(1, count + 1)
 
 
 def _in_pixels(polygons: Any, grid: Grid) -> NDArray[np.object_]:
