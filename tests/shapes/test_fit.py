@@ -11,27 +11,11 @@ import mdlimage as mi
 from mdlimage.datasets import lobed_outline
 from mdlimage.shapes.forward.fourier.magnitude import magnitude_samples, shows_phase
 from mdlimage.shapes.forward.fourier.measurements import measure
-from shapes.shape_cases import error, grid
+from shapes.shape_cases import UV, disc, error, grid, scan, white
 from yardstick import shape_peers
 from yardstick import shapes as yardstick
 
 LOBED = shapely.Polygon(lobed_outline())
-UV = grid(21)
-
-
-def disc(x, y, radius):
-    return shapely.Point(x, y).buffer(radius, quad_segs=64)
-
-
-def scan(*parts, uv=UV, snr_db=35, seed=0):
-    """Noisy samples of (shape, intensity) pairs that add up, and the noise variance."""
-    clean = sum(mi.simulate(shape, uv, snr_db=np.inf, intensity=intensity)[0] for shape, intensity in parts)
-    variance = np.mean(np.abs(clean) ** 2) / 10 ** (snr_db / 10)
-    return clean + white(clean.shape, seed) * np.sqrt(variance), variance
-
-
-def white(shape, seed=0):
-    return np.random.default_rng(seed).normal(0, np.sqrt(0.5), (*shape, 2)) @ np.array([1, 1j])
 
 
 def given(p, **options):

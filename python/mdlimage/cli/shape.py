@@ -116,7 +116,7 @@ def _fit_frames(scan: Scan, arguments: argparse.Namespace, options: dict[str, An
         for frame in scan.frames:
             result = _fit_frame(frame, arguments, options)
             if arguments.follow and result.ok and result.geometry:
-                options["start"] = result.geometry
+                options["start"] = result.fit
             results.append(result)
             advance()
     return results

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
@@ -20,24 +22,38 @@ if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
 _OUTLINE = "tab:orange"
+_COLOURS = {"object": _OUTLINE, "hole": "tab:red", "dark insert": "violet", "bright insert": "lime"}
 
 
 def plot_fit(
     outlines: Sequence[Floats],
+    kinds: Sequence[str],
+    trusted: Sequence[bool],
     band: BaseGeometry,
     image: Floats,
     extent: tuple[float, float, float, float],
     title: str,
     ax: Axes | None,
 ) -> Axes:
-    """Draw outlines and their error band over an image."""
+    """Draw numbered outlines and their error band over an image: a colour for each kind, dashed if not trusted."""
     ax = ax or plt.subplots(layout="constrained")[1]
     ax.imshow(image, cmap="gray", extent=extent, origin="lower", vmin=0)
     if rings := rings_of(band):
         path = Path.make_compound_path(*(Path(np.vstack([ring, ring[:1]]), closed=True) for ring in rings))
         ax.add_artist(PathPatch(path, facecolor="deepskyblue", edgecolor="none", alpha=0.6))
-    for points in outlines:
-        ax.plot(*np.vstack([points, points[:1]]).T, color=_OUTLINE, linewidth=1, scalex=False, scaley=False)
+    for number, (points, kind, ok) in enumerate(zip(outlines, kinds, trusted)):
+        colour, ring = _COLOURS[kind], np.vstack([points, points[:1]])
+        ax.plot(*ring.T, "-" if ok else "--", color=colour, linewidth=1, scalex=False, scaley=False)
+        ax.annotate(
+            str(number),
+            tuple(points[points.sum(axis=1).argmax()]),
+            color=colour,
+            fontsize="small",
+            path_effects=[withStroke(linewidth=2, foreground="black")],
+        )
+    if len(set(kinds)) > 1:
+        keys = [Line2D([], [], color=colour, label=kind) for kind, colour in _COLOURS.items() if kind in kinds]
+        ax.legend(handles=keys, fontsize="x-small", loc="lower left")
     ax.set(xlabel="x", ylabel="y", title=title)
     return ax
 

@@ -9,15 +9,28 @@ from typing import Any
 
 
 @cache
-def _controller() -> Any:
+def _controllers() -> tuple[Any, Any]:
+    """Return the libraries whose limit holds for one thread, and those whose limit holds for the process."""
     import scipy.linalg  # noqa: F401 - SciPy brings its own BLAS, which must be loaded to be found
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    blas = ThreadpoolController().select(user_api="blas")
+    own = blas.select(internal_api="mkl", threading_layer="openmp")
+    return own, blas.select(filepath=[lib.filepath for lib in blas.lib_controllers if lib not in own.lib_controllers])
+
+
+@contextmanager
+def _from_any_thread() -> Iterator[None]:
+    """Lift threadpoolctl's rule that only the thread which first set OpenBLAS's limit may change it."""
+    from threadpoolctl import OpenBLASController
+
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread()
 
 
 class _SharedLimit:
-    """The limit is one per process, so the first fit to start sets it and the last to end lifts it."""
+    """Of a limit for the whole process, the first fit to start sets it and the last to end lifts it."""
 
     def __init__(self) -> None:
         self._reset()
@@ -29,14 +42,16 @@ class _SharedLimit:
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
-        with self._lock:
+        with self._lock, _from_any_thread():
+            own, shared = _controllers()
             if self._holders == 0:
-                self._limit = _controller().limit(limits=1, user_api="blas")
+                self._limit = shared.limit(limits=1)
             self._holders += 1
         try:
-            yield
+            with own.limit(limits=1):
+                yield
         finally:
-            with self._lock:
+            with self._lock, _from_any_thread():
                 self._holders -= 1
                 if self._holders == 0:
                     self._limit.restore_original_limits()

@@ -14,9 +14,9 @@ from mdlimage.shapes.forward.fourier.intensities import Intensity
 from mdlimage.shapes.forward.fourier.measurements import measure
 from mdlimage.shapes.forward.fourier.model import FourierModel
 from mdlimage.shapes.forward.fourier.noise import BandedNoise
-from mdlimage.shapes.results.geometry import Shape, start_rings
 from mdlimage.shapes.results.report import report
 from mdlimage.shapes.results.shape_fit import ShapeFit
+from mdlimage.shapes.results.start import Start, start_curves
 from mdlimage.shapes.search.fourier import FourierSearch, Outcome
 from mdlimage.shapes.search.queue import Trace
 
@@ -30,7 +30,7 @@ def fit_shape(
     intensity: Intensity | None = None,
     background: Intensity | None = None,
     fov: float | None = None,
-    start: Shape | None = None,
+    start: Start | None = None,
     fixed_topology: bool = False,
     progress: bool = False,
     threads: int | None = None,
@@ -50,7 +50,7 @@ def fit_shape(
         background: As in `Contour.transform`, for one coil. By default the intensity is estimated and the background
             is empty.
         fov: The side of the square scene, centred on the origin. By default it follows from the spacing of `uv`.
-        start: First outlines, as `tomia` takes them: the fit of the frame before, say.
+        start: First outlines: a fit, with all its curves; a list of contours; or a shape as `tomia` takes it.
         fixed_topology: Whether to keep the curves in `start`, neither adding nor removing any.
         progress: Whether to show a progress bar.
         threads: By default every core that the process may use. The result does not depend on it.
@@ -74,9 +74,9 @@ def fit_shape(
             fov=fov,
             threads=threads,
         )
-        rings = None if start is None else start_rings(start, data.length_unit)
+        curves = None if start is None else start_curves(start, data)
         data = data.with_few_coils()
-        return _result(FourierSearch(data, rings, bool(fixed_topology), advance).run(), data)
+        return _result(FourierSearch(data, curves, bool(fixed_topology), advance).run(), data)
 
 
 def _result(outcome: Outcome, data: FourierModel) -> ShapeFit:

@@ -12,10 +12,11 @@ from mdlimage.shapes.blas import single_threaded_blas
 from mdlimage.shapes.forward.rays.calibration import Scanner
 from mdlimage.shapes.forward.rays.imaging import BackProjection
 from mdlimage.shapes.forward.rays.sinogram import check_sinogram, check_variances
-from mdlimage.shapes.results.geometry import Shape, start_rings
+from mdlimage.shapes.results.geometry import Shape
 from mdlimage.shapes.results.metrology import metrology_columns
 from mdlimage.shapes.results.report import report
 from mdlimage.shapes.results.shape_fit import ShapeFit
+from mdlimage.shapes.results.start import start_rings
 from mdlimage.shapes.search.queue import Search
 from mdlimage.shapes.search.rays import RaySearch
 from mdlimage.shapes.starts.rays import curves_along

@@ -16,8 +16,9 @@ from mdlimage.shapes.forward.fourier.measurements import measure
 from mdlimage.shapes.forward.fourier.model import FourierModel
 from mdlimage.shapes.published.single_curve import CurveFit, fit_order
 from mdlimage.shapes.results.contour import Contour
-from mdlimage.shapes.results.geometry import Shape, start_rings
+from mdlimage.shapes.results.geometry import Shape
 from mdlimage.shapes.results.order_sweep import OrderSweep
+from mdlimage.shapes.results.start import start_rings
 from mdlimage.shapes.starts.fourier import first_sketch
 
 MAX_SWEEP_ORDER = 128

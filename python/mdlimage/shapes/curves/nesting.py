@@ -13,13 +13,20 @@ from mdlimage._types import Floats
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
+_EMPTY_SHARE = 0.1  # of the level round a curve, below which its inside counts as background
+_EMPTY_DEVIATIONS = 2.0
+
 
 class Nesting(NamedTuple):
-    """For each curve: what it encloses, the smallest curve round it or −1, and the sum of contrasts inside it."""
+    """For each curve: what it encloses, the smallest curve round it or −1, and the sum of contrasts inside it.
+
+    `level_stds` holds the deviations of those sums, where they are known.
+    """
 
     polygons: list[BaseGeometry]
     parents: list[int]
     levels: list[complex]
+    level_stds: Sequence[float] = ()
 
     @classmethod
     def of(cls, outlines: Sequence[Floats], contrasts: Sequence[complex]) -> Nesting:
@@ -41,11 +48,31 @@ class Nesting(NamedTuple):
 
     @property
     def holes(self) -> list[bool]:
-        """Whether each curve's inside is nearer to the background than to what surrounds it."""
-        return [
-            parent >= 0 and abs(level) < abs(self.levels[parent]) / 2
-            for parent, level in zip(self.parents, self.levels)
-        ]
+        """Whether each curve's inside is the background, to within its error bar or a tenth of the level round it."""
+        found = [False] * len(self.parents)
+        for index in self.largest_first:
+            if (parent := self.parents[index]) >= 0 and not found[parent]:
+                around = abs(self.levels[parent])
+                # An error bar that reaches the level round the curve says nothing.
+                doubt = min(_EMPTY_DEVIATIONS * self.level_stds[index], around / 2) if self.level_stds else 0.0
+                found[index] = abs(self.levels[index]) <= max(_EMPTY_SHARE * around, doubt)
+        return found
+
+    @property
+    def kinds(self) -> list[str]:
+        """Whether each curve is an "object", a "hole", or a "dark" or "bright" insert in something solid."""
+        holes = self.holes
+
+        def kind(index: int, parent: int) -> str:
+            if parent < 0 or holes[parent]:
+                return "object"
+            return "dark" if abs(self.levels[index]) < abs(self.levels[parent]) else "bright"
+
+        return ["hole" if holes[index] else kind(index, parent) for index, parent in enumerate(self.parents)]
+
+    def lineage(self, index: int) -> list[int]:
+        """Return a curve and those round it, from the inside out."""
+        return [index, *self.lineage(self.parents[index])] if index >= 0 else []
 
     @property
     def area_signs(self) -> list[int]:

@@ -11,6 +11,7 @@ from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.curve import Curve
+from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.forward.model import ForwardModel, Noise, Rendering
 from mdlimage.shapes.forward.parameters import Parameters
 from mdlimage.shapes.posterior.least_squares import Quadratic
@@ -167,6 +168,16 @@ class Explanation:
         """The number of real parameters that the data fix."""
         return float(np.vdot(self.covariance, self.likelihood[1]))
 
+    @lazy
+    def nesting(self) -> Nesting:
+        """Which curves lie inside which, and which are holes."""
+        nesting = Nesting.of([curve.vertices for curve in self.curves], [curve.contrast for curve in self.curves])
+        own, deviations = self.parameters.contrast_columns, []
+        for index in range(len(self.curves)):
+            columns = [own[member].start for member in nesting.lineage(index) if member in own]
+            deviations.append(float(np.sqrt(self.covariance[np.ix_(columns, columns)].sum())) if columns else 0.0)
+        return nesting._replace(level_stds=deviations)
+
     def draws(self, count: int) -> Floats:
         """Return steps with the posterior's covariance, (count, parameters); the same ones every time."""
         from scipy.linalg import solve_triangular
@@ -185,10 +196,16 @@ class Explanation:
 
     def with_linear_solved(self) -> Self:
         """Return the explanation with the interior's linear parameters at their best."""
-        if not (self.interior.linear and self.curves):
+        return self._solved(slice(first := self.layout.interior.start, first + self.interior.linear))
+
+    def with_contrasts_solved(self) -> Self:
+        """Return the explanation with the contrasts that are fitted at their best, and then the interior."""
+        return self._solved(self.layout.contrasts).with_linear_solved()
+
+    def _solved(self, part: slice) -> Self:
+        if part.start == part.stop or not self.curves:
             return self
         gradient, normal, _ = self._quadratic
-        part = slice(first := self.layout.interior.start, first + self.interior.linear)
         step = np.zeros(len(gradient))
         step[part] = -np.linalg.solve(normal[part, part], gradient[part])
         return self.moved(step).refreshed()

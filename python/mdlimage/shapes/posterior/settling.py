@@ -40,6 +40,8 @@ def begin(
     """Return first outlines with their gains fitted, under noise as strong as half of their misfit."""
     parameters = Parameters(tuple(curves), interior, calibration, data.is_complex)
     start = Explanation(data, parameters, data.first_noise()).with_linear_solved()
+    if parameters.contrast_columns:
+        start = start.with_contrasts_solved()
     return start.with_noise(start.rendering.white_noise(share=0.5))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlimage._polygons import filled, rings_of
+from mdlimage._polygons import filled
 from mdlimage._types import Floats
 from mdlimage.shapes.results.contour import Contour, check_vertices
 
@@ -55,13 +55,3 @@ def tomia(a: Shape, b: Shape) -> float:
     import shapely
 
     return float(shapely.area(shapely.symmetric_difference(check_geometry("a", a), check_geometry("b", b))))
-
-
-def start_rings(start: object, length_unit: float) -> list[Floats]:
-    """Return the rings of the caller's first outlines, in units of the field of view."""
-    rings = [ring / length_unit for ring in rings_of(check_geometry("start", start))]
-    if (reach := max((np.abs(ring).max() for ring in rings), default=0)) > 1:
-        raise ValueError(
-            f"start must lie in the field of view, {length_unit:.3g} wide, got a point at {reach * length_unit:.3g}"
-        )
-    return rings

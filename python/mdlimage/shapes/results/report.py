@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves import descriptors
-from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
 from mdlimage.shapes.forward.model import Preview
 from mdlimage.shapes.forward.parameters import Interior
@@ -18,7 +17,7 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled
 from mdlimage.shapes.results.contour import Contour
 from mdlimage.shapes.results.shape_fit import ShapeFit
-from mdlimage.shapes.results.verdict import problems_of
+from mdlimage.shapes.results.verdict import curve_verdicts, problems_of
 from mdlimage.shapes.search.queue import Trace
 
 
@@ -45,7 +44,7 @@ def report(
     """
     state = settled.explanation
     unit, layout = state.data.length_unit, state.layout
-    nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
+    nesting = state.nesting
     order = nesting.largest_first
     if covariance is None:
         covariance = state.covariance if state.curves else np.diag(1 / state.parameters.diagonal_prior[0])
@@ -63,11 +62,10 @@ def report(
     table = {
         "parent": np.array([order.index(parent) if parent >= 0 else -1 for parent in nesting.parents], np.int64),
         "is_hole": np.array(nesting.holes, bool),
+        "kind": np.array(nesting.kinds, str),
         **_measured_columns(state, covariance),
         **(columns or {}),
-        "ok": np.array(
-            [all(p.curves is not None and i not in p.curves for p in found) for i in range(len(order))], bool
-        ),
+        "ok": curve_verdicts(state, found, doubts),
     }
     fit = ShapeFit(
         contours=tuple(Contour(descriptors.normalized(state.curves[i].coefficients) * unit) for i in order),

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._lazy import lazy
+from mdlimage._polygons import assembled, filled
 from mdlimage._types import Floats
 from mdlimage.shapes.arrays import frozen
-from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.uncertainty import band_round
 from mdlimage.shapes.forward.model import Preview
 from mdlimage.shapes.forward.parameters import Estimate
@@ -23,6 +23,8 @@ from mdlimage.shapes.search.queue import Trace
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from shapely.geometry.base import BaseGeometry
+
+_KINDS = {"object": "object", "hole": "hole", "dark": "dark insert", "bright": "bright insert"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +78,8 @@ class ShapeFit:
         """A table, as a dict of columns, whose row i belongs to ``contours[i]``.
 
         ``parent`` is the row of the smallest curve round this one, or −1, and ``is_hole`` whether it
-        cuts a hole in that. ``area`` (holes not subtracted), ``diameter`` (of the disc of that area),
+        cuts a hole in that. ``kind`` is "object", "hole", or "dark" or "bright" for an insert. ``ok`` is the
+        verdict on this curve alone. ``area`` (holes not subtracted), ``diameter`` (of the disc of that area),
         ``centroid_x``, ``centroid_y`` and ``contrast`` each have a standard deviation in a column
         ending in ``_std``. The contrast is the complex step in intensity from outside to inside; with
         several coils, their root sum of squares stands for the gain.
@@ -91,7 +94,7 @@ class ShapeFit:
     @lazy
     def geometry(self) -> BaseGeometry:
         """The objects, less their holes, as a shapely Polygon or MultiPolygon; empty if none was found."""
-        return Nesting.of([contour_vertices(contour) for contour in self.contours], self._relative_contrasts).solid()
+        return assembled(zip((filled(contour_vertices(c)) for c in self.contours), self.objects["is_hole"]))
 
     def band(self, level: float = 0.95) -> BaseGeometry:
         """Return the strips, as shapely geometry, that hold each point of the true boundaries with this probability."""
@@ -106,37 +109,40 @@ class ShapeFit:
     def summary(self) -> str:
         """Return the verdict, with reasons, and the table of objects as text."""
         table = self.objects
-        holes = int(table["is_hole"].sum())
+        counts = [
+            _count(count, noun)
+            for kind, noun in _KINDS.items()
+            if (count := int((table["kind"] == kind).sum())) or kind in ("object", "hole")
+        ]
         lines = [
             "ok" if self.ok else "NOT ok:",
-            *(f"  - {problem}" for problem in self.problems),
-            f"{_count(len(self.contours) - holes, 'object')} and {_count(holes, 'hole')}, "
-            f"area {_with_error(self.area, self.area_std)}",
+            *(f"  - {problem} [{problem.code}]" for problem in self.problems),
+            f"{', '.join(counts[:-1])} and {counts[-1]}, area {_with_error(self.area, self.area_std)}",
             f"interior {self.interior}, noise variance {self.noise_variance:.3g}, "
             f"description length {self.description_length:.1f} nats",
         ]
         rows: list[tuple[str, ...]] = [
-            ("curve", "kind", "inside", "area", "diameter", "centroid x", "centroid y", "|contrast|")
+            ("curve", "kind", "inside", "area", "diameter", "centroid x", "centroid y", "|contrast|", "ok")
         ]
         for i, parent in enumerate(table["parent"]):
             values = {name: table[name][i] for name in ("area", "diameter", "centroid_x", "centroid_y")}
             values["contrast"] = abs(table["contrast"][i])
             cells = [_with_error(value, table[f"{name}_std"][i]) for name, value in values.items()]
-            rows.append(
-                (str(i), "hole" if table["is_hole"][i] else "object", "-" if parent < 0 else str(parent), *cells)
-            )
+            verdict = "yes" if table["ok"][i] else "NO"
+            rows.append((str(i), _KINDS[table["kind"][i]], "-" if parent < 0 else str(parent), *cells, verdict))
         widths = [max(map(len, column)) for column in zip(*rows)]
         if self.contours:
             lines += ["  ".join(cell.rjust(width) for cell, width in zip(row, widths)) for row in rows]
         return "\n".join(lines)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the outlines and their 95% bands over the zero-filled image."""
+        """Draw the outlines, numbered as in `objects`, and their 95% bands over a plain image of the data."""
         from mdlimage.plotting.outlines import plot_fit
 
         outlines = [contour.points(1024) for contour in self.contours]
         title = f"area {self.area:.4g} ± {self.area_std:.2g}{'' if self.ok else ' (NOT ok)'}"
-        return plot_fit(outlines, self.band(), *self._preview(outlines), title, ax)
+        kinds = [_KINDS[kind] for kind in self.objects["kind"]]
+        return plot_fit(outlines, kinds, self.objects["ok"].tolist(), self.band(), *self._preview(outlines), title, ax)
 
 
 def _count(number: int, noun: str) -> str:

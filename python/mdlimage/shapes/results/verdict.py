@@ -1,8 +1,9 @@
 """The reasons not to trust a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.descriptors import perimeter
@@ -12,6 +13,7 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled
 
 MOST_DOUBT = 0.08  # of the area
+_MOST_CURVE_DOUBT = 0.2  # of the area of one curve
 _SLIVER = 0.05  # of the smaller curve
 _LEAST_CYCLES = 1.1  # of the highest frequency, across the largest object
 
@@ -20,15 +22,21 @@ def problems_of(settled: Settled, nesting: Nesting, doubts: Floats) -> Iterator[
     """Yield what is wrong with a fit. `doubts` is the area that each curve expects to have misclassified."""
     state, data = settled.explanation, settled.explanation.data
     if not settled.converged:
-        yield Problem("unsettled", "the search did not settle")
+        yield Problem("unsettled", "the search did not settle: the scene is intricate, or not made of outlines")
     if len(state.curves) >= data.max_curves:
-        yield Problem("too_many_curves", f"the limit of {data.max_curves} curves was reached")
+        yield Problem(
+            "too_many_curves", f"the limit of {data.max_curves} curves was reached: the scene may be textured"
+        )
     if colliding := _colliding(state, nesting):
-        yield Problem("collision", "some outlines run into each other", colliding)
+        yield Problem("collision", "some outlines run into each other: a wall or gap is too thin to see", colliding)
     yield from state.rendering.problems(state.noise, nesting)
     area = sum(sign * curve.area for sign, curve in zip(nesting.area_signs, state.curves))
     if area > 0 and (doubt := np.abs(nesting.area_signs) @ doubts / area) > MOST_DOUBT:
-        yield Problem("uncertain", f"the data barely fix the outlines: expect {doubt:.0%} of their area to be wrong")
+        yield Problem(
+            "uncertain",
+            f"the data barely fix the outlines, being too few or too noisy: expect {doubt:.0%} of the area to be wrong",
+            np.flatnonzero(doubts > MOST_DOUBT * np.array([curve.area for curve in state.curves])),
+        )
     elif state.curves and not data.intensity_known:
         largest = max(state.curves, key=lambda curve: curve.area)
         if (cycles := 4 * largest.area / perimeter(largest.coefficients) * data.highest) < _LEAST_CYCLES:
@@ -36,6 +44,14 @@ def problems_of(settled: Settled, nesting: Nesting, doubts: Floats) -> Iterator[
                 "unresolved",
                 f"the largest object is only {cycles:.1f} cycles thick, too few to tell its shape from its contrast",
             )
+
+
+def curve_verdicts(state: Explanation, problems: Sequence[Problem], doubts: Floats) -> NDArray[np.bool_]:
+    """Return whether each curve is named by no problem, and is fixed by the data. A speck may fail in a good fit."""
+    verdicts = doubts <= _MOST_CURVE_DOUBT * np.array([curve.area for curve in state.curves])
+    for problem in problems:
+        verdicts[slice(None) if problem.curves is None else list(problem.curves)] = False
+    return np.asarray(verdicts)
 
 
 def _colliding(state: Explanation, nesting: Nesting) -> set[int]:

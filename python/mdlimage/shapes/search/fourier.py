@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.rings import extent_of
 from mdlimage.shapes.forward.fourier.imaging import Imager
 from mdlimage.shapes.forward.fourier.interiors import FlatInterior
@@ -19,7 +20,7 @@ from mdlimage.shapes.forward.fourier.smooth_interior import SmoothInterior
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled, begin, grown_stiffly, settle
 from mdlimage.shapes.search.births import missing_discs
-from mdlimage.shapes.search.moves import moves
+from mdlimage.shapes.search.moves import contrasts, moves
 from mdlimage.shapes.search.queue import Search
 from mdlimage.shapes.starts.fourier import Sketcher, canvas_for, first_sketch, magnitude_sketch, needs_phase
 from mdlimage.shapes.starts.sketch import Sketch, curves_from, layered_curves, layers, seeded_holes
@@ -71,10 +72,10 @@ def _leaves_much(settled: Settled) -> bool:
 
 @dataclass(frozen=True)
 class FourierSearch:
-    """What stays fixed during one fit. `start` holds the caller's rings, if any."""
+    """What stays fixed during one fit. `start` holds the caller's curves, if any."""
 
     data: FourierModel
-    start: list[Floats] | None
+    start: list[Curve] | None
     fixed_topology: bool
     advance: Callable[[], object]
 
@@ -105,12 +106,12 @@ class FourierSearch:
 
     def _first_fit(self) -> tuple[Settled, list[Floats]]:
         """Fit the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
-        rings, band = first_sketch(self.data) if self.start is None else self.start, self.data
+        rings, band = first_sketch(self.data) if self.start is None else [c.vertices for c in self.start], self.data
         if len(band) > 1.5 * _FEW_SAMPLES:
             band = band.lowest(
                 int(np.clip(len(band.below(LAYOUT_CYCLES / extent_of(rings))), _FEW_SAMPLES, _MANY_SAMPLES))
             )
-        best = self._settle(begin(band, curves_from(rings, MAX_CURVES), FlatInterior.of(band)))
+        best = self._settle(begin(band, self.start or curves_from(rings, MAX_CURVES), FlatInterior.of(band)))
         if self.start is None and not self.data.intensity_known and self.data.radii[0] > 0.75:
             for turn in (1j, -1, -1j):  # without a sample near k = 0, nothing shows the gain's phase directly
                 others = first_sketch(self.data, turn)
@@ -198,7 +199,7 @@ class FourierSearch:
     def _with_smooth_interior(self, best: Settled) -> Settled:
         band, imager = _band(best), Imager(self.data, canvas_for(self.data, []))
         sketch, images = magnitude_sketch(imager)
-        starts = [curves_from(sketch.rings(0.45) if self.start is None else self.start, MAX_CURVES)]
+        starts = [curves_from(sketch.rings(0.45), MAX_CURVES) if self.start is None else self.start]
         if _leaves_much(best) and any(curve.own_contrast for curve in best.explanation.curves):
             starts.append(list(best.explanation.curves))
         for curves in filter(None, starts):
@@ -207,4 +208,4 @@ class FourierSearch:
         return best
 
     def _with_moves(self, best: Settled) -> Settled:
-        return best if self.fixed_topology else Search(advance=self.advance).improve(best, [moves])
+        return Search(self.fixed_topology, self.advance).improve(best, [contrasts if self.fixed_topology else moves])

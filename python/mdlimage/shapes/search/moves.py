@@ -14,7 +14,6 @@ from mdlimage._polygons import filled, ring_area, rings_of
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.curve import Curve
-from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.uncertainty import boundary_deviation, expected_misclassified_area
 from mdlimage.shapes.posterior.explanation import NATS_PER_CONTRAST, NATS_PER_CURVE, Explanation
 from mdlimage.shapes.search.births import Disc, birth_margin, missing_discs, newborn_curves
@@ -96,7 +95,7 @@ def merges(state: Explanation) -> Iterator[Proposal]:
 
     if len(state.curves) < 2:
         return
-    nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
+    nesting = state.nesting
     for first, second in combinations(nesting.largest_first, 2):
         a, b, large, small = state.curves[first], state.curves[second], *(nesting.polygons[i] for i in (first, second))
         gap = shapely.distance(large.boundary, small.boundary)
