@@ -11,7 +11,6 @@ _EXTRA_OF = {
     "mrcfile": "microscopy",
     "netCDF4": "geo",
     "nibabel": "microscopy",
-    "pymatreader": "mri",
     "pyproj": "geo",
     "rasterio": "geo",
     "rioxarray": "geo",

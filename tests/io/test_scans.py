@@ -3,7 +3,9 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
+import h5py
 import ismrmrd
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import scipy.io
 from ismrmrd import xsd
 
 from mdlimage.io import read_scan
+from mdlimage.io.matlab import load_mat
 from mdlimage.io.scans.bart import read_cfl
 from yardstick import shapes
 
@@ -40,11 +43,24 @@ def run(program, *arguments):
     subprocess.run([program, *map(str, arguments)], check=True, capture_output=True, env=plain, timeout=60)
 
 
-@pytest.fixture(params=[".npz", ".mat"])
+def save_as_matlab_73(path, arrays):
+    """HDF5 behind MATLAB's 512 bytes, with the axes in reverse and complex numbers as pairs."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, array in arrays.items():
+            array = np.ascontiguousarray(np.atleast_2d(array).T)
+            file[name] = array.view([("real", "f8"), ("imag", "f8")]) if np.iscomplexobj(array) else array
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+@pytest.fixture(params=[".npz", ".mat", "_v73.mat"])
 def save(request, tmp_path):
     def save(name="scan", **arrays):
         path = tmp_path / f"{name}{request.param}"
-        np.savez(path, **arrays) if request.param == ".npz" else scipy.io.savemat(path, arrays)
+        if request.param == ".npz":
+            np.savez(path, **arrays, notes={"TE": 5})
+        else:
+            (scipy.io.savemat if request.param == ".mat" else save_as_matlab_73)(path, arrays)
         return path
 
     return save
@@ -73,6 +89,19 @@ def test_an_extra_axis_must_be_named(save):
         assert_exact(frame, gain)
 
 
+def test_an_axis_is_counted_past_one_of_size_1_and_may_be_a_double(save):
+    path = save(uv=UV, samples=exact(UV)[..., None, None] * GAINS, coil_axis=3.0)
+    assert_exact(read_scan(path).frames[0], GAINS)
+
+
+def test_matlab_73_agrees_with_the_older_version_on_files_that_matlab_wrote():
+    folder = Path(scipy.io.matlab.__file__).parent / "tests" / "data"
+    if not folder.is_dir():
+        pytest.skip("SciPy came without its test data")
+    new, old = (load_mat(folder / f"test{name}_7.4_GLNX86.mat") for name in ("hdf5", "double"))
+    np.testing.assert_array_equal(new["testdouble"], old["testdouble"])
+
+
 def test_frames_with_their_own_frequencies_and_coils(save):
     frames = read_scan(save(uv=UV, samples=np.multiply.outer(GAINS, exact(UV))), coil_axis=0, frame_axis=1).frames
     assert len(frames) == 6
@@ -96,8 +125,9 @@ def test_unknown_arrays_are_listed(save):
 def test_a_cut_off_file_is_named(save):
     path = save(uv=UV, samples=exact(UV))
     path.write_bytes(path.read_bytes()[:400])
-    with pytest.raises(ValueError, match=f"{path.name}: cannot be read"):
+    with pytest.raises(ValueError, match=f"{path.name}: cannot be read") as caught:
         read_scan(path)
+    assert "pickle" not in str(caught.value)
 
 
 @pytest.mark.parametrize("shape", [(16, 12), (15, 9)])
@@ -131,7 +161,7 @@ def test_bart_coils_frames_and_unsampled_lines(tmp_path):
 
 
 def test_bart_mistakes(tmp_path):
-    path = write_cfl(tmp_path / "kspace", np.ones((1, 8, 3)))
+    path = write_cfl(tmp_path / "kspace", np.ones((1, 8, 3)) / np.c_[[9, 5, 3, 1, 1, 3, 5, 9]])
     with pytest.raises(ValueError, match="give its trajectory"):
         read_scan(path)
     with pytest.raises(ValueError, match="does not fit"):
@@ -141,18 +171,31 @@ def test_bart_mistakes(tmp_path):
         read_cfl(path)
 
 
-def write_mrd(path, kind, readouts):
+@pytest.mark.parametrize("shape", [(1, 16, 12, 3), (16, 1, 12, 3)])
+def test_bart_planes_in_other_dimensions(tmp_path, shape):
+    uv = np.stack(np.meshgrid(np.arange(16) - 8, np.arange(12) - 6, indexing="ij"), -1) / 50
+    (frame,) = read_scan(write_cfl(tmp_path / "k", (exact(uv)[..., None] * GAINS).reshape(shape)), fov=50).frames
+    assert_exact(frame, GAINS)
+
+
+@pytest.mark.parametrize("name", ["star_radial", "tubes_radial"])
+def test_measured_spokes_are_not_taken_for_a_plane(data_dir, name):
+    with pytest.raises(ValueError, match="give its trajectory"):
+        read_scan(data_dir / "bart" / name)
+
+
+def write_mrd(path, kind, readouts, group="dataset", partitions=1, **more):
     space = xsd.encodingSpaceType(
-        matrixSize=xsd.matrixSizeType(x=16, y=8, z=1), fieldOfView_mm=xsd.fieldOfViewMm(x=200, y=100, z=5)
+        matrixSize=xsd.matrixSizeType(x=64, y=32, z=partitions), fieldOfView_mm=xsd.fieldOfViewMm(x=200, y=100, z=5)
     )
     limits = xsd.encodingLimitsType(kspace_encoding_step_1=xsd.limitType(minimum=0, maximum=6, center=3))
     encoding = xsd.encodingType(
-        encodedSpace=space, reconSpace=space, encodingLimits=limits, trajectory=xsd.trajectoryType(kind)
+        encodedSpace=space, reconSpace=space, encodingLimits=limits, trajectory=xsd.trajectoryType(kind), **more
     )
     conditions = xsd.experimentalConditionsType(H1resonanceFrequency_Hz=63_500_000)
-    with ismrmrd.File(str(path), "w") as file:
-        file["dataset"].header = xsd.ismrmrdHeader(experimentalConditions=conditions, encoding=[encoding])
-        file["dataset"].acquisitions = readouts
+    with ismrmrd.File(str(path), "a") as file:
+        file[group].header = xsd.ismrmrdHeader(experimentalConditions=conditions, encoding=[encoding])
+        file[group].acquisitions = readouts
     return path
 
 
@@ -176,7 +219,7 @@ def test_mrd_cartesian_slices_without_noise_scans_and_discarded_samples(tmp_path
 
 @pytest.mark.parametrize(
     ("unit", "scale"),
-    [("cycles/fov", (200, 100)), ("cycles/pixel", 12.5), ("radians/pixel", 25 * np.pi), ("cycles/m", 1000)],
+    [("cycles/fov", (200, 100)), ("cycles/pixel", 3.125), ("radians/pixel", 6.25 * np.pi), ("cycles/m", 1000)],
 )
 def test_mrd_trajectory_needs_its_unit(tmp_path, unit, scale):
     path = write_mrd(tmp_path / "scan.mrd", "radial", [readout_at(uv, np.float32(uv * scale)) for uv in UV])
@@ -186,8 +229,6 @@ def test_mrd_trajectory_needs_its_unit(tmp_path, unit, scale):
 
 
 def test_mrd_agrees_with_the_phantom_that_its_own_generator_stores(tmp_path):
-    import h5py
-
     path = tmp_path / "phantom.h5"
     run("ismrmrd_generate_cartesian_shepp_logan", "-m", 32, "-c", 2, "-n", 0, "-C", "-o", path)
     (frame,) = read_scan(path).frames
@@ -197,3 +238,87 @@ def test_mrd_agrees_with_the_phantom_that_its_own_generator_stores(tmp_path):
     u, v = frame.uv.T
     direct = np.einsum("ny,yx,nx->n", np.exp(-2j * np.pi * np.outer(v, y)), image, np.exp(-2j * np.pi * np.outer(u, x)))
     np.testing.assert_allclose(frame.samples[1], direct / np.sqrt(image.size), atol=1e-4)
+
+
+def echo_train(is_reversed, first=-32, mislabel=0, gain=1):
+    """Lines -3 to 28, from k = `first` to 31. `mislabel` is added to the center_sample of reversed readouts."""
+    readouts = []
+    for line in range(32):
+        steps = np.arange(first, 32)[:: -1 if is_reversed(line) else 1]
+        center = int(np.flatnonzero(steps == 0)[0]) + mislabel * is_reversed(line)
+        uv = np.c_[steps / 200, np.full(len(steps), (line - 3) / 100)]
+        readouts.append(readout_at(uv, gain=gain, center_sample=center))
+        readouts[-1].idx.kspace_encode_step_1 = line
+        if is_reversed(line):
+            readouts[-1].set_flag(ismrmrd.ACQ_IS_REVERSE)
+    return readouts
+
+
+def test_mrd_center_sample_is_a_stored_index_in_a_reversed_echo(tmp_path):
+    path = write_mrd(tmp_path / "scan.h5", "cartesian", echo_train(lambda line: True, first=-16))
+    assert_exact(read_scan(path).frames[0], GAINS)
+
+
+@pytest.mark.parametrize(("first", "mislabel"), [(-32, 0), (-32, 1), (-16, 0), (-16, 1), (-16, -15)])
+def test_mrd_finds_a_shift_between_the_two_directions(tmp_path, first, mislabel):
+    scan = read_scan(write_mrd(tmp_path / "scan.h5", "epi", echo_train(lambda line: line % 2, first, mislabel)))
+    assert_exact(scan.frames[0], GAINS)
+    assert "as the data show" in scan.convention
+
+
+def test_mrd_doubts_a_shift_that_noise_hides(tmp_path):
+    readouts, rng = echo_train(lambda line: line % 2, gain=0), np.random.default_rng(0)
+    for readout in readouts:
+        readout.data[:] = rng.normal(size=(3, 64, 2)) @ [1, 1j]
+    assert "at center_sample (which is in doubt" in read_scan(write_mrd(tmp_path / "a.h5", "epi", readouts)).convention
+
+
+@pytest.mark.parametrize("delay", [30, 100])
+def test_mrd_refuses_samples_on_the_ramps(tmp_path, delay):
+    times = [xsd.userParameterLongType(name=n, value=v) for n, v in (("rampUpTime", 100), ("acqDelayTime", delay))]
+    description = xsd.trajectoryDescriptionType(identifier="ConventionalEPI", userParameterLong=times)
+    path = write_mrd(tmp_path / "a.h5", "epi", echo_train(lambda line: line % 2), trajectoryDescription=description)
+    if delay < 100:
+        with pytest.raises(ValueError, match="ramp-sampled EPI"):
+            read_scan(path)
+    else:
+        assert_exact(read_scan(path).frames[0], GAINS)
+
+
+def test_mrd_reads_one_partition_and_refuses_kz(tmp_path):
+    readouts = echo_train(lambda line: False)
+    assert_exact(read_scan(write_mrd(tmp_path / "a.h5", "cartesian", readouts, partitions=2)).frames[0], GAINS)
+    readouts[5].idx.kspace_encode_step_2 = 1
+    with pytest.raises(ValueError, match="non-zero kz"):
+        read_scan(write_mrd(tmp_path / "b.h5", "cartesian", readouts, partitions=2))
+
+
+@pytest.mark.parametrize(("third", "is_kz"), [(0, False), (np.arange(5), False), (0.02, True), (np.r_[-2:3], True)])
+def test_mrd_tells_kz_from_density_weights(tmp_path, third, is_kz):
+    readouts = [readout_at(uv, np.float32(np.c_[uv, third + np.zeros(5)])) for uv in UV]
+    path = write_mrd(tmp_path / "a.h5", "spiral", readouts)
+    if is_kz:
+        with pytest.raises(ValueError, match="non-zero kz"):
+            read_scan(path, trajectory_unit="cycles/mm")
+    else:
+        assert_exact(read_scan(path, trajectory_unit="cycles/mm").frames[0], GAINS)
+
+
+def test_mrd_groups_are_listed_and_picked(tmp_path):
+    for name, gain in (("first", 1), ("second", 2)):
+        path = write_mrd(tmp_path / "a.h5", "cartesian", echo_train(lambda line: False, gain=gain), name)
+    with pytest.raises(ValueError, match="first, second: pick one with `group`"):
+        read_scan(path)
+    assert_exact(read_scan(path, group="second").frames[0], 2 * GAINS)
+
+
+@pytest.mark.parametrize("gains", [GAINS, 1])
+def test_fastmri_slices_without_their_padding(tmp_path, gains):
+    uv = np.stack(np.meshgrid(np.arange(-32, 32) / 200, np.arange(-15, 16) / 100, indexing="ij"), -1)
+    kspace = np.multiply.outer([1, 3], np.multiply.outer(gains, exact(uv))).astype(np.complex64)
+    kspace[..., :4] = 0
+    with h5py.File(write_mrd(tmp_path / "raw.h5", "cartesian", [])) as raw, h5py.File(tmp_path / "a.h5", "w") as file:
+        file["kspace"], file["ismrmrd_header"] = kspace, raw["dataset/xml"][0]
+    scan = read_scan(tmp_path / "a.h5")
+    assert ([len(frame.uv) for frame in scan.frames], scan.unit) == ([64 * 27] * 2, "mm")
+    assert_exact(scan.frames[1], 3 * gains)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdlimage.io import read_scan, write_table
+from mdlimage.io import read_outline, read_scan, write_table
 
 CLEAN = "u,v,real,imag\n0.01,-0.02,1234.5,-1e-3\n0,0.125,-2.125,4\n"
 
@@ -77,3 +77,23 @@ def test_any_numbers_come_back_exactly(tmp_path_factory, rows):
     write_table(path, dict(zip(("u", "v", "real", "imag"), values.T)))
     (frame,) = read_scan(path).frames
     np.testing.assert_array_equal(np.c_[frame.uv, frame.samples.real, frame.samples.imag], values)
+
+
+def write_frame_with_a_hole(path, head, yes, no):
+    squares = (0, no, 0, 10), (1, yes, 3, 7)
+    rows = [f"{c};{flag};{x};{y}" for c, flag, a, b in squares for x, y in ((a, a), (b, a), (b, b), (a, b))]
+    path.write_text("\n".join([f"curve;{head};x;y", *rows]))
+    return path
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("is_hole", "1.0", "0.0"), ("is_hole", "1,00", ""), ("is_hole", "WAHR", "FALSCH"), ("Is Hole", "yes", "No")],
+)
+def test_holes_as_a_spreadsheet_saves_them(tmp_path, words):
+    assert read_outline(write_frame_with_a_hole(tmp_path / "a.csv", *words)).area == 84
+
+
+def test_an_unknown_word_for_a_hole_is_named(tmp_path):
+    with pytest.raises(ValueError, match="line 6: is_hole is 'PRAWDA'"):
+        read_outline(write_frame_with_a_hole(tmp_path / "a.csv", "is_hole", "PRAWDA", "0"))

@@ -29,7 +29,7 @@ _SUFFIXES = {
     "summary": (".json",),
     "plot": common.FIGURE_SUFFIXES,
 }
-_READ_OPTIONS = ("trajectory", "trajectory_unit", "fov", "coil_axis", "frame_axis", "spacing", "center")
+_READ_OPTIONS = ("trajectory", "trajectory_unit", "group", "fov", "coil_axis", "frame_axis", "spacing", "center")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
     add("--trajectory", metavar="FILE", help="the frequencies, if IN lacks them: .cfl, .npy, .npz or .mat")
     add("--trajectory-unit", choices=TRAJECTORY_UNITS, metavar="UNIT", help=f"ISMRMRD: {', '.join(TRAJECTORY_UNITS)}")
+    add("--group", metavar="NAME", help="ISMRMRD: the group to read, if there are several")
     add("--fov", type=float, metavar="SIDE", help="side of the scene; for BART, this sets the unit of length")
     add("--coil-axis", type=int, metavar="N", help=".npz and .mat: the axis of the coils")
     add("--frame-axis", type=int, metavar="N", help=".npz and .mat: the axis of the slices or frames")

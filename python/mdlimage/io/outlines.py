@@ -76,7 +76,8 @@ def read_outline(path: PathLike) -> shapely.Geometry:
         raise ValueError(f"{path}: an outline must be of one frame, got {len(frames)}")
     vertices = table.numbers("x", "y")
     curve = np.array(table.columns.get("curve", [""] * len(vertices)))
-    is_hole = np.array([text.lower() in ("true", "1") for text in table.columns.get("is_hole", [""] * len(vertices))])
+    column = next((name for name in ("is_hole", "ishole", "hole") if name in table.columns), None)
+    is_hole = table.flags(column) if column else np.zeros(len(vertices), bool)
     with reading(path, "an outline"):
-        curves = [(shapely.Polygon(vertices[curve == name]), is_hole[curve == name][0]) for name in np.unique(curve)]
+        curves = [(shapely.Polygon(vertices[curve == name]), is_hole[curve == name].any()) for name in np.unique(curve)]
         return assembled(curves)

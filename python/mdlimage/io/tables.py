@@ -17,6 +17,10 @@ from mdlimage.io.paths import PathLike, reading, staged
 _DELIMITERS = ",;\t| "
 _HEADER_LINES = 200
 _READS_BOTH_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_FLAGS = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), True),
+    **dict.fromkeys(("", "0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False),
+}
 _NUMBER_WITH_MARK = {
     mark: re.compile(rf"[+-]?([1-9]\d{{0,2}}([{group} '’]\d{{3}})+|\d*)(\{mark}\d*)?([eE][+-]?\d+)?")
     for mark, group in (".,", ",.")
@@ -48,6 +52,16 @@ class TextTable:
                 raise ValueError(f"{self.path}, line {line}: {name} is {what}")
             values.append(value)
         return np.reshape(values, (-1, len(names)))
+
+    def flags(self, name: str) -> NDArray[np.bool_]:
+        """Return a column of true and false, as spreadsheets spell them. An empty cell is false."""
+        values = []
+        for line, text in zip(self.lines, self.columns[name]):
+            word = re.sub(r"[.,]0*$", "", text.casefold()) if text[:1].isdigit() else text.casefold()
+            if word not in _FLAGS:
+                raise ValueError(f"{self.path}, line {line}: {name} is {text!r}, not true, false, 1 or 0")
+            values.append(_FLAGS[word])
+        return np.array(values)
 
     def _decimal_mark(self, cells: list[tuple[int, str, str]]) -> str:
         doubtful = None
@@ -91,7 +105,7 @@ def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str,
         for delimiter in _DELIMITERS:
             # numpy.savetxt starts its header with "#".
             cells = next(csv.reader([line.removeprefix("#")], delimiter=delimiter, skipinitialspace=True), [])
-            names = [cell.strip().casefold() for cell in cells]
+            names = [re.sub(r"[\s_-]+", "_", cell.strip().casefold()) for cell in cells]
             if set(required) <= set(names):
                 return number, delimiter, names
             closest = max(closest, set(required) & set(names), key=len)

@@ -1,34 +1,28 @@
 """Named arrays in .npz and .mat files: Fourier samples or a sinogram."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._checks import check_integer, check_positive
+from mdlimage._checks import as_array, check_integer, check_positive
+from mdlimage.io.matlab import load_mat
+from mdlimage.io.numpy_files import load_npz, map_npy
 from mdlimage.io.paths import PathLike, reading, suffix_of
 from mdlimage.io.scans.scan import SIGN, Frame, Scan, make_frame
 from mdlimage.shapes.sampling import sinogram_to_fourier
 
 Arrays = dict[str, NDArray[Any]]
 
+_LOADERS = {".npz": load_npz, ".mat": load_mat}
+
 
 def load_arrays(path: PathLike) -> Arrays:
     """Return a file's arrays under lower-case names. A .npy file's one array is called uv."""
     suffix = suffix_of(path, (".npz", ".mat", ".npy"))
-    file: Any
-    with Path(path).open("rb") as file, reading(path, f"a {suffix} file"):
-        if suffix == ".mat":
-            from scipy.io import loadmat, matlab
-
-            if matlab.matfile_version(file)[0] > 1:
-                raise ValueError("it is in MATLAB's version 7.3; save it with -v7")
-            # MATLAB has neither scalars nor vectors, only matrices.
-            content: Any = loadmat(file, squeeze_me=True)
-        else:
-            content = np.load(file) if suffix == ".npz" else {"uv": np.load(file)}
-        return {name.lower(): np.asarray(content[name]) for name in content if not name.startswith("__")}
+    with reading(path, f"a {suffix} file"):
+        content = {"uv": np.array(map_npy(path))} if suffix == ".npy" else _LOADERS[suffix](path)
+    return {name.lower(): array for name, array in content.items()}
 
 
 def scan_from_arrays(path: PathLike, arrays: Arrays, files: tuple[str, ...]) -> Scan:
@@ -52,11 +46,15 @@ def _scalar(arrays: Arrays, name: str, default: Any = None) -> Any:
         return default
     if arrays[name].size != 1:
         raise ValueError(f"{name} must be one number, got shape {arrays[name].shape}")
-    return arrays[name].item()
+    value = arrays[name].item()
+    # Every number that is typed in MATLAB is a double.
+    return int(value) if name.endswith("_axis") and isinstance(value, float) and value.is_integer() else value
 
 
 def _sample_frames(arrays: Arrays) -> tuple[Frame, ...]:
     uv, samples = arrays["uv"], arrays["samples"]
+    as_array("uv", uv, "iuf", "real numbers")
+    as_array("samples", samples, "iufc", "numbers")
     if uv.ndim < 2 or uv.shape[-1] != 2:
         raise ValueError(f"uv must be (..., 2), got shape {uv.shape} with samples of shape {samples.shape}")
     axes = {
@@ -86,7 +84,7 @@ def _sample_frames(arrays: Arrays) -> tuple[Frame, ...]:
     uv = np.broadcast_to(uv.reshape(-1, stack.shape[2], 2), (count, stack.shape[2], 2))
     variances: Any = [None] * count
     if (variance := arrays.get("noise_variance")) is not None:
-        if variance.size != 1 and variance.shape not in (samples.shape, tuple(layout)):
+        if variance.size != 1 and variance.shape != samples.shape and sizes(variance.shape) != sizes(tuple(layout)):
             raise ValueError(f"noise_variance must be one number or one per sample, got shape {variance.shape}")
         variance = arranged(variance).reshape(stack.shape) if variance.shape == samples.shape else variance.ravel()
         variances = np.broadcast_to(variance, stack.shape)
@@ -95,6 +93,7 @@ def _sample_frames(arrays: Arrays) -> tuple[Frame, ...]:
 
 def _sinogram_scan(arrays: Arrays, fov: float | None, files: tuple[str, ...]) -> Scan:
     sinogram, frame_axis = arrays["sinogram"], _scalar(arrays, "frame_axis")
+    sinogram = sinogram.squeeze() if frame_axis is None and sinogram.ndim > 2 else sinogram
     if sinogram.ndim != (2 if frame_axis is None else 3):
         raise ValueError(f"sinogram must be (views, cells), with one more axis for frame_axis, got {sinogram.shape}")
     stack = sinogram[None] if frame_axis is None else np.moveaxis(sinogram, frame_axis, 0)

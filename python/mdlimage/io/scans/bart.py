@@ -39,7 +39,8 @@ def read_bart(path: PathLike, trajectory: PathLike | None, fov: float | None) ->
     """Read k-space, Cartesian or on a trajectory. `fov` turns BART's cycles per field of view into a unit."""
     kspace = read_cfl(path)
     if trajectory is None:
-        uv, layout = _cartesian(path, kspace), "Cartesian, k = 0 at index N // 2, x along dimension 0"
+        kspace, along_x = _as_plane(path, kspace)
+        uv, layout = _cartesian(kspace), f"Cartesian, k = 0 at index N // 2, x along dimension {along_x}"
     else:
         uv, layout = _on_trajectory(path, kspace, trajectory), "x along the trajectory's first coordinate"
     frame_shape = kspace.shape[_FIRST_FRAME_DIMENSION:]
@@ -56,11 +57,24 @@ def read_bart(path: PathLike, trajectory: PathLike | None, fov: float | None) ->
     return Scan(tuple(frames), unit, f"BART, {layout}, k in cycles per field of view, {SIGN}", fov or 1.0, files)
 
 
-def _cartesian(path: PathLike, kspace: NDArray[Any]) -> NDArray[Any]:
-    if kspace.shape[0] == 1:
+def _as_plane(path: PathLike, kspace: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    """The data with their plane in dimensions 0 and 1, and the dimension that its first axis had."""
+    axes = [axis for axis in range(3) if kspace.shape[axis] > 1]
+    if axes[:1] == [1] and (len(axes) == 1 or _lines_share_their_peak(kspace)):
         raise ValueError(f"{path}: dimension 0 has size 1, as in non-Cartesian data: give its trajectory")
-    if kspace.shape[1] == 1 or kspace.shape[2] > 1:
-        raise ValueError(f"{path}: Cartesian data must be a plane in dimensions 0 and 1, got {kspace.shape[:3]}")
+    if len(axes) != 2:
+        raise ValueError(f"{path}: Cartesian data must be a plane in dimensions 0 to 2, got {kspace.shape[:3]}")
+    return np.moveaxis(kspace, axes, (0, 1)), axes[0]
+
+
+def _lines_share_their_peak(kspace: NDArray[Any]) -> bool:
+    """A slice across the readout has the shape of spokes or spirals, but only those all pass through k = 0."""
+    size = np.abs(kspace[0]).reshape(*kspace.shape[1:3], -1).max(axis=-1)
+    by_sample, by_line = (peaks[peaks > 0] for peaks in (size.max(axis=1), size.max(axis=0)))
+    return bool(size.any() and np.median(by_sample) < np.median(by_line) and np.median(by_line) > size.max() / 2)
+
+
+def _cartesian(kspace: NDArray[Any]) -> NDArray[Any]:
     rows, columns = kspace.shape[1], kspace.shape[0]
     uv = fft_uv((rows, columns), spacing=(1 / rows, 1 / columns), shifted=True).T
     return uv.reshape(uv.shape + (1,) * (_DIMENSIONS - 3))
@@ -75,5 +89,5 @@ def _on_trajectory(path: PathLike, kspace: NDArray[Any], trajectory: PathLike) -
             f"(1, samples, lines, coils) and their frames, got {points.shape[:3]} and {kspace.shape[:4]}"
         )
     if np.abs(points[2]).max() > 1e-4 * np.abs(points).max():
-        raise ValueError(f"{trajectory}: the trajectory must lie in a plane, but its third coordinate is not zero")
+        raise ValueError(f"{trajectory}: the trajectory must lie in a plane, but it has a non-zero kz")
     return points[:2]
