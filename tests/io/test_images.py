@@ -1,12 +1,17 @@
 import pickle
 
+import imagecodecs
 import numpy as np
 import pytest
 import rasterio
+from matplotlib import colormaps
 from numpy.testing import assert_array_equal
+from PIL import Image
 from rasterio import Affine
 from rasterio.enums import ColorInterp
+from rasterio.env import get_gdal_config
 
+import mdlimage as mi
 from mdlimage.io import open_image
 from yardstick import real
 
@@ -106,3 +111,59 @@ def test_measured_mstar_and_envi_match_the_yardstick_readers(data_dir):
     assert_array_equal(open_image(chip)[:][..., 0], real.mstar(chip)[0])
     scene = open_image(*sorted((data_dir / "flevoland").glob("T??.bin")))
     assert_array_equal(scene[121:702, 308:913], real.flevoland()[0])
+
+
+@pytest.mark.parametrize("name", ["geo.tif", "plain.tif", "a.png"])
+@pytest.mark.parametrize("is_mask", [False, True])
+def test_a_fourth_byte_is_a_mask_only_if_it_looks_like_one(write_raster, tmp_path, name, is_mask):
+    values = np.random.default_rng(0).integers(1, 255, (20, 30, 4), np.uint8)
+    if is_mask:
+        values[:, 2:, 3] = 255
+    values[:12] = 0  # a blank border, which is no evidence
+    path = tmp_path / name
+    write_raster(name, np.moveaxis(values, -1, 0)) if name == "geo.tif" else Image.fromarray(values).save(path)
+    expected = np.where(values[..., 3:], values[..., :3], NAN) if is_mask else values
+    assert_array_equal(open_image(path)[:], expected)
+    for alpha in (4, "alpha"):
+        assert_array_equal(open_image(path, bands=[1, alpha])[:], values[..., [0, 3]])
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.gif", "geo.tif"])
+@pytest.mark.parametrize("table", ["jet", "viridis", "gray_r", "nipy_spectral", "tab20", "shuffled"])
+def test_a_ramp_shows_counts_and_another_palette_is_colours(write_raster, tmp_path, name, table):
+    colors = colormaps["jet" if table == "shuffled" else table]
+    colors = colors(np.arange(256) % colors.N, bytes=True)[:, :3]
+    colors = np.random.default_rng(0).permutation(colors) if table == "shuffled" else colors
+    counts, path = np.arange(256, dtype=np.uint8).reshape(16, 16), tmp_path / name
+    if name == "geo.tif":
+        with rasterio.open(write_raster(name, counts), "r+") as dataset:
+            dataset.write_colormap(1, dict(enumerate(map(tuple, colors))))
+    else:
+        picture = Image.fromarray(counts)
+        picture.putpalette(colors.tobytes())
+        picture.save(path)
+    assert_array_equal(open_image(path)[:], colors[counts] if table in ("tab20", "shuffled") else counts[..., None])
+    assert_array_equal(open_image(path, palette="colors")[:], colors[counts])
+    assert_array_equal(open_image(path, palette="values")[:][..., 0], counts)
+
+
+def test_a_png_keeps_16_bit_colours(tmp_path):
+    values = np.random.default_rng(0).integers(0, 2**16, (5, 6, 3), np.uint16)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(values))
+    assert_array_equal(open_image(tmp_path / "a.png")[:], values)
+
+
+@pytest.mark.parametrize("content", [b"not an array", pickle.dumps([1]), np.array([[None, 1]])])
+def test_no_message_advises_loading_pickles(tmp_path, content):
+    path = tmp_path / "a.npy"
+    path.write_bytes(content) if isinstance(content, bytes) else np.save(path, content)
+    with pytest.raises(ValueError, match="a.npy: cannot be read .*(header|Python objects)") as caught:
+        open_image(path)
+    assert "pickle" not in str(caught.value).replace(str(tmp_path), "")
+
+
+def test_a_tiled_run_leaves_gdals_cache_as_it_was(write_raster):
+    path = write_raster("a.tif", np.random.default_rng(0).normal(size=(128, 128)), tiled=True)
+    before = get_gdal_config("GDAL_CACHEMAX")
+    assert mi.segment(path, tile=32, threads=4).n_regions == 1
+    assert get_gdal_config("GDAL_CACHEMAX") == before

@@ -25,10 +25,6 @@ _LONGEST_EDGE = 16  # pixels; a longer one would not follow a curved georeferenc
 
 def polygon_frames(labels: Any, grid: Grid, table: Columns, simplify: float = 0) -> Iterator[Any]:
     """Yield GeoDataFrames of the regions as they are finished, indexed by their rows of `table`."""
-    if check_finite("simplify", simplify) < 0:
-        raise ValueError(f"simplify must be at least 0, got {simplify}")
-    if grid.is_volume:
-        raise ValueError(f"polygons need a flat image, got a volume of shape {grid.shape}")
     for numbers, polygons in polygon_batches(labels, len(table["label"]), grid, simplify):
         rows = {name: column[numbers - 1] for name, column in table.items()}
         yield GeoDataFrame(rows, geometry=polygons, crs=grid.world_crs, index=numbers - 1)
@@ -36,6 +32,10 @@ def polygon_frames(labels: Any, grid: Grid, table: Columns, simplify: float = 0)
 
 def polygon_batches(labels: Any, count: int, grid: Grid, simplify: float = 0) -> Iterator[Batch]:
     """Yield each label from 1 to `count` once, in the grid's world coordinates. `simplify` is in pixels."""
+    if check_finite("simplify", simplify) < 0:
+        raise ValueError(f"simplify must be at least 0, got {simplify}")
+    if grid.is_volume:
+        raise ValueError(f"polygons need a flat image, got a volume of shape {grid.shape}")
     last_strip = np.zeros(count + 1, np.intp)
     for index, (_, strip) in enumerate(_thin_strips(labels)):
         last_strip[runs(strip).labels] = index

@@ -112,7 +112,11 @@ def reading(path: PathLike, kind: str) -> Iterator[None]:
             words = "it is cut off or damaged"
         elif isinstance(cause, KeyError):
             words = f"it is damaged, or lacks {words}"
-        raise ValueError(f"{path}: cannot be read as {kind}: {words}") from error
+        refusal = ValueError(f"{path}: cannot be read as {kind}: {words}")
+        try:
+            raise refusal from None
+        finally:
+            refusal.__context__ = None  # a cluster sends the whole chain back, and GDAL's errors do not survive that
 
 
 @contextmanager
@@ -136,7 +140,7 @@ def staged(path: PathLike) -> Iterator[Path]:
         try:
             yield scratch
         except OSError as error:
-            if error.filename == str(scratch) or (scratch.exists() and error.errno and not error.filename):
+            if error.filename == str(scratch) or (error.errno and not error.filename and any(scratch.parent.iterdir())):
                 error.filename = os.fspath(path)
             raise
         stale = {*_stale_side_files(Path(path)), *_stale_side_files(target)}

@@ -4,11 +4,12 @@ import io
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mdlimage._extras import require
 from mdlimage.io.geopackage import layers_of
@@ -17,6 +18,8 @@ from mdlimage.segmentation.results import Regions
 
 POLYGON_SUFFIXES = (".gpkg", ".geojson", ".json")
 _LAYER = "regions"
+_BYTES_PER_BATCH = 2**24
+_BYTES_PER_CELL = 8
 _FEATURES = b'"features": ['
 
 
@@ -52,23 +55,74 @@ def write_polygons(
         columns: More columns, with an entry for each region.
     """
     is_result = isinstance(polygons, Regions)
-    check_polygon_path(path, polygons.grid.world_crs if is_result else polygons.crs)
-    if is_result:
-        from mdlimage.geo.polygons import polygon_frames
-
-        check_outputs([path], polygons.files)
-        table = {**polygons.regions, **{name: np.asarray(values) for name, values in (columns or {}).items()}}
-        frames = polygon_frames(polygons.label_array, polygons.grid, table, simplify)
-    elif simplify:
+    crs = polygons.grid.world_crs if is_result else polygons.crs and polygons.crs.to_wkt()
+    check_polygon_path(path, crs)
+    check_outputs([path], polygons.files if is_result else ())
+    if simplify and not is_result:
         raise ValueError("simplify applies to a result; a GeoDataFrame is simplified by to_geopandas")
-    else:
-        frames = iter([polygons.assign(**columns or {})])
     with staged(path) as scratch, _plain_errors(path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
-        if Path(path).suffix.lower() == ".gpkg":
-            _write_geopackage(scratch, frames, is_result)
+        if is_result:
+            import pandas
+
+            from mdlimage.geo.polygons import polygon_batches
+
+            table = pandas.DataFrame(polygons.regions, copy=False)
+            batches = polygon_batches(polygons.label_array, polygons.n_regions, polygons.grid, simplify)
         else:
-            _write_geojson(scratch, frames)
+            table = polygons.drop(columns=polygons.geometry.name)
+            if any(table.index.names) or table.index.dtype.kind not in "iu":
+                table = table.reset_index()
+            batches = iter([(np.arange(len(table)) + 1, np.array(polygons.geometry, object))])
+        table = table.assign(**{name: np.asarray(values) for name, values in (columns or {}).items()})
+        with scratch.with_name("waiting.wkb").open("w+b") as file:
+            layer = _Layer(table, crs, batches, file)
+            (_write_geopackage if Path(path).suffix.lower() == ".gpkg" else _write_geojson)(scratch, layer)
+
+
+class _Layer:
+    """A table and its polygons. Those are finished in any order, so they wait in a file until their turn comes."""
+
+    def __init__(self, table: Any, crs: str | None, batches: Iterable[tuple[Any, Any]], file: IO[bytes]) -> None:
+        import shapely
+
+        self.table, self.crs, self._file = table, crs, file
+        self._starts, self._sizes = np.zeros((2, len(table)), np.int64)
+        kinds: set[int] = set()
+        for numbers, polygons in batches:
+            encoded = [content or b"" for content in shapely.to_wkb(polygons)]
+            self._sizes[numbers - 1] = sizes = np.array(list(map(len, encoded)), np.int64)
+            self._starts[numbers - 1] = file.tell() + sizes.cumsum() - sizes
+            file.writelines(encoded)
+            kinds.update(np.unique(shapely.get_type_id(polygons)).tolist())
+        kinds.discard(shapely.GeometryType.MISSING)
+        single, multiple = shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON
+        self._kind = "Polygon" if kinds <= {single} else "MultiPolygon" if kinds <= {single, multiple} else "Unknown"
+
+    def batches(self) -> Iterator[tuple[slice, NDArray[np.object_]]]:
+        """Runs of the table's rows, with their polygons as WKB."""
+        batch_of_row = (self._sizes + _BYTES_PER_CELL * self.table.shape[1]).cumsum() // _BYTES_PER_BATCH
+        for first, last in pairwise([0, *(np.flatnonzero(np.diff(batch_of_row)) + 1), len(self.table)]):
+            encoded = np.empty(last - first, object)
+            for row in range(first, last):
+                self._file.seek(self._starts[row])
+                encoded[row - first] = self._file.read(self._sizes[row]) or None
+            yield slice(first, last), encoded
+
+    def write(self, target: Any, rows: slice, encoded: NDArray[np.object_], **options: Any) -> None:
+        """Not by pyogrio.write_dataframe, which takes only a CRS that the first version of WKT can hold."""
+        from pyogrio import raw
+
+        values, missing = [], []
+        for _, column in self.table.iloc[rows].items():
+            if isinstance(column.dtype, np.dtype) or not hasattr(column.dtype, "numpy_dtype"):
+                values.append(column.to_numpy())
+            else:
+                values.append(column.to_numpy(column.dtype.numpy_dtype, na_value=0))
+            missing.append(column.isna().to_numpy())
+        kind = {"geometry_type": self._kind, "promote_to_multi": self._kind == "MultiPolygon"}
+        names = list(map(str, self.table.columns))
+        raw.write(target, encoded, values, names, missing, _LAYER, crs=self.crs, **kind, **options)
 
 
 @contextmanager
@@ -81,18 +135,14 @@ def _plain_errors(path: PathLike) -> Iterator[None]:
         raise ValueError(f"{Path(path).name}: cannot be written: {error}") from None
 
 
-def _write_geopackage(path: Path, frames: Iterable[Any], is_by_label: bool) -> None:
+def _write_geopackage(path: Path, layer: _Layer) -> None:
     import pyogrio
 
-    count = 0
     try:
-        for index, frame in enumerate(frames):
-            # Features are read back in the order of their ids, whatever the order in which they were finished.
-            frame = frame.assign(fid=frame["label"]) if is_by_label else frame
-            version = {} if index else {"VERSION": "1.2"}  # older QGIS warns of newer versions
-            pyogrio.write_dataframe(frame, path, _LAYER, "GPKG", append=index > 0, dataset_options=version)
-            count += len(frame)
-        if pyogrio.read_info(path, force_feature_count=True)["features"] != count:
+        for rows, encoded in layer.batches():
+            version = {} if rows.start else {"VERSION": "1.2"}  # older QGIS warns of newer versions
+            layer.write(str(path), rows, encoded, driver="GPKG", append=rows.start > 0, dataset_options=version)
+        if pyogrio.read_info(path, force_feature_count=True)["features"] != len(layer.table):
             raise pyogrio.errors.DataLayerError("some of its features were lost")
     except (pyogrio.errors.DataLayerError, pyogrio.errors.DataSourceError):
         # SQLite hides why a write failed, so the system is asked by trying another.
@@ -101,20 +151,25 @@ def _write_geopackage(path: Path, frames: Iterable[Any], is_by_label: bool) -> N
         raise
 
 
-def _write_geojson(path: Path, frames: Iterable[Any]) -> None:
+def _write_geojson(path: Path, layer: _Layer) -> None:
     """GDAL cannot append to GeoJSON without reading it back, so the batches' features are spliced."""
+    import pyproj
+    import shapely
+
+    options = {"RFC7946": "YES" if layer.crs else "NO", "COORDINATE_PRECISION": 12}
+    is_geographic = layer.crs and pyproj.CRS(layer.crs).is_geographic
     with path.open("wb") as file:
-        for index, frame in enumerate(frames):
+        for rows, encoded in layer.batches():
             content = io.BytesIO()
-            options = {"RFC7946": "YES" if frame.crs else "NO", "COORDINATE_PRECISION": 12}
-            _on_the_globe(frame).to_file(content, driver="GeoJSON", layer=_LAYER, engine="pyogrio", **options)
+            encoded = shapely.to_wkb(_on_the_globe(shapely.from_wkb(encoded))) if is_geographic else encoded
+            layer.write(content, rows, encoded, driver="GeoJSON", layer_options=options)
             head, mark, rest = content.getvalue().partition(_FEATURES)
-            file.write((b"," if index else head + mark) + rest.rpartition(b"]")[0].rstrip())
+            file.write((b"," if rows.start else head + mark) + rest.rpartition(b"]")[0].rstrip())
         file.write(b"\n]\n}\n")
 
 
-def _on_the_globe(frame: Any) -> Any:
+def _on_the_globe(polygons: Any) -> Any:
     """Pixels that are centred on a pole reach beyond it."""
-    if not (frame.crs and frame.crs.is_geographic and np.abs(frame.total_bounds[1::2]).max() > 90):
-        return frame
-    return frame.set_geometry(frame.geometry.transform(lambda points: points.clip((-np.inf, -90), (np.inf, 90))))
+    import shapely
+
+    return shapely.transform(polygons, lambda points: points.clip((-np.inf, -90), (np.inf, 90)))

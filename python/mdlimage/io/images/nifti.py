@@ -48,7 +48,10 @@ class NiftiFile(ArrayFile):
     def _load(self) -> Any:
         import nibabel
 
-        return nibabel.load(self._path)
+        try:
+            return nibabel.load(self._path)
+        except nibabel.filebasedimages.ImageFileError:
+            raise ValueError("its header is cut off or damaged") from None
 
     def _take(self, index: Index) -> Any:
         part = self._load().dataobj[index[:-1]]

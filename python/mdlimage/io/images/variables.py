@@ -1,7 +1,7 @@
 """The variables of NetCDF files and Zarr groups, through xarray."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._checks import check_integer
 from mdlimage._extras import require
 from mdlimage.images.cf import axis_of, dataset_planes, decoded, with_grid_mappings
 from mdlimage.images.coordinates import Coordinates
@@ -26,6 +27,10 @@ class VariablesFile(ImageFile):
         self._name, self._path, self._is_store = path, str(Path(path).absolute()), Path(path).is_dir()
         for module in ("xarray", "rioxarray") if self._is_store else ("xarray", "rioxarray", "netCDF4"):
             require(module, f"reading {path}")
+        self._frame: dict[Hashable, int] = {}
+        if choices.frame is not None:
+            with self._opened() as dataset:
+                self._frame = _frame_position(dataset, choices)
         with self._opened() as dataset:
             dims, self._planes = dataset_planes(dataset, choices.names, choices.volume, choices.channel_axis)
             first = dataset[self._planes[0].variable].isel(self._planes[0].position, drop=True)
@@ -42,7 +47,8 @@ class VariablesFile(ImageFile):
             if not self._is_store:
                 _check_whole(self._path, dataset)
             choices.pick_series([path])
-            self.facts = Facts(grid, tuple(Band(plane.name, plane.variable) for plane in self._planes), dtype, (path,))
+            bands = tuple(Band(plane.name, plane.variable) for plane in self._planes)
+            self.facts = Facts(grid, bands, dtype, (path,), has_frames=bool(self._frame))
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -57,15 +63,25 @@ class VariablesFile(ImageFile):
         ):
             # Coordinates may be packed too.
             packed = [name for name in dataset.coords if "scale_factor" in dataset[name].attrs]
-            yield with_grid_mappings(
-                dataset.assign_coords({name: dataset[name].copy(data=decoded(dataset[name])) for name in packed})
-            )
+            unpacked = {name: dataset[name].copy(data=decoded(dataset[name])) for name in packed}
+            yield with_grid_mappings(dataset.assign_coords(unpacked)).isel(self._frame)
 
     def read(self, spans: Spans, bands: list[int]) -> NDArray[Any]:
         with self._opened() as dataset:
             part = dataset.isel(self._turn).isel(dict(zip(self._dims, spans)))
             arrays = (part[self._planes[band].variable].isel(self._planes[band].position) for band in bands)
             return np.array([decoded(array.load().transpose(*self._dims)) for array in arrays], self.facts.dtype)
+
+
+def _frame_position(dataset: Any, choices: Choices) -> dict[Hashable, int]:
+    """Where `frame` lies: along time, or else an axis that says nothing, or else the slices."""
+    dims, planes = dataset_planes(dataset, choices.names, choices.volume, choices.channel_axis)
+    others = [*(dim for plane in planes for dim in plane.position), *(() if choices.volume else dims[:-2])]
+    for axis in ("T", None, "Z"):
+        for dim in others:
+            if dataset.sizes[dim] > 1 and axis_of(dataset, dim) == axis:
+                return {dim: check_integer("`frame`", choices.frame, 1, dataset.sizes[dim]) - 1}
+    return {}
 
 
 def is_grouped(path: str) -> bool:
