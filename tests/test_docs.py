@@ -13,6 +13,7 @@ import pytest
 
 import mdlimage as mi
 from mdlimage.cli import main
+from yardstick import parts
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,6 +41,9 @@ def write_example(name, write_raster):
     """Make up the input that the manual calls `name`. Other words are options or outputs."""
     if name in ("scene.tif", "vv.tif", "vh.tif"):
         write_raster(name, mi.datasets.speckled_fields(128, rng=0)[0])
+    elif name == "part.npz":
+        sinogram, angles = parts.scan(parts.make("plate"), source=400)
+        np.savez(name, sinogram=sinogram, angles=angles)
     elif name == "scan.npz":
         uv = mi.fft_uv((13, 13), spacing=100 / 13)
         np.savez(name, uv=uv, samples=mi.simulate(mi.datasets.lobed_outline(), uv, snr_db=25, rng=0)[0])

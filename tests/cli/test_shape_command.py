@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 import mdlimage as mi
-from yardstick import real, shapes
+from yardstick import parts, real, shapes
 
 RING = shapely.Point(4, -3).buffer(24, 64).difference(shapely.Point(9, 2).buffer(9, 64))
 UV = mi.fft_uv((17, 17), spacing=100 / 17)
@@ -98,3 +98,21 @@ def test_measured_sinogram(command, data_dir):
     np.savez("disc.npz", sinogram=sinogram, angles=angles, spacing=spacing)
     assert command("shape disc.npz -o disc.geojson")[0] == 0
     assert real.mcc(real.rasterize(mi.io.read_outline("disc.geojson"), 512, spacing, 255.5), truth) > 0.98
+
+
+def test_fan_beam_sinogram(command):
+    case = parts.case("plate", 1)
+    np.savez("part.npz", sinogram=case.sinogram, angles=case.angles)
+    distances = [word for name, value in case.geometry.items() for word in (f"--{name.replace('_', '-')}", value)]
+    status, output, _ = command("shape part.npz -o part.csv --summary s.json --table t.csv --plot p.png", *distances)
+    assert (status, "fan beam" in output) == (0, True)
+    assert parts.error(mi.io.read_outline("part.csv"), case.part) < 0.01
+    (frame,) = json.loads(Path("s.json").read_text())["frames"]
+    assert frame["calibration"]["center"]["value"] == pytest.approx(71.5 + case.faults["axis_offset"], abs=0.1)
+    assert "fan beam" in command("shape part.npz -o part.csv --sweep", *distances)[2]
+
+
+def test_transmission_is_refused_with_the_reason(refused):
+    case = parts.case("plate", 0)
+    np.savez("part.npz", sinogram=np.exp(-0.02 * case.sinogram), angles=case.angles)
+    assert "logarithm" in refused("shape part.npz -o part.csv")

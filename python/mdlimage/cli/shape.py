@@ -11,15 +11,18 @@ from mdlimage.cli import common
 from mdlimage.cli.shape_reports import FrameResult, write_reports
 from mdlimage.io.outlines import OUTLINE_SUFFIXES, read_outline
 from mdlimage.io.paths import check_outputs
-from mdlimage.io.scans import Frame, Scan, read_scan
+from mdlimage.io.scans import Frame, Scan, SinogramFrame, read_scan
 from mdlimage.io.scans.arrays import load_arrays
 from mdlimage.io.scans.mrd import TRAJECTORY_UNITS
-from mdlimage.shapes import Raster, fit_shape, sweep_orders
+from mdlimage.io.scans.sinograms import GEOMETRY
+from mdlimage.shapes import Raster, fit_shape, fit_sinogram, sweep_orders
 
 EXAMPLES = """examples:
   mdlimage shape scan.npz -o outline.csv --plot outline.png
   mdlimage shape scan.npz --coil-axis 0 -o outline.geojson --table objects.csv
   mdlimage shape kspace.cfl --trajectory traj.cfl --fov 220 -o outline.csv
+  mdlimage shape part.npz --spacing 0.2 --source-origin 410 --source-detector 550 -o part.csv --table holes.csv
+  mdlimage shape beamline.h5 --rows 100 200 -o slices.geojson
   mdlimage shape cine.h5 --follow -o outlines.csv --table objects.csv --summary fits.json"""
 
 _SUFFIXES = {
@@ -29,11 +32,15 @@ _SUFFIXES = {
     "summary": (".json",),
     "plot": common.FIGURE_SUFFIXES,
 }
-_READ_OPTIONS = ("trajectory", "trajectory_unit", "group", "fov", "coil_axis", "frame_axis", "spacing", "center")
+_READ_OPTIONS = ("trajectory", "trajectory_unit", "group", "fov", "coil_axis", "frame_axis", *GEOMETRY, "rows")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", metavar="IN", help=".npz, .mat, BART .cfl, ISMRMRD .h5 or a table: u, v, real, imag")
+    parser.add_argument(
+        "input",
+        metavar="IN",
+        help=".npz, .mat, BART .cfl, .h5 (ISMRMRD, fastMRI, Data Exchange) or a table: u, v, real, imag",
+    )
 
     add = parser.add_argument_group("outputs").add_argument
     add("-o", "--output", required=True, metavar="FILE", help="the outlines: .csv or .geojson")
@@ -51,10 +58,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--coil-axis", type=int, metavar="N", help=".npz and .mat: the axis of the coils")
     add("--frame-axis", type=int, metavar="N", help=".npz and .mat: the axis of the slices or frames")
     add("--spacing", type=float, metavar="WIDTH", help="sinogram: the width of a cell")
-    add("--center", type=float, metavar="CELL", help="sinogram: the cell of the axis of rotation")
+    add("--center", type=float, metavar="CELL", help="sinogram: the cell of the axis (default: estimated)")
+    add("--source-origin", type=float, metavar="D", help="fan beam: the distance from the source to the axis")
+    add("--source-detector", type=float, metavar="D", help="fan beam: the distance from the source to the detector")
+    add("--rows", type=int, nargs="+", metavar="N", help="sinogram: the detector's rows to fit, from 0 (default: all)")
 
     add = parser.add_argument_group("fitting").add_argument
-    add("--noise-variance", type=float, metavar="V", help="mean squared magnitude of the noise (default: estimated)")
+    add("--noise-variance", type=float, metavar="V", help="of one sample or reading (default: estimated)")
     add("--intensity", metavar="F", help="a number such as 1 or 2+1j, or .npz/.mat with values and extent")
     add("--background", metavar="G", help="as --intensity (default: none)")
     add("--start", metavar="FILE", help="an outline to start from: .csv or .geojson")
@@ -123,10 +133,16 @@ def _fit_frames(scan: Scan, arguments: argparse.Namespace, options: dict[str, An
     return results
 
 
-def _fit_frame(frame: Frame, arguments: argparse.Namespace, options: dict[str, Any]) -> FrameResult:
-    variance = frame.noise_variance if arguments.noise_variance is None else arguments.noise_variance
-    options = options | {"noise_variance": variance}
+def _fit_frame(frame: Frame | SinogramFrame, arguments: argparse.Namespace, options: dict[str, Any]) -> FrameResult:
+    # Only the Fourier route has the published estimator, and a known intensity or background.
+    by_rays = isinstance(frame, SinogramFrame) and not (arguments.sweep or arguments.intensity or arguments.background)
+    stored = frame.reading_variance if by_rays and isinstance(frame, SinogramFrame) else frame.noise_variance
+    options = options | {"noise_variance": stored if arguments.noise_variance is None else arguments.noise_variance}
     try:
+        if by_rays and isinstance(frame, SinogramFrame):
+            del options["fov"]
+            options |= frame.geometry | {"fixed_topology": arguments.fixed_topology}
+            return FrameResult.of_fit(frame.name, fit_sinogram(frame.sinogram, frame.angles, **options))
         if not arguments.sweep:
             options |= {"coil_axis": frame.coil_axis, "fixed_topology": arguments.fixed_topology}
             return FrameResult.of_fit(frame.name, fit_shape(frame.uv, frame.samples, **options))

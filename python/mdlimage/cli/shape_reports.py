@@ -32,6 +32,11 @@ class FrameResult:
     totals: Mapping[str, Any] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
 
+    @property
+    def calibration(self) -> dict[str, dict[str, Any]]:
+        estimates = self.fit.calibration if isinstance(self.fit, ShapeFit) else {}
+        return {name: estimate._asdict() for name, estimate in estimates.items()}
+
     @classmethod
     def of_fit(cls, name: str, fit: ShapeFit) -> FrameResult:
         columns: dict[str, Any] = {}
@@ -88,7 +93,14 @@ def write_reports(paths: Mapping[str, Path], scan: Scan, results: Sequence[Frame
         write_rows(paths["table"], header, (map(row.get, header) for row in rows))
     if "summary" in paths:
         frames = [
-            {"frame": result.name, **result.verdict, **result.totals, "objects": result.objects} for result in results
+            {
+                "frame": result.name,
+                **result.verdict,
+                **result.totals,
+                "calibration": result.calibration,
+                "objects": result.objects,
+            }
+            for result in results
         ]
         write_json(paths["summary"], {"convention": scan.convention, "unit": scan.unit, "frames": frames})
     if "plot" in paths:

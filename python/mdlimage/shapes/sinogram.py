@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import cast
 
 from numpy.typing import ArrayLike
@@ -11,15 +12,15 @@ from mdlimage._progress import progress_bar
 from mdlimage.shapes.blas import single_threaded_blas
 from mdlimage.shapes.forward.rays.calibration import Scanner
 from mdlimage.shapes.forward.rays.imaging import BackProjection
+from mdlimage.shapes.forward.rays.noise import RayNoise
+from mdlimage.shapes.forward.rays.rendering import RayRendering
 from mdlimage.shapes.forward.rays.sinogram import check_sinogram, check_variances
-from mdlimage.shapes.results.geometry import Shape
 from mdlimage.shapes.results.metrology import metrology_columns
 from mdlimage.shapes.results.report import report
 from mdlimage.shapes.results.shape_fit import ShapeFit
-from mdlimage.shapes.results.start import start_rings
+from mdlimage.shapes.results.start import Start, start_curves
 from mdlimage.shapes.search.queue import Search
 from mdlimage.shapes.search.rays import RaySearch
-from mdlimage.shapes.starts.rays import curves_along
 from mdlimage.shapes.starts.survey import surveyed
 
 
@@ -32,7 +33,7 @@ def fit_sinogram(
     source_origin: float | None = None,
     source_detector: float | None = None,
     noise_variance: ArrayLike | None = None,
-    start: Shape | None = None,
+    start: Start | None = None,
     fixed_topology: bool = False,
     progress: bool = False,
     threads: int | None = None,
@@ -52,7 +53,7 @@ def fit_sinogram(
         source_detector: For a fan beam, the distance from the source to the detector.
         noise_variance: That of one reading: a number, or an array that broadcasts to the sinogram. By default it is
             estimated.
-        start: First outlines, as `tomia` takes them: the fit of the slice before, say.
+        start: First outlines, as `fit_shape` takes them: the fit of the slice before, say.
         fixed_topology: Whether to keep the curves in `start`, neither adding nor removing any.
         progress: Whether to show a progress bar.
         threads: By default every core that the process may use. The result does not depend on it.
@@ -69,16 +70,15 @@ def fit_sinogram(
     """
     scan = check_sinogram(sinogram, angles, spacing, center, source_origin, source_detector)
     variances = None if noise_variance is None else check_variances(noise_variance, scan.readings)
-    if fixed_topology and start is None:
-        raise ValueError("fixed_topology needs start, the curves to keep")
     with single_threaded_blas(), progress_bar(progress, "fitting") as advance:
         survey = surveyed(scan, variances, check_threads(threads))
         data, search = survey.data, Search(bool(fixed_topology), advance)
-        curves = None if start is None else curves_along(start_rings(start, data.length_unit), data.views.pitch)
-        best = RaySearch(survey, curves, search).run()
+        curves = None if start is None else start_curves(start, data)
+        rays = RaySearch(survey, curves, search)
+        best = rays.run()
         state = best.explanation
-        covariance = state.covariance if state.curves else None
-        return report(
+        covariance = rays.with_axis_free(state).covariance if state.curves else None
+        fit = report(
             best,
             interior="constant",
             preview=BackProjection.of(data.whole, cast(Scanner, state.calibration), data.length_unit),
@@ -86,3 +86,5 @@ def fit_sinogram(
             columns=metrology_columns(state, covariance),
             covariance=covariance,
         )
+        of_noise = cast(RayRendering, state.rendering).noise_estimates(cast(RayNoise, state.noise))
+        return replace(fit, _calibration=(*fit._calibration, *of_noise.items()))

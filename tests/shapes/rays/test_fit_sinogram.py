@@ -41,6 +41,20 @@ def test_the_table_measures_a_part():
     assert table["roundness"] == pytest.approx([0, 0, 4 * (2**0.5 - 1)], abs=0.3)
 
 
+def test_views_cut_off_at_both_sides():
+    assert_right(mi.fit_sinogram(*parts.scan(PLATE, cells=84)), PLATE, 4, 0.04)
+
+
+def test_axis_near_the_edge_of_the_detector():
+    fit = mi.fit_sinogram(
+        *parts.scan(PLATE, views=31, cells=72, axis_offset=-25, span=2 * np.pi, source=400),
+        source_origin=400,
+        source_detector=400,
+    )
+    assert_right(fit, PLATE, 4)
+    assert fit.calibration["center"].value == pytest.approx(10.5, abs=0.1)
+
+
 def test_order_units_masks_and_threads_change_nothing():
     gaps = SINOGRAM.copy()
     gaps[3, 40], gaps[5, 60] = np.nan, np.inf
@@ -60,6 +74,13 @@ def test_what_the_caller_knows_is_used():
     assert [p.code for p in mi.fit_sinogram(SINOGRAM, ANGLES, noise_variance=0.02).problems] == ["excess_noise"]
 
 
+@pytest.mark.parametrize("sigma", [0, 1])
+def test_an_empty_scan_has_no_curves(sigma):
+    fit = mi.fit_sinogram(np.random.default_rng(0).normal(0, sigma, SINOGRAM.shape), ANGLES)
+    assert (fit.contours, fit.ok) == ((), True)
+    assert "0 objects" in fit.summary()
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -74,7 +95,6 @@ def test_what_the_caller_knows_is_used():
         ({"center": 200}, "cell's index"),
         ({"noise_variance": 0}, "positive"),
         ({"noise_variance": np.ones(5)}, "broadcast"),
-        ({"fixed_topology": True}, "start"),
     ],
 )
 def test_mistakes_are_named(changes, message):

@@ -1,5 +1,6 @@
 """Named arrays in .npz and .mat files: Fourier samples or a sinogram."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from mdlimage.io.matlab import load_mat
 from mdlimage.io.numpy_files import load_npz, map_npy
 from mdlimage.io.paths import PathLike, reading, suffix_of
 from mdlimage.io.scans.scan import SIGN, Frame, Scan, make_frame
-from mdlimage.shapes.sampling import sinogram_to_fourier
+from mdlimage.io.scans.sinograms import GEOMETRY, challenge_arrays, sinogram_scan
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -25,17 +26,20 @@ def load_arrays(path: PathLike) -> Arrays:
     return {name.lower(): array for name, array in content.items()}
 
 
-def scan_from_arrays(path: PathLike, arrays: Arrays, files: tuple[str, ...]) -> Scan:
+def scan_from_arrays(path: PathLike, arrays: Arrays, files: tuple[str, ...], rows: Sequence[int] | None) -> Scan:
     """Interpret a file's arrays, among which stand the options that the user gave."""
     try:
         fov = check_positive("fov", _scalar(arrays, "fov")) if "fov" in arrays else None
         if "u" in arrays and "v" in arrays and "uv" not in arrays:
             arrays = arrays | {"uv": np.stack([arrays["u"], arrays["v"]], axis=-1)}
         if "uv" in arrays and "samples" in arrays:
+            if rows is not None:
+                raise ValueError("rows are chosen only from a sinogram")
             convention = f"uv in cycles per unit length, {SIGN}"
             return Scan(_sample_frames(arrays), "the unit of 1 / uv", convention, fov, files)
-        if "sinogram" in arrays and "angles" in arrays:
-            return _sinogram_scan(arrays, fov, files)
+        challenge = challenge_arrays(arrays)
+        if {"sinogram", "angles"} <= (arrays := challenge | arrays).keys():
+            return _sinogram_scan(arrays, str(challenge["unit"]) if challenge else None, fov, files, rows)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from None
     raise ValueError(f"{path}: it must hold uv and samples, or sinogram and angles, got {', '.join(arrays) or 'none'}")
@@ -91,16 +95,19 @@ def _sample_frames(arrays: Arrays) -> tuple[Frame, ...]:
     return tuple(make_frame(str(index), uv[index], stack[index], variances[index]) for index in range(count))
 
 
-def _sinogram_scan(arrays: Arrays, fov: float | None, files: tuple[str, ...]) -> Scan:
+def _sinogram_scan(
+    arrays: Arrays, unit: str | None, fov: float | None, files: tuple[str, ...], rows: Sequence[int] | None
+) -> Scan:
     sinogram, frame_axis = arrays["sinogram"], _scalar(arrays, "frame_axis")
     sinogram = sinogram.squeeze() if frame_axis is None and sinogram.ndim > 2 else sinogram
     if sinogram.ndim != (2 if frame_axis is None else 3):
         raise ValueError(f"sinogram must be (views, cells), with one more axis for frame_axis, got {sinogram.shape}")
     stack = sinogram[None] if frame_axis is None else np.moveaxis(sinogram, frame_axis, 0)
-    spacing, center = _scalar(arrays, "spacing", 1.0), _scalar(arrays, "center", (stack.shape[2] - 1) / 2)
-    frames = tuple(
-        Frame(str(index), *sinogram_to_fourier(views, arrays["angles"].ravel(), spacing=spacing, center=center))
-        for index, views in enumerate(stack)
+    if (variances := arrays.get("noise_variance")) is not None:
+        if variances.size != 1 and variances.shape != sinogram.shape:
+            raise ValueError(f"noise_variance must be one number or one per reading, got shape {variances.shape}")
+        variances = np.moveaxis(variances, frame_axis, 0) if variances.ndim == sinogram.ndim == 3 else variances
+    angles, geometry = arrays["angles"].ravel(), {name: _scalar(arrays, name) for name in GEOMETRY if name in arrays}
+    return sinogram_scan(
+        stack.__getitem__, len(stack), rows, angles, geometry, files, unit=unit, fov=fov, variances=variances
     )
-    convention = f"parallel beam, θ in radians, cell j at x cos θ + y sin θ = (j − {center:g}) × {spacing:g}"
-    return Scan(frames, "the unit of spacing" if "spacing" in arrays else "cells", convention, fov, files)

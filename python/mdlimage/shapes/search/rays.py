@@ -9,7 +9,7 @@ import numpy as np
 
 from mdlimage._lazy import lazy
 from mdlimage.shapes.curves.curve import Curve
-from mdlimage.shapes.forward.rays.calibration import BLUR, OPACITY, SCATTER, Material, Scanner
+from mdlimage.shapes.forward.rays.calibration import AXIS, BLUR, DRIFT, OPACITY, SCATTER, Material, Scanner
 from mdlimage.shapes.forward.rays.model import RayModel
 from mdlimage.shapes.forward.rays.noise import RayNoise
 from mdlimage.shapes.forward.rays.rendering import RayRendering
@@ -18,7 +18,7 @@ from mdlimage.shapes.posterior.least_squares import minimize
 from mdlimage.shapes.posterior.settling import Settled, begin
 from mdlimage.shapes.search.conics import bendings, conics
 from mdlimage.shapes.search.moves import moves
-from mdlimage.shapes.search.queue import Proposal, Search
+from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal, Search
 from mdlimage.shapes.starts.rays import Sketcher, Start
 from mdlimage.shapes.starts.survey import Survey
 
@@ -77,9 +77,14 @@ class RaySearch:
         best = self._improved(best)
         return self._on_finer_bins(best)
 
+    def with_axis_free(self, state: Explanation) -> Explanation:
+        """Return the explanation under a prior that admits doubt of the axis, unless the caller gave it."""
+        scanner = _scanner(state).with_axis_free(self.survey.axis_deviation)
+        return state.with_priors(replace(state.parameters, calibration=scanner), state.noise)
+
     def _eased(self, start: Start, band: RayModel | None = None) -> Explanation:
         """Return a start after a few steps in which its errors cannot pass for blur or scatter."""
-        held = start.scanner.holding(BLUR, OPACITY, SCATTER)
+        held = start.scanner.holding(BLUR, OPACITY, SCATTER, DRIFT)
         state = begin(band or self._band, start.curves, Material(start.attenuation), held)
         if not state.curves:
             return state
@@ -92,6 +97,8 @@ class RaySearch:
             yield Proposal(start.kind, partial(self._eased, start, band), rounds=10)
 
     def _best_start(self) -> Settled:
+        if self.survey.silhouettes.is_faint:
+            return self.search.adopt("nothing", self._eased(Start("nothing", (), 1.0, self.survey.scanner)))
         self.search.budget += 1
         sketcher = Sketcher(self._band, self.survey.silhouettes, self.survey.scanner.axis)
         starts = sketcher.first_starts(self.survey.scanner)
@@ -133,6 +140,8 @@ class RaySearch:
             yield from () if self.search.fixed_topology else moves(state)
             return
         margin = _misfit_margin(state)
+        if _scanner(state).deviations[AXIS] < self.survey.axis_deviation:
+            yield Proposal("axis", partial(self.with_axis_free, state), None, LEAST_GAIN + margin)
         yield from conics(state)
         yield from bendings(state, margin)
         if not self.search.fixed_topology:

@@ -1,26 +1,24 @@
 """A first estimate of where the axis of rotation is seen on the detector."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from mdlimage.shapes.curves.canvas import Canvas
-from mdlimage.shapes.forward.parameters import Estimate
-from mdlimage.shapes.forward.rays.detector import Views
+from mdlimage.shapes.forward.rays.detector import WIDE_GAP, Views
 from mdlimage.shapes.starts.silhouettes import Silhouettes, noise_of
 
-_ALIGNMENT = 0.5  # cells: how near the middle the axis is taken to be, where the views cannot tell
-_COARSE_CELLS, _COARSE_VIEWS, _BLOBS = 32, 24, 22
-_BLOB_MISFIT = 0.02  # of the largest reading
+_COARSE_CELLS, _COARSE_VIEWS = 24, 16  # the views are for each half turn
+_BLOB_WIDTHS = np.array([1, 1 / 3, 1 / 9, 1 / 27])  # of the scene's spread
+_SPREADS = (0.2, 0.4)  # of the detector's width
+_BLOB_MISFIT = 0.01  # of the largest reading
 
 
-def first_axis(silhouettes: Silhouettes) -> Estimate:
-    """Return the axis in the scanner's cells, and a deviation to use as its prior."""
+def first_axis(silhouettes: Silhouettes) -> float | None:
+    """Return the axis in the scanner's cells, or None if the views cannot tell it from the detector's middle."""
     views = silhouettes.views
     middle, width = (views.cells * views.binning - 1) / 2, views.cells * views.binning
     whole = np.isfinite(silhouettes.ends).all(axis=1)
     if whole.mean() < 0.8:
-        return Estimate(_most_consistent_axis(views) if silhouettes.is_cut.any() else middle, width / 10)
+        can_tell = silhouettes.is_cut.any() and views.widest_gap < WIDE_GAP
+        return _most_consistent_axis(silhouettes) if can_tell else None
 
     # Each view's centre of mass swings about the axis.
     cells, ends, angles = np.arange(views.cells), silhouettes.ends[whole], views.angles[whole]
@@ -32,34 +30,41 @@ def first_axis(silhouettes: Silhouettes) -> Estimate:
     # Hardening and a fan bend the swing in a way that more views do not average out.
     spread = max(float(np.std(centres - middle - design @ fitted)), 1e-3 * width)
     deviation = spread * float(np.sqrt(len(angles) * inverse[0, 0]))
-    if deviation < 0.005 * width or abs(fitted[0]) > 3 * deviation:
-        return Estimate(middle + float(fitted[0]), width / 10)
-    return Estimate(middle, _ALIGNMENT)
+    return middle + float(fitted[0]) if deviation < 0.005 * width or abs(fitted[0]) > 3 * deviation else None
 
 
-def _most_consistent_axis(views: Views) -> float:
-    """Return the axis under which a blurred image explains views that are cut off most briefly."""
-    from scipy.linalg import cho_factor, cho_solve
-    from scipy.ndimage import gaussian_filter1d
-
-    width = views.cells * views.binning
-    coarse = views.thinned(_COARSE_VIEWS).binned(max(views.cells // _COARSE_CELLS, 1), 0)
-    coarse = replace(coarse, values=gaussian_filter1d(coarse.values, 1.0, mode="nearest"))
-    readings, misfit = coarse.values[coarse.valid], max(_BLOB_MISFIT, noise_of(coarse))
-
-    def nats(axis: float) -> float:
-        canvas = Canvas(_BLOBS, 2.4 * max(axis, width - 1 - axis) * views.pitch / views.binning)
-        points = canvas.points[np.hypot(*canvas.points.T) < canvas.side / 2]
-        normals, distances = (part[coarse.valid] for part in coarse.lines(coarse.offsets(axis)))
-        misses = np.stack([np.cos(normals), np.sin(normals)], axis=1) @ points.T - distances[:, None]
-        blobs = np.exp(-((misses / (0.8 * canvas.pixel)) ** 2)) * (
-            canvas.pixel / (coarse.cells * coarse.pitch) / misfit
-        )
-        factor, pull = cho_factor(blobs.T @ blobs + np.eye(len(points))), blobs.T @ readings / misfit
-        return float(np.log(factor[0].diagonal()).sum() - pull @ cho_solve(factor, pull) / 2)
-
-    best, step = (width - 1) / 2, (width - 1) / 24
-    for reach in (12, 3, 3):
-        best = min((best + step * np.arange(-reach, reach + 1)).clip(0, width - 1), key=nats)
-        step /= 4
+def _most_consistent_axis(silhouettes: Silhouettes) -> float:
+    """Return the axis under which views that are cut off are likeliest to come from any one scene."""
+    views, ends = silhouettes.views, silhouettes.ends
+    coarse = views.thinned(int(_COARSE_VIEWS * max(np.ptp(views.angles) / np.pi, 1)))
+    coarse = coarse.binned(max(round(views.cells / _COARSE_CELLS), 1), 0)
+    # An object too wide for the detector lies across the axis.
+    low, high = (np.median(np.where(np.isnan(ends), [0, views.cells - 1], ends), axis=0) + 0.5) * views.binning - 0.5
+    spreads: tuple[float, ...]
+    best, step, spreads = (low + high) / 2, (high - low) / 20, _SPREADS
+    for reach in (10, 2, 2, 2):
+        axes = np.unique((best + step * np.arange(-reach, reach + 1)).clip(low, high))
+        _, best, spread = min((_scene_nats(coarse, axis, spread), axis, spread) for axis in axes for spread in spreads)
+        step, spreads = step / 3, (spread,)
     return float(best)
+
+
+def _scene_nats(views: Views, axis: float, spread: float) -> float:
+    """Return the code length of the readings if the scene is random blobs of every size, scattered round the axis."""
+    from scipy.linalg import cholesky, solve_triangular
+
+    normals, distances = (part[views.valid] for part in views.lines(views.offsets(axis)))
+    distances = distances / (spread * views.cells * views.pitch)
+    directions = np.stack([np.cos(normals), np.sin(normals)], axis=1)
+    cosines, squares = directions @ directions.T, np.add.outer(distances**2, distances**2)
+    mixed, covariance = 2 * cosines * np.outer(distances, distances), np.zeros_like(cosines)
+    for width in _BLOB_WIDTHS:
+        # Two rays meet the same blob with a chance that is Gaussian in their distances. Edges make the power of each
+        # scale's image go as its width.
+        variance = 1 + width**2 + (0.3 / (spread * views.cells)) ** 2
+        determinant = variance**2 - cosines**2
+        covariance += width**3 * np.exp((mixed - variance * squares) / (2 * determinant)) / np.sqrt(determinant)
+    covariance += max(_BLOB_MISFIT, noise_of(views) / 2) ** 2 * np.eye(len(covariance))
+    factor = cholesky(covariance, lower=True, check_finite=False)
+    whitened = solve_triangular(factor, views.values[views.valid], lower=True, check_finite=False)
+    return float(np.log(factor.diagonal()).sum() + len(factor) / 2 * np.log(whitened @ whitened + 1e-300))

@@ -13,6 +13,7 @@ from mdlimage.shapes.curves.conics import Conic
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.forward.parameters import Parameters
 from mdlimage.shapes.forward.rays.calibration import HARDENING, Material, Scanner
+from mdlimage.shapes.forward.rays.detector import WIDE_GAP
 from mdlimage.shapes.forward.rays.imaging import Reconstruction
 from mdlimage.shapes.forward.rays.model import MAX_CURVES, RayModel
 from mdlimage.shapes.starts.silhouettes import Silhouettes, noise_of
@@ -23,7 +24,6 @@ _STIFFNESS = 8.0  # see `Reconstruction`
 _TV_WEIGHT = 0.06  # at the least; it rises with the noise
 _GRADED_STEPS, _BINARY_STEPS = 20, 60
 _MOST_SHARPENING = 0.12
-WIDE_GAP = np.radians(50)
 _DENSER = 1.4  # than the main material
 _LEAST_INSERT = 12  # pixels
 _SMALL = 4.0  # pixels of radius, below which an image says too little of a shape to start from more than a circle

@@ -53,8 +53,11 @@ class Silhouettes(NamedTuple):
 
     @classmethod
     def of(cls, views: Views) -> Silhouettes:
-        views = views.thinned(MOST_VIEWS)
-        views = views.binned(int(np.clip((noise_of(views) / _MOST_NOISE) ** 2, 1, max(views.cells // 16, 1))), 0)
+        cells = 1
+        while noise_of((binned := views.binned(cells, 0.5 * (cells > 1))).thinned(MOST_VIEWS)) > _MOST_NOISE:
+            if 16 * (cells := cells + 1 + cells // 3) > views.cells:
+                break
+        views = binned.thinned(MOST_VIEWS)
         threshold, rows = max(_SHADOW_DEVIATIONS * noise_of(views), _LEAST_SHADOW), np.arange(len(views.angles))
         ends, is_cut = [], []
         for values in (views.values, views.values[:, ::-1]):
@@ -66,6 +69,11 @@ class Silhouettes(NamedTuple):
             ends.append(np.where(first > 0, first + 0.5 - covered, np.nan))
             is_cut.append(dark[:, 0])
         return cls(views, np.stack([ends[0], views.cells - 1 - ends[1]], axis=1), np.stack(is_cut, axis=1))
+
+    @property
+    def is_faint(self) -> bool:
+        """Whether most views show no shadow above their noise."""
+        return bool((np.isnan(self.ends) & ~self.is_cut).mean() > 0.5)
 
     def tangents(self, axis: float) -> tuple[Floats, Floats]:
         """Return the lines that graze the object, as unit normals that point away from it, and distances."""

@@ -14,15 +14,20 @@ from mdlimage.shapes.starts.axis import first_axis
 from mdlimage.shapes.starts.silhouettes import MOST_VIEWS, Silhouettes, air_of, noise_of
 
 _LEAST_READINGS = 16
+_AXIS_DEVIATION = 0.1  # of the detector
 _BEYOND_DETECTOR = 1.4  # how much further than the detector an object that it cuts off may reach
 
 
 class Survey(NamedTuple):
-    """The readings, a scanner with no faults but its axis and its air, and the object's shadows."""
+    """The readings, a scanner with no faults but its axis and its air, and the object's shadows.
+
+    The scanner holds its axis in the middle where the views say little of it. `axis_deviation` is its prior if free.
+    """
 
     data: RayModel
     scanner: Scanner
     silhouettes: Silhouettes
+    axis_deviation: float
 
 
 def surveyed(scan: Sinogram, variances: Floats | None, threads: int) -> Survey:
@@ -40,13 +45,15 @@ def surveyed(scan: Sinogram, variances: Floats | None, threads: int) -> Survey:
     views = replace(views, values=(views.values - air) / unit)
 
     silhouettes = Silhouettes.of(views)
-    axis, deviation = first_axis(silhouettes) if scan.center is None else (scan.center, HELD)
+    found = first_axis(silhouettes) if scan.center is None else None
+    axis = next(value for value in (scan.center, found, (views.cells - 1) / 2) if value is not None)
+    deviation = _AXIS_DEVIATION * views.cells if scan.center is None else HELD
     reach = np.array([axis + 0.5, views.cells - 0.5 - axis])
     length = 2 * float((reach * np.where(silhouettes.is_cut.any(axis=0), _BEYOND_DETECTOR, 1)).max()) * views.pitch
     views = views.in_unit(length)
     data = RayModel(views, views, length, unit, typical and typical / unit**2, threads)
     silhouettes = silhouettes._replace(views=silhouettes.views.in_unit(length))
-    return Survey(data, Scanner.ideal(axis, deviation, air, unit), silhouettes)
+    return Survey(data, Scanner.ideal(axis, HELD if found is None else deviation, air, unit), silhouettes, deviation)
 
 
 def _refuse_transmission(views: Views) -> None:
@@ -55,8 +62,11 @@ def _refuse_transmission(views: Views) -> None:
 
     smooth, noise = uniform_filter1d(views.values, 3, axis=1), noise_of(views)
     (low, high), width = np.quantile(smooth, [0.005, 0.995]), max(views.cells // 40, 1)
-    ends = max(np.quantile(end, 0.1) for end in (smooth[:, :width], smooth[:, -width:]))
-    if high - low > 10 * noise and high - ends < 0.2 * (high - low):
+    # Air is at the end whose readings change less from view to view, and it is level there.
+    side = min((views.values, views.values[:, ::-1]), key=lambda side: float(side[:, :width].std()))
+    air, span = side[:, :width], high - low
+    unevenness = max(float(air.std()), float(np.median(side[:, 0] - side[:, width])))
+    if span > 10 * noise and high - air.mean() < 0.1 * span + 2 * noise and unevenness < 0.03 * span + 2 * noise:
         raise ValueError(
             "sinogram must hold line integrals, but it reads highest in the air at its edge, as transmission does: "
             "divide by the reading in air and take the negative logarithm"

@@ -8,15 +8,15 @@ import numpy as np
 from mdlimage._types import Floats
 from mdlimage.shapes.forward.parameters import Estimate
 
-AXIS, AIR, BLUR, OPACITY, SCATTER = range(5)
-HARDENING = slice(5, None)
+AXIS, AIR, BLUR, OPACITY, SCATTER, DRIFT = range(6)
+HARDENING = slice(6, None)
 # Beam hardening takes h x² / (x + knee) from a line integral x, for each of these knees.
 _KNEES = np.array([4.0, 0.6, 0.08])
 LEAST_BLUR = 0.1  # cells; a sharper footprint would need closer nodes on the curves
 _MOST_BLUR = 16.0
 # The priors' means and deviations, in the order of `Scanner.values`. The blur's are those of its logarithm.
-_TYPICAL = np.array([0.0, 0.0, np.log(0.3), 1.0, 0.0, 0.0, 0.0, 0.0])
-_DEVIATIONS = np.array([np.nan, 0.1, 1.0, 2.0, 0.02, 1.0, 0.3, 0.02])
+_TYPICAL = np.array([0.0, 0.0, np.log(0.3), 1.0, 0.0, 0.0, 0.0, 0.0, 0.0])
+_DEVIATIONS = np.array([np.nan, 0.1, 1.0, 2.0, 0.02, 0.005, 1.0, 0.3, 0.02])
 HELD = 1e-5  # the prior deviation of a value that is not to move
 
 
@@ -47,8 +47,9 @@ class Scanner:
 
     Attributes:
         values: The axis in cells, the reading in air, the logarithm of the blur in cells, the opacity, the
-            share of scattered light, and the hardening's coefficients. The opacity is the optical depth of a reading
-            of 1: a cell averages the transmission, not its logarithm, so it reads low where an edge crosses it.
+            share of scattered light, the drift, and the hardening's coefficients. The opacity is the optical depth of
+            a reading of 1: a cell averages the transmission, not its logarithm, so it reads low where an edge crosses
+            it. The drift is the relative change of attenuation from the first angle to the last, as a tube warms up.
         means, deviations: Of the prior.
         zero, signal_unit: A reading y is zero + y · signal_unit in the caller's unit.
     """
@@ -99,6 +100,11 @@ class Scanner:
             means[part], deviations[part] = self.values[part], HELD
         return replace(self, means=means, deviations=deviations)
 
+    def with_axis_free(self, deviation: float) -> Self:
+        deviations = self.deviations.copy()
+        deviations[AXIS] = deviation
+        return replace(self, deviations=deviations)
+
     def under_prior_of(self, other: Self) -> Self:
         return replace(other, values=self.values)
 
@@ -137,5 +143,6 @@ class Scanner:
                 float(np.sqrt(slopes @ covariance[HARDENING, HARDENING] @ slopes)),
             ),
             "scatter": Estimate(float(self.values[SCATTER]), float(deviations[SCATTER])),
+            "drift": Estimate(float(self.values[DRIFT]), float(deviations[DRIFT])),
             "blur": Estimate(float(np.hypot(self.blur, LEAST_BLUR)), self.blur * float(deviations[BLUR])),
         }

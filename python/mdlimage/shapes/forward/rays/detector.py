@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 
+WIDE_GAP = np.radians(50)  # of directions without a view, beyond which the shadows leave an outline open
 _SCATTER_REACH = 0.025  # of the field of view
 _TYPICAL_OPACITY = 2.0  # the optical depth of the longest path
 
@@ -67,11 +68,9 @@ class Views:
 
     @lazy
     def halo(self) -> Floats:
-        """What the readings would gain if all light were scattered. It is smooth, so it holds little of their noise."""
-        from scipy.ndimage import gaussian_filter1d
-
+        """What the readings would gain if all light were scattered."""
         light = np.exp(-_TYPICAL_OPACITY * self.values.clip(0, 1))
-        far, near = (gaussian_filter1d(light, width, mode="nearest") for width in (_SCATTER_REACH / self.pitch, 1.0))
+        far, near = (_mean_of_neighbours(light, width) for width in (max(_SCATTER_REACH / self.pitch, 0.5), 0.5))
         return np.asarray((1 - far / near) / _TYPICAL_OPACITY)
 
     def center_of(self, axis: float) -> float:
@@ -127,3 +126,12 @@ class Views:
             return self
         kept = np.rint(np.linspace(0, len(self.angles) - 1, most)).astype(np.intp)
         return replace(self, values=self.values[kept], weights=self.weights[kept], angles=self.angles[kept])
+
+
+def _mean_of_neighbours(values: Floats, width: float) -> Floats:
+    """Return a Gaussian mean along each view that leaves out the cell itself, whose noise a fit would chase."""
+    from scipy.ndimage import convolve1d
+
+    steps = np.arange(-(reach := int(3 * width) + 1), reach + 1)
+    weights = np.exp(-((steps / width) ** 2) / 2) * (steps != 0)
+    return np.asarray(convolve1d(values, weights / weights.sum(), mode="mirror"))

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from mdlimage._lazy import lazy
+from mdlimage._types import Floats
 from mdlimage.shapes.forward.parameters import Parameters
 from mdlimage.shapes.forward.rays.detector import Views
 from mdlimage.shapes.forward.rays.noise import RayNoise
@@ -47,6 +48,12 @@ class RayModel:
     @lazy
     def count(self) -> int:
         return int(np.count_nonzero(self.views.valid))
+
+    @lazy
+    def progress(self) -> Floats:
+        """How far through the scan each view was taken, from −1/2 to 1/2."""
+        first, last = self.whole.angles[[0, -1]]
+        return np.asarray((self.views.angles - (first + last) / 2) / ((last - first) or 1))
 
     @property
     def highest(self) -> float:

@@ -13,9 +13,9 @@ from mdlimage._types import Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.forward.model import Posterior
-from mdlimage.shapes.forward.parameters import Parameters
+from mdlimage.shapes.forward.parameters import Estimate, Parameters
 from mdlimage.shapes.forward.problem import Problem
-from mdlimage.shapes.forward.rays.calibration import LEAST_BLUR, OPACITY, SCATTER, Material, Scanner
+from mdlimage.shapes.forward.rays.calibration import DRIFT, LEAST_BLUR, OPACITY, SCATTER, Material, Scanner
 from mdlimage.shapes.forward.rays.imaging import back_projected
 from mdlimage.shapes.forward.rays.noise import LEAST_VARIANCE, RayNoise
 
@@ -53,10 +53,11 @@ class RayRendering:
         self._lengths = self._projection.depths(0) * self._slants
         hardened, self._steepness = self.scanner.hardened(self.material.attenuation * self._lengths)
         mean = self._merged(hardened) / parts
+        self._aging = mean * data.progress[:, None]
         self._unevenness = hardened - np.repeat(mean, parts, axis=1)
         self._dimming = self._merged(self._unevenness**2) / (2 * parts)
         self.residual = self.scanner.air + mean - self.scanner.values[OPACITY] * self._dimming - views.values
-        self.residual += self.scanner.values[SCATTER] * views.halo
+        self.residual += self.scanner.values[SCATTER] * views.halo + self.scanner.values[DRIFT] * self._aging
         self._derivatives: tuple[RayNoise, Floats, Floats] | None = None
 
     def _merged(self, values: Floats) -> Floats:
@@ -77,6 +78,7 @@ class RayRendering:
         """The derivatives of the readings with respect to their parts' depths, and to the other parameters."""
         scanner, attenuation = self.scanner, self.material.attenuation
         shares = (1 - scanner.values[OPACITY] * self._unevenness) / self._parts
+        shares += scanner.values[DRIFT] * self.data.progress[:, None] / self._parts
         by_depth = shares * self._steepness * (attenuation * self._slants)
         narrowing = self._parts / self.data.views.binning
         return by_depth, [
@@ -86,6 +88,7 @@ class RayRendering:
             self._merged(by_depth * self._projection.depths(2)) * (scanner.blur * narrowing) ** 2,
             -self._dimming,
             self.data.views.halo,
+            self._aging,
             *(self._merged(shares * slope) for slope in scanner.hardening_slopes(attenuation * self._lengths)),
         ]
 
@@ -143,6 +146,20 @@ class RayRendering:
         filtered += [convolve1d(weights, profile**2, mode="constant") for profile in profiles]
         sums, energies = np.split(back_projected(views, np.stack(filtered), self.scanner.axis, canvas.points), 2)
         return sums / np.maximum(energies, 1e-300), energies / 2 * (np.hypot(*canvas.points.T) < 0.5)
+
+    def noise_estimates(self, noise: RayNoise) -> dict[str, Estimate]:
+        """Return the offset of each of the scanner's cells, and the deviation of a reading in air."""
+        data, views = self.data, self.data.views
+        bins = np.minimum(np.arange(data.whole.cells) // views.binning, views.cells - 1)
+        # What the cells of one bin do not share is unknown.
+        variances = noise.offset_variances[bins] + noise.rings * (1 - 1 / views.binning)
+        deviation = noise.level**0.5 * data.signal_unit
+        return {
+            "rings": Estimate(
+                -noise.offsets(self.residual)[bins] * data.signal_unit, variances**0.5 * data.signal_unit
+            ),
+            "noise": Estimate(deviation, deviation * (2 * data.redundancy / data.count) ** 0.5),
+        }
 
     def problems(self, noise: RayNoise, nesting: Nesting) -> Iterator[Problem]:
         stated = self.data.stated_variance
