@@ -129,3 +129,11 @@ def test_a_dataset_is_its_variables_and_painting_keeps_the_coordinates(write_ras
     assert (result.band_names, result.n_regions) == (("red", "nir"), 3)
     for painted in result.paint(result.regions["size"]), result.mean_image().sel(band="nir"):
         assert (painted.rio.crs, painted.rio.transform()) == (image.rio.crs, image.rio.transform())
+
+
+def test_a_mask_may_keep_its_one_band_and_the_file_is_not_replaced(write_raster):
+    image = rioxarray.open_rasterio(path := write_raster("a.tif", SQUARE))
+    result = mi.segment(image, mask=image > 90)
+    assert_array_equal(result.labels, SQUARE > 90)
+    with pytest.raises(ValueError, match="a.tif is an input"):
+        mi.io.write_labels(path, result)

@@ -8,6 +8,7 @@ import mrcfile
 import nibabel
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
@@ -73,6 +74,7 @@ WRITERS = {
     "a.nii.gz": write_nifti,
     "a.nii": write_nifti,
     "a.mrc": write_mrc,
+    "a.map.gz": write_mrc,
 }
 
 
@@ -174,6 +176,22 @@ def test_a_file_for_each_slice(tmp_path):
     for index, plane in enumerate(VOLUME):
         Image.fromarray(plane).save(tmp_path / f"{index}.png")
     assert_array_equal(open_image(*sorted(tmp_path.iterdir()), volume=True)[:][..., 0], VOLUME)
+
+
+def test_one_nifti_slice_keeps_its_thickness(tmp_path):
+    write_nifti(tmp_path / "a.nii", VOLUME[:1], "ZYX")
+    mi.io.write_labels(tmp_path / "out.nii", mi.segment(tmp_path / "a.nii"))
+    header = nibabel.load(tmp_path / "out.nii").header
+    assert (header.get_data_shape(), header.get_zooms()) == ((7, 6, 1), (0.5, 0.25, 2))
+
+
+def test_a_geotiff_has_its_slices_as_bands(write_raster, tmp_path):
+    scene = open_image(write_raster("a.tif", VOLUME), volume=True)
+    assert_array_equal(scene[1:4, 2:][..., 0], VOLUME[1:4, 2:])
+    with rasterio.open(write_volume(tmp_path / "out.tif", scene.grid)) as written:
+        assert_array_equal(written.read(), VOLUME)
+    with pytest.raises(ValueError, match="must have slices"):
+        open_image(write_raster("b.tif", VOLUME[0]), volume=True)
 
 
 def test_nifti_applies_its_scale(tmp_path):

@@ -74,6 +74,44 @@ def test_dates_are_bands_and_other_grids_must_be_chosen(save):
     assert_array_equal(open_image(path, bands=["vv"], frame=2)[:], VALUES[1, ..., None])
 
 
+@pytest.mark.parametrize("name", ["a.nc", "a.zarr"])
+def test_groups_are_listed_and_inherit_their_coordinates(tmp_path, name):
+    months = ("time", [3], {"units": "months since 2000-01-01"})
+    groups = {
+        "/": xr.Dataset({"sst": (("lat", "lon"), VALUES[0])}, {"lat": LATITUDE, "lon": LONGITUDE, "time": months}),
+        "/polar": xr.Dataset({"ice": (("time", "lat", "lon"), VALUES[1:])}),
+    }
+    for path, group in groups.items():
+        (group.to_netcdf if name == "a.nc" else group.to_zarr)(tmp_path / name, group=path, mode="a")
+    with pytest.raises(ValueError, match="1: / with sst; 2: /polar with ice.*`series`"):
+        open_image(tmp_path / name)
+    for scene in open_image(tmp_path / name, series=2), open_image(tmp_path / name, bands=["ice"]):
+        assert_array_equal(scene[:][..., 0], VALUES[1])
+        assert_allclose(scene.grid.transform, [0.1, 0, 9.95, 0, -0.1, 50.05])
+
+
+@pytest.mark.parametrize(("name", "driver"), [("a.nc", "netCDF"), ("a.zarr", "Zarr")])
+def test_variables_that_gdal_wrote_lie_where_it_says(write_raster, tmp_path, name, driver):
+    rasterio.shutil.copy(write_raster("a.tif", VALUES[0]), tmp_path / name, driver=driver)
+    scene = open_image(tmp_path / name)
+    assert_array_equal(scene[:][..., 0], VALUES[0])
+    assert (rasterio.CRS.from_wkt(scene.grid.crs), scene.grid.transform) == ("EPSG:32633", (10, 0, 5e5, 0, -10, 4e6))
+
+
+def test_metres_without_a_crs_stay_a_map(tmp_path):
+    coords = {dim: (dim, 105 + 10.0 * np.arange(size), {"units": "m"}) for dim, size in (("y", 40), ("x", 50))}
+    xr.DataArray(VALUES[0], coords, name="v").to_netcdf(tmp_path / "a.nc")
+    mi.io.write_means(tmp_path / "means.tif", mi.segment(tmp_path / "a.nc"))
+    with rasterio.open(tmp_path / "means.tif") as means:
+        assert means.bounds == (100, 100, 600, 500)
+        assert_allclose(list(means.sample([(105, 195), (105, 205)])), [[60], [120]], atol=1)
+
+
+def test_degrees_need_no_grid_mapping_under_gdals_name_for_a_variable(tmp_path):
+    xr.DataArray(VALUES[0], {"lat": LATITUDE, "lon": LONGITUDE}, name="v").to_netcdf(tmp_path / "a.nc")
+    assert rasterio.CRS.from_wkt(open_image(f'NETCDF:"{tmp_path}/a.nc":v').grid.crs) == "EPSG:4326"
+
+
 @pytest.mark.parametrize("name", ["labels.nc", "labels.zarr"])
 def test_labels_as_variables_lie_on_the_image(write_raster, tmp_path, name):
     path = write_raster("a.tif", VALUES)

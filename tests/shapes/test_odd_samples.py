@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -217,11 +218,13 @@ def test_python_threads_and_forks_agree_exactly():
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
 def test_a_signal_stops_the_kernel():
     uv = np.random.default_rng(0).normal(0, 1e4, (10**6, 2))  # minutes of work
+    start = time.process_time()
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.2)
         with pytest.raises(KeyboardInterrupt):
             CIRCLE.transform(uv, threads=2)
+        assert time.process_time() - start < 10  # a kernel that ran to its end would be interrupted afterwards
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

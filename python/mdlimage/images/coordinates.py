@@ -14,7 +14,8 @@ from mdlimage.images.cf import axis_of, degrees_toward
 from mdlimage.images.grid import IDENTITY, SAME_GRID_PIXELS, Grid
 from mdlimage.images.units import common_unit
 
-_PLACING_ATTRIBUTES = ("crs", "transform")
+_CRS_ATTRIBUTES = ("crs_wkt", "spatial_ref", "_CRS", "proj:code", "proj:epsg", "epsg")  # besides rioxarray's "crs"
+_PLACING_ATTRIBUTES = ("crs", "transform", *_CRS_ATTRIBUTES)
 _LEEWAY = 1.5  # pixels between the outermost control points and the image's edge
 
 
@@ -95,9 +96,9 @@ class Coordinates:
         """A CRS where rioxarray does not look for one."""
         from rasterio.crs import CRS
 
-        for coordinate in self.coords.values():
-            if wkt := coordinate.attrs.get("crs_wkt", coordinate.attrs.get("spatial_ref")):
-                return CRS.from_user_input(wkt)
+        for attrs in (*(coordinate.attrs for coordinate in self.coords.values()), self.attrs):
+            if given := next((attrs[key] for key in _CRS_ATTRIBUTES if key in attrs), None):
+                return CRS.from_user_input(given.get("wkt", given.get("url")) if isinstance(given, dict) else given)
         return CRS.from_epsg(4326) if is_geographic else None
 
     def _stored_transform(self, rio: Any) -> tuple[float, ...]:

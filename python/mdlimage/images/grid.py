@@ -54,9 +54,9 @@ class Grid:
         return self.transform != IDENTITY or self._gcps_suffice or bool(self.rpcs)
 
     @property
-    def is_georeferenced(self) -> bool:
-        """Whether there is anything that only a geographic format can keep."""
-        return self.is_placed or bool(self.crs or self.gcps)
+    def is_map(self) -> bool:
+        """Whether only a geographic format can keep it. Coordinates that repeat a microscope's pixel size are none."""
+        return bool(self.crs or self.gcps or self.rpcs) or (self.is_placed and self.unit in (None, "m", "km"))
 
     @property
     def world_crs(self) -> str | None:

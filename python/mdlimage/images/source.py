@@ -102,7 +102,8 @@ def open_source(
         image, coordinates, bands, band_names = unpack(name, image, channel_axis, volume)
         channel_axis = bands.position if bands else None
         check_sides(name, image.shape, channel_axis, len(coordinates.dims) == 3)
-        origin = Origin(coordinates.grid(), channel_axis, band_names, coordinates, bands)
+        files = (coordinates.file,) if coordinates.file else ()
+        origin = Origin(coordinates.grid(), channel_axis, band_names, coordinates, bands, files)
     elif not (is_dask(image) or isinstance(image, np.ndarray)):
         image = as_array(name, image, "biufc", "numbers")
     shape = check_sides(name, image.shape, channel_axis, origin.grid.is_volume if origin else volume)
@@ -111,6 +112,7 @@ def open_source(
     if spacing is not None:
         origin = replace(origin, grid=replace(origin.grid, spacing=_check_spacing(spacing, shape)))
     if is_data_array(mask):
+        mask = mask.squeeze([dim for dim in mask.dims if mask.sizes[dim] == 1][: max(mask.ndim - len(shape), 0)])
         mask = (origin.coordinates.aligned(mask) if origin.coordinates else mask).data
     if mask is not None:
         mask = mask if is_dask(mask) else np.asanyarray(mask)

@@ -76,11 +76,11 @@ def write_polygons(
             batches = iter([(np.arange(len(table)) + 1, np.array(polygons.geometry, object))])
         table = table.assign(**{name: np.asarray(values) for name, values in (columns or {}).items()})
         with scratch.with_name("waiting.wkb").open("w+b") as file:
-            layer = _Layer(table, crs, batches, file)
-            (_write_geopackage if Path(path).suffix.lower() == ".gpkg" else _write_geojson)(scratch, layer)
+            features = _Features(table, crs, batches, file)
+            (_write_geopackage if Path(path).suffix.lower() == ".gpkg" else _write_geojson)(scratch, features)
 
 
-class _Layer:
+class _Features:
     """A table and its polygons. Those are finished in any order, so they wait in a file until their turn comes."""
 
     def __init__(self, table: Any, crs: str | None, batches: Iterable[tuple[Any, Any]], file: IO[bytes]) -> None:
@@ -135,14 +135,14 @@ def _plain_errors(path: PathLike) -> Iterator[None]:
         raise ValueError(f"{Path(path).name}: cannot be written: {error}") from None
 
 
-def _write_geopackage(path: Path, layer: _Layer) -> None:
+def _write_geopackage(path: Path, features: _Features) -> None:
     import pyogrio
 
     try:
-        for rows, encoded in layer.batches():
+        for rows, encoded in features.batches():
             version = {} if rows.start else {"VERSION": "1.2"}  # older QGIS warns of newer versions
-            layer.write(str(path), rows, encoded, driver="GPKG", append=rows.start > 0, dataset_options=version)
-        if pyogrio.read_info(path, force_feature_count=True)["features"] != len(layer.table):
+            features.write(str(path), rows, encoded, driver="GPKG", append=rows.start > 0, dataset_options=version)
+        if pyogrio.read_info(path, force_feature_count=True)["features"] != len(features.table):
             raise pyogrio.errors.DataLayerError("some of its features were lost")
     except (pyogrio.errors.DataLayerError, pyogrio.errors.DataSourceError):
         # SQLite hides why a write failed, so the system is asked by trying another.
@@ -151,18 +151,18 @@ def _write_geopackage(path: Path, layer: _Layer) -> None:
         raise
 
 
-def _write_geojson(path: Path, layer: _Layer) -> None:
+def _write_geojson(path: Path, features: _Features) -> None:
     """GDAL cannot append to GeoJSON without reading it back, so the batches' features are spliced."""
     import pyproj
     import shapely
 
-    options = {"RFC7946": "YES" if layer.crs else "NO", "COORDINATE_PRECISION": 12}
-    is_geographic = layer.crs and pyproj.CRS(layer.crs).is_geographic
+    options = {"RFC7946": "YES" if features.crs else "NO", "COORDINATE_PRECISION": 12}
+    is_geographic = features.crs and pyproj.CRS(features.crs).is_geographic
     with path.open("wb") as file:
-        for rows, encoded in layer.batches():
+        for rows, encoded in features.batches():
             content = io.BytesIO()
             encoded = shapely.to_wkb(_on_the_globe(shapely.from_wkb(encoded))) if is_geographic else encoded
-            layer.write(content, rows, encoded, driver="GeoJSON", layer_options=options)
+            features.write(content, rows, encoded, driver="GeoJSON", layer_options=options)
             head, mark, rest = content.getvalue().partition(_FEATURES)
             file.write((b"," if rows.start else head + mark) + rest.rpartition(b"]")[0].rstrip())
         file.write(b"\n]\n}\n")

@@ -156,3 +156,16 @@ class SliceStack(ImageFile):
 
     def read(self, spans: Spans, bands: list[int]) -> NDArray[Any]:
         return np.stack([file.read(spans[1:], bands) for file in self._slices[spans[0]]], 1, dtype=self.facts.dtype)
+
+
+class BandStack(ImageFile):
+    """A volume whose slices are the bands of a format that knows no others, such as GeoTIFF."""
+
+    def __init__(self, file: ImageFile) -> None:
+        self._file, grid = file, file.facts.grid
+        self.facts = replace(
+            file.facts, grid=replace(grid, shape=(len(file.facts.bands), *grid.shape)), bands=(Band(),)
+        )
+
+    def read(self, spans: Spans, bands: list[int]) -> NDArray[Any]:
+        return self._file.read(spans[1:], list(range(spans[0].start, spans[0].stop)))[None]

@@ -43,7 +43,7 @@ def open_file(path: PathLike, choices: Choices) -> ImageFile:
         return mstar.MstarFile(name, choices)
     if lower.endswith(mrc.SUFFIXES) and (not lower.endswith(".map") or start[208:211] == b"MAP"):
         return mrc.MrcFile(name, choices)
-    if lower.endswith(variables.NETCDF_SUFFIXES) and not variables.is_grouped(name):
+    if lower.endswith(variables.NETCDF_SUFFIXES):
         return variables.VariablesFile(name, choices)
     is_plain = not any(side.exists() for side in side_files(file, overviews=False))
     if start.startswith(tiff.SIGNATURES) and not tiff.is_for_gdal(name, not is_plain):
@@ -59,19 +59,17 @@ def writer_for(path: PathLike, grid: Grid) -> Callable[[Path, Painting], None]:
     if suffix == ".npy":
         return npy.write_npy
     if suffix in (".tif", ".tiff"):
-        # Coordinates that only repeat a microscope's pixel size need no GeoTIFF.
-        if not grid.is_georeferenced or (grid.spacing and not (grid.crs or grid.gcps or grid.rpcs)):
+        if not grid.is_map:
             return tiff.write_tiff
         require("rasterio", "writing a GeoTIFF")
         return write_geotiff
-    is_map = bool(grid.crs or grid.gcps or grid.rpcs or (grid.is_placed and not grid.spacing))
     is_upright = grid.transform != IDENTITY and not (grid.transform[1] or grid.transform[3])
-    if is_map and not (is_upright and suffix in (".zarr", ".nc")):
+    if grid.is_map and not (is_upright and suffix in (".zarr", ".nc")):
         raise ValueError(f"{path}: a {suffix} file cannot hold the image's georeferencing; write a .tif")
     module, writer = {
         ".mrc": ("mrcfile", mrc.write_mrc),
         ".nc": ("netCDF4", variables.write_variables),
-        ".zarr": ("zarr", variables.write_variables if is_map else ome_zarr.write_ome_zarr),
+        ".zarr": ("zarr", variables.write_variables if grid.is_map else ome_zarr.write_ome_zarr),
     }.get(suffix, ("nibabel", nifti.write_nifti))
     require(module, f"writing {path}")
     return writer

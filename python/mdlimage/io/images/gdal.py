@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def gdal_session() -> Iterator[None]:
 
     # Not catch_warnings, which is unsafe on threads. Images without georeferencing are ordinary here.
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+    warnings.filterwarnings("ignore", category=rasterio.errors.NodataShadowWarning)  # both are applied here
     with (
         _small_cache,
         rasterio.Env(
@@ -103,7 +105,7 @@ class GdalFile(ImageFile):
             if dataset.colorinterp[0] == ColorInterp.palette and all(band.is_mask for band in bands[1:]):
                 self.palette = np.array([color for _, color in sorted(dataset.colormap(1).items())])
             by_rows = dataset.block_shapes[0][1] >= dataset.width
-            self.facts = Facts(Grid.of_dataset(dataset), tuple(bands), dtype, _files_behind(dataset), by_rows)
+            self.facts = Facts(_grid_of(dataset), tuple(bands), dtype, _files_behind(dataset), by_rows)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -133,6 +135,17 @@ class GdalFile(ImageFile):
                     plane *= dataset.scales[band]
                     plane += dataset.offsets[band]
         return values
+
+
+def _grid_of(dataset: Any) -> Grid:
+    """By the CF conventions, a variable in degrees east and north needs no grid mapping."""
+    from rasterio.crs import CRS
+
+    grid = Grid.of_dataset(dataset)
+    units = {value for key, value in dataset.tags().items() if key.endswith("#units")}
+    if not grid.crs and grid.is_placed and {"degrees_east", "degrees_north"} <= units:
+        return replace(grid, crs=CRS.from_epsg(4326).to_wkt())
+    return grid
 
 
 def _read(dataset: Any, bands: list[int], dtype: Any, **where: Any) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from mdlimage.io.images.file import Choices
 from mdlimage.io.images.painting import Painting
 from mdlimage.io.paths import reading
 
-SUFFIXES = (".mrc", ".mrcs", ".rec", ".st", ".ali", ".map")
+SUFFIXES = (".mrc", ".mrcs", ".rec", ".st", ".ali", ".map", ".mrc.gz", ".map.gz")
 _PLACING_FIELDS = ("mapc", "mapr", "maps", "nxstart", "nystart", "nzstart", "origin", "cellb")
 
 
@@ -25,11 +25,12 @@ class MrcFile(ArrayFile):
         import mrcfile
 
         super().__init__(path)
+        self._is_packed = path.lower().endswith(".gz")
         # Many programs leave out the format's stamps, of which mrcfile warns.
         with (
             reading(path, self.kind),
             warnings.catch_warnings(action="ignore"),
-            mrcfile.mmap(path, permissive=True) as file,
+            (mrcfile.open if self._is_packed else mrcfile.mmap)(path, permissive=True) as file,
         ):
             if file.data is None:
                 raise ValueError("it is cut off, or its header is damaged")
@@ -45,6 +46,13 @@ class MrcFile(ArrayFile):
             self._set_native("mrc", {name: np.array(header[name]) for name in _PLACING_FIELDS})
 
     def _take(self, index: Index) -> Any:
+        if self._is_packed:
+            import mrcfile
+
+            if self._whole is None:
+                with mrcfile.open(self._path, permissive=True) as file:
+                    self._whole = file.data
+            return self._whole[index]
         return np.memmap(self._path, self._dtype, "r", self._start, self._shape)[index]
 
 

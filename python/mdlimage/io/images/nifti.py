@@ -43,7 +43,7 @@ class NiftiFile(ArrayFile):
             first[2, 3] = self._roles[2] if image.ndim > 2 and isinstance(self._roles[2], int) else 0
             forms = [header.get_qform(coded=True), header.get_sform(coded=True)]
             moved = [(None if affine is None else affine @ first, int(code)) for affine, code in forms]
-            self._set_native("nifti", (moved, self.facts.grid.spacing))
+            self._set_native("nifti", (moved, self.facts.grid.spacing, header.get_zooms()[2:3]))
 
     def _load(self) -> Any:
         import nibabel
@@ -65,15 +65,16 @@ def write_nifti(path: Path, painting: Painting) -> None:
 
     grid = painting.grid
     values = painting.whole().reshape(painting.band_count, -1, *grid.shape[-2:]).T
-    if painting.band_count == 1:
-        values = values[..., 0] if grid.is_volume else values[..., 0, 0]
     unit = grid.unit if grid.unit in _UNITS or grid.unit is None else "mm" if METRES[grid.unit] > 1e-3 else "µm"
     sides = np.ones(3)
     if grid.spacing:
         sides[: len(grid.shape)] = np.array(grid.spacing[::-1]) * (
             METRES[grid.unit] / METRES[unit] if grid.unit and unit else 1
         )
-    forms, read_spacing = grid.native.get("nifti", ([(None, 0), (np.diag([*sides, 1]), 2)], grid.spacing))
+    unplaced = [(None, 0), (np.diag([*sides, 1]), 2)], grid.spacing, ()
+    forms, read_spacing, thickness = grid.native.get("nifti", unplaced)
+    if painting.band_count == 1:
+        values = values[..., 0] if grid.is_volume or thickness else values[..., 0, 0]
     # From these voxels to those that the forms were made for, which a crop or another spacing changes.
     change = np.eye(4)
     change[:2, 3] = grid.corner[::-1]
@@ -81,7 +82,7 @@ def write_nifti(path: Path, painting: Painting) -> None:
         change[:3, :3] *= sides / [*(read_spacing or ())[::-1], 1, 1, 1][:3]
     version: Any = nibabel.Nifti1Image if max(values.shape) < 2**15 else nibabel.Nifti2Image
     image = version(values, None)
-    image.header.set_zooms([*sides, 1][: values.ndim])
+    image.header.set_zooms([*sides[: len(grid.shape)], *(() if grid.is_volume else thickness), 1, 1][: values.ndim])
     for set_form, (affine, code) in zip((image.set_qform, image.set_sform), forms):
         if affine is not None:
             set_form(affine @ change, code)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mdlimage._checks import check_choice, check_integer, check_numbers
 from mdlimage.images.grid import Grid
 from mdlimage.images.stored import StoredImage
-from mdlimage.io.images.axes import SliceStack
+from mdlimage.io.images.axes import ArrayFile, BandStack, SliceStack
 from mdlimage.io.images.display import PALETTE_CHOICES
 from mdlimage.io.images.file import Choices, ImageFile, Spans
 from mdlimage.io.images.formats import open_file
@@ -128,6 +128,8 @@ def open_image(
         raise ValueError(f"{paths[0]}: it has no time points or pages for `frame` to pick from")
     if volume and len(files) > 1 and not any(file.facts.grid.is_volume for file in files):
         paths, files = paths[:1], [SliceStack(files)]
+    elif volume:
+        files = [_as_volume(path, file) for path, file in zip(paths, files)]
 
     grid = _shared_grid(paths, files)
     if bbox is not None:
@@ -147,8 +149,19 @@ def open_on_grid(source: Any, grid: Grid, choices: Choices, image: PathLike = "t
     if are_polygons(source) or is_vector_file(os.fspath(source)):
         return Scene.of_file(PolygonImage(source, grid))
     file = open_file(source, replace(choices, names=(), volume=grid.is_volume, is_companion=True))
+    file = _as_volume(source, file) if grid.is_volume else file
     _locate(source, file, image, grid)
     return _stack([source], [file], grid, None)
+
+
+def _as_volume(path: PathLike, file: ImageFile) -> ImageFile:
+    if file.facts.grid.is_volume:
+        return file
+    if isinstance(file, ArrayFile) or len(file.facts.bands) < 2:
+        raise ValueError(
+            f"{path}: it must have slices to go with `volume`, got a flat image of {file.facts.grid.shape}"
+        )
+    return BandStack(file)
 
 
 def _locate(path: PathLike, file: ImageFile, image: PathLike, grid: Grid) -> tuple[int, int]:

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class VariablesFile(ImageFile):
         self._name, self._path, self._is_store = path, str(Path(path).absolute()), Path(path).is_dir()
         for module in ("xarray", "rioxarray") if self._is_store else ("xarray", "rioxarray", "netCDF4"):
             require(module, f"reading {path}")
+        with self._groups() as groups:
+            self._group = _pick_group(groups, choices)
         self._frame: dict[Hashable, int] = {}
         if choices.frame is not None:
             with self._opened() as dataset:
@@ -37,34 +39,39 @@ class VariablesFile(ImageFile):
             self._dims = (*dims[:-2], *dims[:-3:-1]) if axis_of(first, dims[-2]) == "X" else dims
             rows = self._dims[-2]
             rises = rows in first.coords and first[rows].dtype.kind in "iuf" and first[rows][0] < first[rows][-1]
-            self._turn = {rows: slice(None, None, -1)} if rises and len(dims) == 2 else {}
-            first = first.isel(self._turn).transpose(*self._dims)
-            grid = Coordinates.of(first.assign_attrs(dataset.attrs | first.attrs)).grid()
+            first = first.transpose(*self._dims).assign_attrs(dataset.attrs | first.attrs)
+            grid = Coordinates.of(first).grid()
+            self._turn = {rows: slice(None, None, -1)} if rises and grid.is_placed and grid.is_map else {}
+            grid = Coordinates.of(first.isel(self._turn)).grid() if self._turn else grid
             corners = (
                 dataset[name].isel(dict.fromkeys(dims, slice(-1, None))) for name in {p.variable for p in self._planes}
             )
             dtype = np.result_type(np.float32, *(decoded(corner).dtype for corner in corners))
             if not self._is_store:
                 _check_whole(self._path, dataset)
-            choices.pick_series([path])
             bands = tuple(Band(plane.name, plane.variable) for plane in self._planes)
             self.facts = Facts(grid, bands, dtype, (path,), has_frames=bool(self._frame))
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _groups(self) -> Iterator[dict[str, Any]]:
         import xarray
 
         options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if self._is_store else {"engine": "netcdf4"}
-        with (
-            reading(self._name, "Zarr" if self._is_store else "NetCDF"),
-            xarray.open_dataset(
-                self._path, mask_and_scale=False, decode_timedelta=False, cache=False, **options
-            ) as dataset,
-        ):
-            # Coordinates may be packed too.
-            packed = [name for name in dataset.coords if "scale_factor" in dataset[name].attrs]
-            unpacked = {name: dataset[name].copy(data=decoded(dataset[name])) for name in packed}
-            yield with_grid_mappings(dataset.assign_coords(unpacked)).isel(self._frame)
+        with reading(self._name, "Zarr" if self._is_store else "NetCDF"), ExitStack() as stack:
+            groups = xarray.open_groups(self._path, mask_and_scale=False, decode_times=False, cache=False, **options)
+            yield {path: stack.enter_context(group) for path, group in groups.items()}
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with self._groups() as groups:
+            dataset = groups[self._group]
+            coords = {name: array.variable for name, array in dataset.coords.items()}
+            for parent in PurePosixPath(self._group).parents:  # whose coordinates a group inherits
+                for dim, array in groups[str(parent)].coords.items():
+                    if array.dims == (dim,) and dataset.sizes.get(dim) == array.size:
+                        coords.setdefault(dim, array.variable)
+            coords = {name: _decoded_coordinate(variable) for name, variable in coords.items() if variable.ndim == 1}
+            yield with_grid_mappings(dataset.assign_coords(coords)).isel(self._frame)
 
     def read(self, spans: Spans, bands: list[int]) -> NDArray[Any]:
         with self._opened() as dataset:
@@ -84,13 +91,29 @@ def _frame_position(dataset: Any, choices: Choices) -> dict[Hashable, int]:
     return {}
 
 
-def is_grouped(path: str) -> bool:
-    """Whether a NetCDF file keeps its images in groups, which GDAL lists."""
-    require("netCDF4", f"reading {path}")
-    import netCDF4
+def _pick_group(groups: dict[str, Any], choices: Choices) -> str:
+    """The only group with images, or the one that `series` or the names in `bands` choose."""
+    images = {
+        path: [str(name) for name, array in with_grid_mappings(group).data_vars.items() if array.ndim > 1]
+        for path, group in sorted(groups.items())
+    }
+    images = {path: names for path, names in images.items() if names} or {"/": []}
+    wanted = {name.casefold() for name in choices.names}
+    named = [path for path, names in images.items() if wanted & set(map(str.casefold, names))]
+    if len(named) == 1 and choices.series is None:
+        return named[0]
+    return list(images)[choices.pick_series([f"{path} with {', '.join(names[:6])}" for path, names in images.items()])]
 
-    with reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
-        return bool(file.groups) and all(variable.ndim < 2 for variable in file.variables.values())
+
+def _decoded_coordinate(coordinate: Any) -> Any:
+    """Coordinates may be packed too. Dates in a unit that no calendar has, such as months, stay numbers."""
+    import xarray
+
+    with suppress(ValueError, OverflowError):
+        return xarray.decode_cf(xarray.Dataset({"values": coordinate.to_base_variable()}), decode_timedelta=False)[
+            "values"
+        ].variable
+    return coordinate
 
 
 def _check_whole(path: str, dataset: Any) -> None:
@@ -115,7 +138,7 @@ def write_variables(path: Path, painting: Painting) -> None:
         dataset[dim] = dim, (np.arange(count) + 0.5) * size, {"units": grid.unit} if grid.unit else {}
     for name in names:
         dataset[name].encoding |= {"_FillValue": painting.nodata} | ({"zlib": True} if path.suffix != ".zarr" else {})
-    if grid.is_georeferenced:
+    if grid.is_placed:
         import rasterio
         import rioxarray  # noqa: F401
 
