@@ -22,7 +22,12 @@ ROTATED_POLE = "+proj=ob_tran +o_proj=longlat +o_lon_p=0 +o_lat_p=39.25 +lon_0=1
 
 def test_a_box_crops_the_labels_and_the_means(command, write_raster):
     write_raster("a.tif", [HALVES, -HALVES], {"descriptions": ["VV", "VH"]})
-    assert command("segment a.tif --bbox 500100 3999500 500555 3999950 -o labels.tif --means means.tif")[0] == 0
+    assert (
+        command("segment a.tif --bbox 500100 3999500 500555 3999950 -o labels.tif --means means.tif --model gaussian")[
+            0
+        ]
+        == 0
+    )
     with rasterio.open("labels.tif") as labels, rasterio.open("means.tif") as means:
         assert labels.bounds == means.bounds == (500_100, 3_999_500, 500_560, 3_999_950)
         assert (means.crs, means.descriptions) == ("EPSG:32633", ("VV", "VH"))

@@ -101,7 +101,7 @@ def test_variables_that_gdal_wrote_lie_where_it_says(write_raster, tmp_path, nam
 def test_metres_without_a_crs_stay_a_map(tmp_path):
     coords = {dim: (dim, 105 + 10.0 * np.arange(size), {"units": "m"}) for dim, size in (("y", 40), ("x", 50))}
     xr.DataArray(VALUES[0], coords, name="v").to_netcdf(tmp_path / "a.nc")
-    mi.io.write_means(tmp_path / "means.tif", mi.segment(tmp_path / "a.nc"))
+    mi.io.write_means(tmp_path / "means.tif", mi.segment(tmp_path / "a.nc", model="gaussian"))
     with rasterio.open(tmp_path / "means.tif") as means:
         assert means.bounds == (100, 100, 600, 500)
         assert_allclose(list(means.sample([(105, 195), (105, 205)])), [[60], [120]], atol=1)
