@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from scipy.spatial import KDTree
 
 import mdlimage as mi
 from interface_speed import UTM, run_command
@@ -53,11 +54,26 @@ def file_to_file(folder: Path) -> Iterator[list[str]]:
         yield [name, f"{seconds:.0f}", f"{speed / 1e6:.1f}", f"{speed / in_memory:.2f}", f"{peak / 2**20:.0f}"]
 
 
+def many_polygons(folder: Path) -> Iterator[list[str]]:
+    """12,000² pixels in about 360,000 cells."""
+    rng, side, cells = np.random.default_rng(0), 1500, 5625
+    nearest = KDTree(rng.uniform(0, side, (cells, 2))).query(np.indices((side, side)).reshape(2, -1).T)[1]
+    patch = rng.uniform(0, 200, cells)[nearest.reshape(side, side)] + rng.normal(0, 2, (side, side)) + 20
+    with rasterio.open(
+        folder / "in.tif", "w", "GTiff", 8 * side, 8 * side, 1, dtype="uint8", tiled=True, **UTM
+    ) as file:
+        file.write(np.tile(patch.astype(np.uint8), (8, 8)), 1)
+    for options in ("--threads 1", "--threads 8 --simplify --table regions.csv"):
+        _, peak = run_command(folder, f"segment in.tif -o labels.tif --polygons regions.gpkg {options}")
+        yield [f"`{options}`", f"{(folder / 'regions.gpkg').stat().st_size / 2**20:.0f}", f"{peak / 2**20:.0f}"]
+
+
 def main() -> None:
     print_table(["Scene", "tile", "adjusted Rand index", "boundary on seams, × untiled"], agreement())
     with tempfile.TemporaryDirectory() as folder:
         header = [f"{COLUMNS:,} × {ROWS:,} GeoTIFF", "seconds", "Mpx/s", "× in-memory speed", "peak MiB"]
         print_table(header, file_to_file(Path(folder)))
+        print_table(["Options", "GeoPackage, MiB", "peak MiB"], many_polygons(Path(folder)))
 
 
 if __name__ == "__main__":
