@@ -20,7 +20,7 @@ set(MDLIMAGE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 option(MDLIMAGE_PYTHON "Build the Python extension modules" OFF)
 
 if(MDLIMAGE_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   # Empty where the cmeel-eigen wheel is absent, which leaves the system's Eigen.
   execute_process(

@@ -3,8 +3,6 @@
 Needs numpy, scipy, scikit-image and shapely.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -3,8 +3,6 @@
 Each returns the outline (V, 2) for a `shapes.Problem`. Needs numpy, scipy, scikit-image, shapely.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

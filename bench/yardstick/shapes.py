@@ -7,8 +7,6 @@ Truths are polygons, so their transform has a closed form that shares nothing wi
 G(u, v) is the integral of exp(-2j pi (u x + v y)) over the shape. Needs numpy and shapely.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Between rings of vertices and shapely geometry."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 

@@ -4,17 +4,17 @@
 plane. A graph is a row of statistics for each region and an EDGE for each pair of neighbours.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Planes: TypeAlias = NDArray[np.float32]
-_Labels: TypeAlias = NDArray[np.int32]
-_Floats: TypeAlias = NDArray[np.float64]
-_Records: TypeAlias = NDArray[np.void]
-_Model: TypeAlias = tuple[str, _Records]
-_Costs: TypeAlias = tuple[float, float, float]
+type _Planes = NDArray[np.float32]
+type _Labels = NDArray[np.int32]
+type _Floats = NDArray[np.float64]
+type _Records = NDArray[np.void]
+type _Model = tuple[str, _Records]
+type _Costs = tuple[float, float, float]
 
 KINDS: list[str]
 BAND: np.dtype[np.void]

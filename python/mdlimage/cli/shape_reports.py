@@ -1,7 +1,5 @@
 """The outputs of the shape command, in which every frame has a place, fitted or not."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -31,7 +31,7 @@ class Coordinates:
     file: str | None  # that it was read from
 
     @classmethod
-    def of(cls, plane: Any) -> "Coordinates":
+    def of(cls, plane: Any) -> Coordinates:
         """Those of a DataArray with no other dimensions."""
         mapping = plane.encoding.get("grid_mapping", plane.attrs.get("grid_mapping"))
         attrs = {key: plane.attrs[key] for key in _PLACING_ATTRIBUTES if key in plane.attrs}

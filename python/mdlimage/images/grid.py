@@ -1,7 +1,5 @@
 """Where an image's pixels lie."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

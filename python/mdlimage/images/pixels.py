@@ -41,7 +41,7 @@ class Pixels:
         values, where = self.values[..., band], True if self.valid is None else self.valid
         return float(values.min(initial=np.inf, where=where)), float(values.max(initial=-np.inf, where=where))
 
-    def crop(self, window: Window) -> "Pixels":
+    def crop(self, window: Window) -> Pixels:
         """A copy of part of the image."""
         valid = None if self.valid is None else self.valid[window].copy()
         return replace(self, values=self.values[window].copy(), valid=valid)

@@ -25,7 +25,7 @@ class Zones:
     files: tuple[str, ...] = ()
 
     @classmethod
-    def of_labels(cls, stored: Any, shape: tuple[int, ...], files: tuple[str, ...] = ()) -> "Zones":
+    def of_labels(cls, stored: Any, shape: tuple[int, ...], files: tuple[str, ...] = ()) -> Zones:
         """Each value but 0 is a zone, and is its name. NaN and masked values are outside."""
         step = max(1, _PIXELS_PER_READ // int(np.prod(shape[1:])))
         values = np.unique(np.concatenate([np.unique(_read(stored, span)) for span in spans(shape[0], step)]))

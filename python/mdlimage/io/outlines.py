@@ -1,7 +1,5 @@
 """Outlines as CSV and GeoJSON. Coordinates are in the data's own unit, not on the globe."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -98,7 +98,7 @@ def reading(path: PathLike, kind: str) -> Iterator[None]:
     """Name the file in whatever a library raises on failing to read it; each has exceptions of its own."""
     try:
         yield
-    except (MemoryError, ImportError):
+    except MemoryError, ImportError:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.filename and (error.errno or 0) > 0:

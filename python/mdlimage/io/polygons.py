@@ -144,7 +144,7 @@ def _write_geopackage(path: Path, features: _Features) -> None:
             features.write(str(path), rows, encoded, driver="GPKG", append=rows.start > 0, dataset_options=version)
         if pyogrio.read_info(path, force_feature_count=True)["features"] != len(features.table):
             raise pyogrio.errors.DataLayerError("some of its features were lost")
-    except (pyogrio.errors.DataLayerError, pyogrio.errors.DataSourceError):
+    except pyogrio.errors.DataLayerError, pyogrio.errors.DataSourceError:
         # SQLite hides why a write failed, so the system is asked by trying another.
         with path.open("ab") as file:
             file.write(bytes(2**24))

@@ -1,7 +1,5 @@
 """Figures of fitted outlines."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,7 @@
 """What `partition` and `segment` return."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdlimage._checks import as_array, check_choice, check_positive, check_threads
 from mdlimage._extras import require
-from mdlimage._lazy import lazy
 from mdlimage._types import Columns, Floats, Labels
 from mdlimage.geo.areas import ground_areas
 from mdlimage.images.decibels import SCALES
@@ -102,7 +101,7 @@ class Regions:
             table["area_m2"] = self._areas.copy()
         return table
 
-    @lazy
+    @cached_property
     def _areas(self) -> NDArray[np.float64] | None:
         return ground_areas(self._labels, self.n_regions, self.grid)
 
@@ -157,9 +156,7 @@ class Regions:
 
         return pandas.concat(polygon_frames(self._labels, self.grid, self.regions, simplify)).sort_index()
 
-    def plot(
-        self, ax: "Axes | None" = None, *, image: Any = None, band: int | None = None, color: Any = "gold"
-    ) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, image: Any = None, band: int | None = None, color: Any = "gold") -> Axes:
         """Draw the boundaries over the mean image, or over `image`, and return the axes.
 
         Speckle is drawn in dB. Three bands are drawn as colour; `band` picks one, counting from 0.
@@ -210,7 +207,7 @@ class Finest:
     coarseness: float  # at most 1
     origin: Origin
 
-    def cut(self, coarseness: float, min_size: int, threads: int) -> "Segmentation":
+    def cut(self, coarseness: float, min_size: int, threads: int) -> Segmentation:
         """Merge on the graph, and return the result."""
         labels, graph, sums = self.labels, self.graph, self.sums
         if coarseness > self.coarseness or min_size > 1:
@@ -251,7 +248,7 @@ class Segmentation(Regions):
         upper = csr_array((edges["length"].astype(np.int64), (edges["one"] - 1, edges["other"] - 1)), shape)
         return upper + upper.T
 
-    def coarsen(self, coarseness: float) -> "Segmentation":
+    def coarsen(self, coarseness: float) -> Segmentation:
         """What `segment` returns for this `coarseness`, at once and without the image.
 
         Regions only merge. If this result was made with a coarseness under 1, its own finer regions are merged.

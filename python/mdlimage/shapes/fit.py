@@ -1,7 +1,5 @@
 """Every boundary in sparse Fourier samples, with error bars."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import cast
 

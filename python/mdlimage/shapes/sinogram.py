@@ -1,7 +1,5 @@
 """Every boundary in a sinogram, with error bars, from a scanner that calibrates itself."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import cast
 

@@ -1,7 +1,5 @@
 """The published estimator: one curve of known intensity, its order chosen by two-part MDL."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

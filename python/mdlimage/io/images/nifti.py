@@ -37,7 +37,7 @@ class NiftiFile(ArrayFile):
             choices.pick_series([path])
             try:
                 proxy[(-1,) * image.ndim]
-            except (ValueError, OSError, EOFError):
+            except ValueError, OSError, EOFError:
                 raise ValueError("it is cut off or damaged") from None
             first = np.eye(4)
             first[2, 3] = self._roles[2] if image.ndim > 2 and isinstance(self._roles[2], int) else 0

@@ -25,7 +25,7 @@ def is_huge(path: str) -> bool:
     ):
         try:
             Image.open(path).close()
-        except (Image.DecompressionBombWarning, Image.DecompressionBombError):
+        except Image.DecompressionBombWarning, Image.DecompressionBombError:
             return True
         except UnidentifiedImageError:
             raise ValueError("it is damaged, or not what its name says") from None

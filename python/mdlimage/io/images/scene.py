@@ -57,7 +57,7 @@ class Scene(StoredImage):
     _masks: tuple[_FileBand, ...]  # zero or NaN where pixels are invalid
 
     @classmethod
-    def of_file(cls, file: ImageFile) -> "Scene":
+    def of_file(cls, file: ImageFile) -> Scene:
         """The first band of one file, on its own grid."""
         return cls(file.facts.grid, ("1",), file.facts.files, ((_Placed(file, (0, 0)), 0),), ())
 

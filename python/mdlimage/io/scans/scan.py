@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
-from mdlimage._lazy import lazy
 from mdlimage.shapes.sampling import sinogram_to_fourier
 
 SIGN = "sign exp(−2πj(ux + vy))"
@@ -55,7 +55,7 @@ class SinogramFrame:
     def samples(self) -> NDArray[Any]:
         return self._spectrum[1]
 
-    @lazy
+    @cached_property
     def _spectrum(self) -> tuple[NDArray[Any], NDArray[Any]]:
         if "source_origin" in self.geometry:
             raise ValueError("a fan beam gives no Fourier samples: only fit_sinogram takes it")

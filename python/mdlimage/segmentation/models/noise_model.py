@@ -62,7 +62,7 @@ class NoiseModel:
             parts.append(f"correlation {pair[0]:.2f} down and {pair[1]:.2f} across" if any(pair) else "uncorrelated")
         return ", ".join(parts)
 
-    def with_coding(self, coding: Coding) -> "NoiseModel":
+    def with_coding(self, coding: Coding) -> NoiseModel:
         """A copy that codes pixels in the given way."""
         model = NoiseModel(self.kind, self.scale, self.looks, self.correlation, self.gain)
         object.__setattr__(model, "coding", coding)

@@ -18,7 +18,7 @@ from mdlimage.segmentation.noise.groups import GroupCode, SampleGroups
 class Offer:
     """A pixel model's code for a sample's groups, with which it competes under "auto"."""
 
-    model: "PixelModel"
+    model: PixelModel
     codes: list[GroupCode]  # of each band
     form: Any = None  # what `estimate` needs to know, if the model makes several offers
     is_certain: bool = False  # whether it wins as soon as it fits

@@ -1,11 +1,11 @@
 """What is known of the noise before its kind is."""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 from mdlimage.segmentation.boundary_code import MOST_MIXED_BANDS
 from mdlimage.segmentation.noise.sample import Sample, departures, median
@@ -42,7 +42,7 @@ class Evidence:
         difference = median(np.abs(np.diff(sample.cells[:, ::5, ::5], axis=2)).reshape(len(spread), -1))
         self.precision = np.maximum(self.step, _PRECISION * np.fmax(difference, LEAST_NOISE * spread))
 
-    @lazy
+    @cached_property
     def variogram(self) -> Variogram:
         return measure_variogram(self.sample.cells)
 

@@ -5,11 +5,11 @@ that edges and texture do not decide. The spread is sent as its departure from w
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 from mdlimage.segmentation.noise.sample import CELL, Sample, departures, median
 
@@ -28,15 +28,15 @@ class Groups:
     step: float
     unit: float
 
-    @lazy
+    @cached_property
     def level(self) -> Floats:
         return self.mean(self.values)
 
-    @lazy
+    @cached_property
     def centred(self) -> Floats:
         return self.values - self.level
 
-    @lazy
+    @cached_property
     def variance(self) -> Floats:
         return np.maximum(self.mean(np.square(self.centred)), 1e-200)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 from mdlimage.images.pixels import Pixels
 from mdlimage.images.windows import Window
@@ -32,7 +32,7 @@ class Sample:
     bands: NDArray[np.intp]
     unit: Floats  # a power of two near each band's largest value, so that squares stay in range
 
-    @lazy
+    @cached_property
     def ordered(self) -> Floats:
         """Each band's valid values in rising order."""
         values = np.sort(self.cells.reshape(len(self.cells), -1))
@@ -41,7 +41,7 @@ class Sample:
     def quantile(self, share: float) -> Floats:
         return self.ordered[:, int(share * self.ordered.shape[1])]
 
-    @lazy
+    @cached_property
     def step(self) -> Floats:
         """The usual gap between distinct values: the rounding step if there is one, and otherwise tiny."""
         gaps = [gap[gap > 0] for gap in np.diff(self.ordered)]

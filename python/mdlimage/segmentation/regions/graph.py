@@ -26,7 +26,7 @@ class RegionGraph:
         return len(self.statistics)
 
     @staticmethod
-    def concatenate(parts: Sequence["RegionGraph"], *more_edges: Edges) -> "RegionGraph":
+    def concatenate(parts: Sequence[RegionGraph], *more_edges: Edges) -> RegionGraph:
         """Each part's labels follow those of the part before. `more_edges` use the new labels."""
         edges = np.concatenate([part.edges for part in parts])
         offsets = np.repeat(np.cumsum([0] + [part.count for part in parts[:-1]]), [len(part.edges) for part in parts])
@@ -37,7 +37,7 @@ class RegionGraph:
 
     def merge(
         self, model: NoiseModel, limit: float = 1.0, min_size: int = 1, threads: int = 1
-    ) -> tuple[Labels, "RegionGraph"]:
+    ) -> tuple[Labels, RegionGraph]:
         """Merge while (growth in data cost) / (cost saved) is at most `limit`, then absorb regions under `min_size`.
 
         Returns each old label's new one, with 0 for 0, and the merged graph. A limit of 0 skips the first step.
@@ -46,7 +46,7 @@ class RegionGraph:
         mapping, statistics, edges = kernels.merge(self.statistics, self.edges, pixel_model, limit, min_size, threads)
         return mapping, RegionGraph(statistics, edges, self.base_cost)
 
-    def retraced(self, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> "RegionGraph":
+    def retraced(self, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> RegionGraph:
         """The graph with the edges of `labels`. Merging adds up costs, but joined boundaries may have fewer corners."""
         return replace(self, edges=trace_edges(labels, model, coarseness, threads))
 

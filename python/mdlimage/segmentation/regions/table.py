@@ -26,19 +26,19 @@ class RegionSums:
     power: Floats | None  # for values in dB, the mean of their power
     scale: str | None
 
-    def shifted(self, rows: int, columns: int) -> "RegionSums":
+    def shifted(self, rows: int, columns: int) -> RegionSums:
         """The sums of a tile whose first pixel lies at (rows, columns) of the scene."""
         offset = np.array([rows, columns])
         return replace(self, position=self.position + self.size[:, None] * offset, box=self.box + np.tile(offset, 2))
 
     @staticmethod
-    def concatenate(parts: Sequence["RegionSums"]) -> "RegionSums":
+    def concatenate(parts: Sequence[RegionSums]) -> RegionSums:
         """Each part's labels follow those of the part before."""
         arrays = (name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray))
         columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
         return replace(parts[0], **columns)
 
-    def regroup(self, mapping: Labels) -> "RegionSums":
+    def regroup(self, mapping: Labels) -> RegionSums:
         """The sums after label k has become mapping[k]. The new labels must have no gaps."""
         order = np.argsort(mapping[1:], kind="stable")
         starts = np.flatnonzero(np.diff(mapping[1:][order], prepend=0))

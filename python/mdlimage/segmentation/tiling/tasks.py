@@ -4,15 +4,13 @@ import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from mdlimage._progress import progress_bar
 from mdlimage.images.pixels import Pixels, check_image
 from mdlimage.images.source import Source
 from mdlimage.images.stored import StoredImage
 from mdlimage.images.windows import Window
-
-Result = TypeVar("Result")
 
 MEMORY_BUDGET = 2**30  # bytes of pixels in work at once
 _WIDE_READ = 100 * 2**20  # bytes
@@ -23,7 +21,7 @@ def working_bytes(source: Source, pixels: int) -> int:
     return pixels * (48 + 3 * source.band_count * max(int(source.array.dtype.itemsize), 4))
 
 
-def map_windows(
+def map_windows[Result](
     name: str,
     source: Source,
     jobs: Sequence[tuple[Window, Callable[[Pixels], Result]]],
@@ -61,7 +59,7 @@ def default_workers(source: Source, tile_pixels: int, threads: int) -> int:
     return int(config.get("num_workers", None) or max(1, min(threads, MEMORY_BUDGET // each)))
 
 
-def _run(
+def _run[Result](
     function: Callable[[Pixels], Result],
     channel_axis: int | None,
     advance: Callable[[], object] | None,

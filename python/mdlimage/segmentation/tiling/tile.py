@@ -29,7 +29,7 @@ class PackedLabels:
     content: bytes
 
     @classmethod
-    def pack(cls, labels: Labels) -> "PackedLabels":
+    def pack(cls, labels: Labels) -> PackedLabels:
         run = runs(labels)
         return cls(labels.shape, zlib.compress(np.array([run.labels, run.lengths], np.int32).tobytes(), 1))
 

@@ -16,7 +16,7 @@ class Canvas(NamedTuple):
     centre: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
-    def around(cls, points: Floats, size: int, margin: float) -> "Canvas":
+    def around(cls, points: Floats, size: int, margin: float) -> Canvas:
         """Return the canvas that holds the points with a margin on every side."""
         low, high = points.min(axis=0), points.max(axis=0)
         return cls(size, float((high - low).max() + 2 * margin), tuple((low + high) / 2))

@@ -1,10 +1,10 @@
 """One boundary of a fit, and the graded prior on its harmonics."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 
@@ -36,24 +36,24 @@ class Spectrum:
         falling = ((9 + self.knee**2) / (harmonics**2 + self.knee**2)) ** (_POWER / 2)
         return np.asarray(self.roughness**2 * falling * np.where(harmonics == 1, _ELLIPSE_BOOST, 1))
 
-    @lazy
+    @cached_property
     def _own_variances(self) -> Floats:
         return self.variances(np.arange(1.0, self.order + 1))
 
-    @lazy
+    @cached_property
     def bending(self) -> Floats:
         """The precision of the descriptors. It leaves free the circle that a curve departs from."""
         precision = np.diag(np.concatenate([np.zeros(2), np.repeat(1 / self._own_variances, 4)]))
         precision[2:6, 2:6] = _ELLIPSE / self._own_variances[0]
         return precision
 
-    @lazy
+    @cached_property
     def log_determinant(self) -> float:
         """That of `bending`, over the directions that it holds."""
         logs = np.log(self._own_variances)
         return float(2 * logs[0] - 4 * logs.sum())
 
-    def retuned(self, values: Floats, covariance: Floats, radius: float) -> tuple["Spectrum", float]:
+    def retuned(self, values: Floats, covariance: Floats, radius: float) -> tuple[Spectrum, float]:
         """Take a scoring step towards the shortest description; also return how many descriptors the data fix."""
         counts = np.full(self.order, 4.0)
         counts[0] = 2
@@ -83,12 +83,12 @@ class Curve:
     own_contrast: bool = False  # whether the contrast is fitted
 
     @classmethod
-    def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = 14) -> "Curve":
+    def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = 14) -> Curve:
         """Return the curve that follows a polygon."""
         return cls.of(descriptors.from_polygon(ring, order), contrast, own_contrast)
 
     @classmethod
-    def of(cls, coefficients: Floats, contrast: complex = 1.0, own_contrast: bool = False) -> "Curve":
+    def of(cls, coefficients: Floats, contrast: complex = 1.0, own_contrast: bool = False) -> Curve:
         """Return the curve with these descriptors, under a typical prior."""
         spectrum = Spectrum(descriptors.order_of(coefficients), _TYPICAL[0] * _radius(coefficients), _TYPICAL[1])
         return cls(coefficients, spectrum, contrast, own_contrast)
@@ -97,20 +97,20 @@ class Curve:
     def order(self) -> int:
         return self.spectrum.order
 
-    @lazy
+    @cached_property
     def area(self) -> float:
         return descriptors.signed_area(self.coefficients)
 
-    @lazy
+    @cached_property
     def radius(self) -> float:
         """The size of the first harmonic."""
         return _radius(self.coefficients)
 
-    @lazy
+    @cached_property
     def vertices(self) -> Floats:
         return descriptors.points_of(self.coefficients)
 
-    @lazy
+    @cached_property
     def pull(self) -> Floats:
         """The gradient of the prior's cost."""
         return np.asarray(self.spectrum.bending @ self.coefficients.ravel())
@@ -120,7 +120,7 @@ class Curve:
         """Twice the prior's cost."""
         return float(self.pull @ self.coefficients.ravel())
 
-    def moved(self, step: Floats, contrast_step: complex) -> "Curve":
+    def moved(self, step: Floats, contrast_step: complex) -> Curve:
         """Return the curve with these changes to its descriptors and its contrast."""
         return type(self)(self.coefficients + step, self.spectrum, self.contrast + contrast_step, self.own_contrast)
 
@@ -136,14 +136,14 @@ class Curve:
         """That of `precision`."""
         return self.spectrum.log_determinant - 4 * float(np.log(self.radius * _POSITION_DEVIATION))
 
-    def retuned(self, covariance: Floats, most_order: int) -> "Curve":
+    def retuned(self, covariance: Floats, most_order: int) -> Curve:
         """Return the curve with the spectrum that its posterior favours, and harmonics to spare."""
         spectrum, determined = self.spectrum.retuned(self.coefficients.ravel(), covariance, self.radius)
         if self.order < min(wanted := 0.55 * determined + 3, most_order):
             spectrum = replace(spectrum, order=min(int(1.25 * wanted) + 1, most_order))
         return replace(self, coefficients=descriptors.with_order(self.coefficients, spectrum.order), spectrum=spectrum)
 
-    def stiffened(self, order: int, roughness: float) -> "Curve":
+    def stiffened(self, order: int, roughness: float) -> Curve:
         """Return the curve's lowest harmonics under a prior that keeps it near an ellipse."""
         return replace(
             self,

@@ -1,7 +1,5 @@
 """Which curves lie inside which, and the solid region that they bound."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,11 +1,11 @@
 """Quadrature over the inside of a closed curve."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.descriptors import points_of
@@ -53,7 +53,7 @@ class PolygonPath:
 
     vertices: Floats
 
-    @lazy
+    @cached_property
     def _edges(self) -> Floats:
         return np.diff(self.vertices, axis=0, append=self.vertices[:1])
 

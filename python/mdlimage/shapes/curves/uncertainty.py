@@ -1,7 +1,5 @@
 """Error bars on a curve from the covariance of its descriptors."""
 
-from __future__ import annotations
-
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 

@@ -1,13 +1,13 @@
 """What a fit estimates, in named blocks: curves, their contrasts, the interior and the instrument's calibration."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.curve import Curve
 
@@ -93,7 +93,7 @@ class Parameters:
     calibration: Calibration
     is_complex: bool  # whether contrasts have an imaginary part
 
-    @lazy
+    @cached_property
     def layout(self) -> Layout:
         sizes = [curve.coefficients.size for curve in self.curves]
         sizes.append((1 + self.is_complex) * sum(curve.own_contrast for curve in self.curves))
@@ -101,20 +101,20 @@ class Parameters:
         *curves, contrasts, interior, calibration = (slice(*ends) for ends in pairwise(accumulate(sizes, initial=0)))
         return Layout(curves, contrasts, interior, calibration)
 
-    @lazy
+    @cached_property
     def contrast_columns(self) -> dict[int, slice]:
         """Where each fitted contrast lies, by the index of its curve."""
         first, width = self.layout.contrasts.start, 1 + self.is_complex
         own = [index for index, curve in enumerate(self.curves) if curve.own_contrast]
         return {index: slice(first + width * rank, first + width * (rank + 1)) for rank, index in enumerate(own)}
 
-    @lazy
+    @cached_property
     def diagonal_prior(self) -> tuple[Floats, Floats]:
         """`Block.prior` of the interior and the calibration, end to end."""
         precisions, offsets = zip(self.interior.prior(), self.calibration.prior())
         return np.concatenate(precisions), np.concatenate(offsets)
 
-    def moved(self, step: Floats) -> "Parameters":
+    def moved(self, step: Floats) -> Parameters:
         layout = self.layout
         changes = iter(step[layout.contrasts].view(np.complex128 if self.is_complex else np.float64).tolist())
         curves = tuple(

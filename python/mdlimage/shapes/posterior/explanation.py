@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
@@ -92,12 +92,12 @@ class Explanation:
             self._rendering = self.data.render(self.parameters, self.noise)
         return self._rendering
 
-    @lazy
+    @cached_property
     def misfit(self) -> float:
         """The nats that the residual costs under the noise."""
         return self.rendering.misfit(self.noise)
 
-    @lazy
+    @cached_property
     def cost(self) -> float:
         precisions, offsets = self.parameters.diagonal_prior
         return self.misfit + (sum(curve.energy for curve in self.curves) + float(precisions @ offsets**2)) / 2
@@ -125,7 +125,7 @@ class Explanation:
                 self._derivatives = gradient, self._secant.normal_at(gradient)
         return self._derivatives
 
-    @lazy
+    @cached_property
     def _quadratic(self) -> Quadratic:
         gradient, normal = (array.copy() for array in self.likelihood)
         diagonal, layout = normal.ravel()[:: len(normal) + 1], self.layout
@@ -143,7 +143,7 @@ class Explanation:
     def quadratic(self) -> Quadratic:
         return self._quadratic
 
-    @lazy
+    @cached_property
     def factor(self) -> Floats:
         """The lower Cholesky factor of the posterior's precision."""
         from scipy.linalg.lapack import dpotrf
@@ -155,7 +155,7 @@ class Explanation:
                 break
         return np.asarray(lower)
 
-    @lazy
+    @cached_property
     def covariance(self) -> Floats:
         """The posterior covariance of all parameters."""
         from scipy.linalg.lapack import dtrtri
@@ -163,12 +163,12 @@ class Explanation:
         inverse = dtrtri(self.factor, lower=True)[0]
         return np.asarray(inverse.T @ inverse)
 
-    @lazy
+    @cached_property
     def determined(self) -> float:
         """The number of real parameters that the data fix."""
         return float(np.vdot(self.covariance, self.likelihood[1]))
 
-    @lazy
+    @cached_property
     def nesting(self) -> Nesting:
         """Which curves lie inside which, and which are holes."""
         nesting = Nesting.of([curve.vertices for curve in self.curves], [curve.contrast for curve in self.curves])
@@ -185,7 +185,7 @@ class Explanation:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.layout.size, count))
         return np.asarray(solve_triangular(self.factor, signs, trans="T", lower=True, check_finite=False).T)
 
-    @lazy
+    @cached_property
     def description_length(self) -> float:
         """−log of the marginal likelihood, by Laplace's method, plus the cost of every discrete choice, in nats."""
         if not self.curves:

@@ -1,6 +1,6 @@
 """The Levenberg-Marquardt loop of both shape estimators."""
 
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -28,10 +28,7 @@ class Point(Protocol):
     def moved(self, step: Floats) -> Self: ...
 
 
-P = TypeVar("P", bound=Point)
-
-
-class Descent(NamedTuple, Generic[P]):
+class Descent[P: Point](NamedTuple):
     """Where a minimisation ended, and the damping to resume it with."""
 
     point: P
@@ -39,7 +36,7 @@ class Descent(NamedTuple, Generic[P]):
     damping: float
 
 
-def minimize(point: P, *, tolerance: float, max_steps: int, damping: float = 1e-3) -> Descent[P]:
+def minimize[P: Point](point: P, *, tolerance: float, max_steps: int, damping: float = 1e-3) -> Descent[P]:
     """Step downhill until a step promises or gains less than `tolerance` nats."""
     from scipy.linalg.lapack import dposv
 

@@ -70,7 +70,7 @@ class _Trial:
     def allows(self, step: Floats) -> bool:
         return kernels.largest_norm(step.reshape(-1, 2)) <= LONGEST_STEP
 
-    def moved(self, step: Floats) -> "_Trial":
+    def moved(self, step: Floats) -> _Trial:
         return _Trial(self.setting, self.coefficients + step.reshape(-1, 2), self._penalty)
 
     def quadratic(self) -> Quadratic:

@@ -1,7 +1,5 @@
 """The result of `cramer_rao_bound`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -47,7 +47,7 @@ class Contour:
         object.__setattr__(self, "coefficients", frozen(descriptors.counter_clockwise(array)))
 
     @classmethod
-    def from_points(cls, xy: ArrayLike, order: int) -> "Contour":
+    def from_points(cls, xy: ArrayLike, order: int) -> Contour:
         """Return the first `order` harmonics of a polygon traced at constant speed.
 
         The vertices, (V, 2), may run either way, start anywhere and repeat.
@@ -57,7 +57,7 @@ class Contour:
             raise ValueError(f"xy must enclose an area, got {len(vertices)} vertices on one line")
         return cls(descriptors.normalized(descriptors.from_polygon(vertices, order)))
 
-    def __reduce__(self) -> tuple[type["Contour"], tuple[Floats]]:
+    def __reduce__(self) -> tuple[type[Contour], tuple[Floats]]:
         return Contour, (self.coefficients,)
 
     def __repr__(self) -> str:

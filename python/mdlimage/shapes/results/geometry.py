@@ -1,8 +1,6 @@
 """Shapes as shapely geometry: conversion and comparison."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +20,7 @@ class HasGeometry(Protocol):
     def geometry(self) -> BaseGeometry: ...
 
 
-Shape: TypeAlias = "Contour | HasGeometry | BaseGeometry | ArrayLike"
+type Shape = Contour | HasGeometry | BaseGeometry | ArrayLike
 
 
 def contour_vertices(contour: Contour) -> Floats:

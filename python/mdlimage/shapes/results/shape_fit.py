@@ -1,14 +1,12 @@
 """The result of a fit of outlines."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._lazy import lazy
 from mdlimage._polygons import assembled, filled
 from mdlimage._types import Floats
 from mdlimage.shapes.arrays import frozen
@@ -91,7 +89,7 @@ class ShapeFit:
         """What was estimated about the instrument, by name: each a ``value`` and its ``std``."""
         return dict(self._calibration)
 
-    @lazy
+    @cached_property
     def geometry(self) -> BaseGeometry:
         """The objects, less their holes, as a shapely Polygon or MultiPolygon; empty if none was found."""
         return assembled(zip((filled(contour_vertices(c)) for c in self.contours), self.objects["is_hole"]))

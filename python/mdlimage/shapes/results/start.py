@@ -1,10 +1,7 @@
 """The caller's first outlines, in units of the field of view."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +16,7 @@ from mdlimage.shapes.results.geometry import Shape, check_geometry
 from mdlimage.shapes.results.shape_fit import ShapeFit
 from mdlimage.shapes.starts.sketch import curves_from
 
-Start: TypeAlias = "Shape | Sequence[Contour]"
+type Start = Shape | Sequence[Contour]
 
 _ORDER_RANGE = (6, MAX_CURVE_ORDER // 4)  # of a first curve; it grows as the data ask
 

@@ -1,7 +1,5 @@
 """Changes to the set of curves that are worth trying: births, deaths, splits, merges and own contrasts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.forward.rays.calibration import AXIS, BLUR, DRIFT, OPACITY, SCATTER, Material, Scanner
 from mdlimage.shapes.forward.rays.model import RayModel
@@ -62,7 +61,7 @@ class RaySearch:
     start: Sequence[Curve] | None
     search: Search
 
-    @lazy
+    @cached_property
     def _band(self) -> RayModel:
         hull = self.survey.silhouettes.hull(self.survey.scanner.axis)
         band = self.survey.data.below(0.5 * _SEARCH_CELLS / (hull.length / np.pi or 1))

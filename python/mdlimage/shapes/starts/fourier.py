@@ -47,7 +47,7 @@ class Sketcher:
         self._noise = _NOISE_WEIGHT * data.noise_bound * self._solver.noise
 
     @classmethod
-    def fine(cls, data: FourierSamples, canvas: Canvas) -> "Sketcher":
+    def fine(cls, data: FourierSamples, canvas: Canvas) -> Sketcher:
         return cls(data, canvas, _FINE_STEPS, _FINE_WEIGHT)
 
     def _refine(self, steps: int, level: float, ceiling: float, sharpen: float = 0.0) -> Sketch:

@@ -1,7 +1,5 @@
 """What a sinogram shows at a glance: the air, the noise, where each view's shadow ends, and the hull of those."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

@@ -21,7 +21,7 @@ class CosineField:
     spectrum: Floats  # each mode's prior deviation at scale 1
 
     @classmethod
-    def over(cls, low: Floats, high: Floats, count: int, power: float) -> "CosineField":
+    def over(cls, low: Floats, high: Floats, count: int, power: float) -> CosineField:
         """Return the field of the `count` slowest modes on a box, with variances that fall as this power."""
         sides = high - low
         modes = np.indices((count, count)).reshape(2, -1)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._lazy import lazy
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
@@ -43,17 +42,17 @@ class Imager:
     source: FourierSamples
     canvas: Canvas
 
-    @lazy
+    @cached_property
     def data(self) -> FourierSamples:
         """The samples used."""
         return self.source.below(0.4 / self.canvas.pixel).lowest(_MOST_SAMPLES)
 
-    @lazy
+    @cached_property
     def weights(self) -> Floats:
         """A weight per sample that evens out the density of sampling."""
         return density_weights(self.data.uv, self.data.weights.mean(axis=0), self.canvas.side)
 
-    @lazy
+    @cached_property
     def visible(self) -> NDArray[np.bool_]:
         """Which pixels lie in the field of view."""
         return self.canvas.within(self.data.cell)
@@ -63,7 +62,7 @@ class Imager:
         values = samples[:, : len(self.data)] * (self.weights * taper)
         return grid_sum(self.data.uv, values, *self.canvas.axes) * self.visible
 
-    @lazy
+    @cached_property
     def _spectrum(self) -> NDArray[np.float32]:
         """The transform of the point-spread function on a doubled grid, which makes AᴴWA a convolution."""
         from scipy import fft
@@ -75,7 +74,7 @@ class Imager:
         spread[:size, :size], spread[:size, size + 1 :] = half[:, size - 1 :], half[:, : size - 1]
         return np.asarray(fft.hfft(fft.fft(spread * np.float32(pixel**2), axis=1), 2 * size, axis=0))
 
-    @lazy
+    @cached_property
     def _even_spectrum(self) -> NDArray[np.float32]:
         """That of the point-spread function's real part, as `rfft2` lays it out."""
         mirrored = np.roll(self._spectrum[::-1, ::-1], 1, axis=(0, 1))

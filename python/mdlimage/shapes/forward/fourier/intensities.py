@@ -106,7 +106,7 @@ class IntensityTerm:
         corners = self.box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
         return self._integrate(PolygonPath(corners), uv, EXACT, threads)
 
-    def rescaled(self, length: float, signal: float) -> "IntensityTerm":
+    def rescaled(self, length: float, signal: float) -> IntensityTerm:
         """Return the term as it is when lengths and samples are measured in these units."""
         return replace(
             self,
@@ -142,7 +142,7 @@ class Intensities:
     background: IntensityTerm | None
 
     @classmethod
-    def checked(cls, intensity: object, background: object, fov: object) -> "Intensities":
+    def checked(cls, intensity: object, background: object, fov: object) -> Intensities:
         """Build the scene from a public function's arguments."""
         side = None if fov is None else check_positive("fov", fov)
         inside = _term("intensity", intensity)
@@ -166,7 +166,7 @@ class Intensities:
         """The part of f − g that is constant within the field of view."""
         return sum(term.gain for term in self.terms if term.source is None)
 
-    def varying_part(self) -> "Intensities":
+    def varying_part(self) -> Intensities:
         """Return the scene less `constant_step`."""
         return Intensities(tuple(term for term in self.terms if term.source is not None), None)
 
@@ -193,7 +193,7 @@ class Intensities:
         steps = self.step_at(boundary[:, :2])
         return kernels.region_jacobian(boundary, order_of(coefficients), steps, uv, None, threads)
 
-    def rescaled(self, length: float, signal: float) -> "Intensities":
+    def rescaled(self, length: float, signal: float) -> Intensities:
         """Return the scene as it is when lengths and samples are measured in these units."""
         background = self.background and self.background.rescaled(length, signal)
         return Intensities(tuple(term.rescaled(length, signal) for term in self.terms), background)

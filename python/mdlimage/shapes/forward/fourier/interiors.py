@@ -35,7 +35,7 @@ class FourierInterior(Interior, Protocol):
 
     def fill(self, curve: Curve, data: FourierSamples, precision: Precision) -> Piece: ...
 
-    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: "Rows") -> Complexes:
+    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Complexes:
         """Return the derivative of the chosen samples, (parameters, coils, rows)."""
 
     def gradient(self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes) -> Floats:
@@ -68,7 +68,7 @@ class FlatInterior:
     is_flat = True
 
     @classmethod
-    def of(cls, data: FourierSamples) -> "FlatInterior":
+    def of(cls, data: FourierSamples) -> FlatInterior:
         """Return the interior that the measurements state; an unknown intensity starts at zero."""
         gains = np.full(len(data.samples), data.scene.constant_step, np.complex128)
         return cls(gains, not data.intensity_known, data.scene.varying_part())
@@ -81,10 +81,10 @@ class FlatInterior:
         power = float(np.vdot(self.gains, self.gains).real) / len(self.gains)
         return np.full(self.linear, 1 / max(power, 1.0)), np.zeros(self.linear)
 
-    def moved(self, step: Floats) -> "FlatInterior":
+    def moved(self, step: Floats) -> FlatInterior:
         return replace(self, gains=self.gains + step.view(np.complex128)) if self.fitted else self
 
-    def retuned(self, variances: Floats) -> "FlatInterior":
+    def retuned(self, variances: Floats) -> FlatInterior:
         return self
 
     def at(self, points: Floats) -> Complexes:

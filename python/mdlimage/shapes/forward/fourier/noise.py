@@ -1,13 +1,13 @@
 """What a fit takes its residuals to be: noise, and whatever the model cannot explain."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from math import log
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, FourierSamples
 
@@ -31,19 +31,19 @@ class BandedNoise:
     spread: float = 1.0  # the coils' mean variance before mixing, over that after
 
     @classmethod
-    def white(cls, data: FourierSamples, level: float) -> "BandedNoise":
+    def white(cls, data: FourierSamples, level: float) -> BandedNoise:
         return cls(data, np.zeros(1, np.intp), np.array([max(level, least_level(data))]))
 
-    @lazy
+    @cached_property
     def sample_levels(self) -> Floats:
         return np.repeat(self.levels, np.diff(self.starts, append=len(self.data)))
 
-    @lazy
+    @cached_property
     def roots(self) -> Floats:
         """1 / deviation of each sample, (coils or 1, N)."""
         return np.asarray(np.sqrt(self.data.weights / self.sample_levels))
 
-    @lazy
+    @cached_property
     def largest_weight(self) -> float:
         return float(self.roots.max()) ** 2
 
@@ -56,7 +56,7 @@ class BandedNoise:
         """Return the conjugate of the inverse covariance times the values that were whitened."""
         return np.asarray((whitened if self.mixing is None else self.mixing.conj().T @ whitened).conj() * self.roots)
 
-    @lazy
+    @cached_property
     def nats(self) -> float:
         """The code length of the levels and the mixing, plus the normalisation of the Gaussian."""
         coils, count = self.data.samples.shape
@@ -91,15 +91,15 @@ class BandedNoise:
             * data.signal_unit
         )
 
-    def distance(self, other: "BandedNoise") -> float:
+    def distance(self, other: BandedNoise) -> float:
         return float(np.abs(np.log(self.sample_levels / other.sample_levels)).mean())
 
-    def on(self, data: FourierSamples) -> "BandedNoise":
+    def on(self, data: FourierSamples) -> BandedNoise:
         """Return the same noise for another choice of the samples."""
         starts = np.searchsorted(data.radii, self.data.radii[self.starts[1:]])
         return BandedNoise(data, np.concatenate([[0], starts]), self.levels, self.mixing, self.spread)
 
-    def refitted(self, residual: Complexes, leverage: Floats, may_colour: bool = True) -> "BandedNoise":
+    def refitted(self, residual: Complexes, leverage: Floats, may_colour: bool = True) -> BandedNoise:
         """Return the noise that codes a residual most briefly.
 
         `leverage` is the number of complex degrees of freedom that the fit has taken from each sample.

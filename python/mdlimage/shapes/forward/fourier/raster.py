@@ -35,7 +35,7 @@ class Raster:
         object.__setattr__(self, "values", frozen(pixels.astype(complex if np.iscomplexobj(pixels) else float)))
         object.__setattr__(self, "extent", tuple(edges.astype(float).tolist()))
 
-    def __reduce__(self) -> tuple[type["Raster"], tuple[ArrayLike, ArrayLike]]:
+    def __reduce__(self) -> tuple[type[Raster], tuple[ArrayLike, ArrayLike]]:
         return Raster, (self.values, self.extent)
 
     def __repr__(self) -> str:

@@ -1,11 +1,11 @@
 """Fourier samples in the units that the estimators work in."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES
 from mdlimage.shapes.forward.fourier.intensities import Intensities
@@ -42,7 +42,7 @@ class FourierSamples:
     def __len__(self) -> int:
         return len(self.uv)
 
-    @lazy
+    @cached_property
     def radii(self) -> Floats:
         """|k| of each sample."""
         return np.asarray(np.hypot(*self.uv.T))

@@ -38,7 +38,7 @@ class SmoothInterior:
     @classmethod
     def from_images(
         cls, images: Complexes, canvas: Canvas, curves: Sequence[Curve], data: FourierSamples
-    ) -> "SmoothInterior":
+    ) -> SmoothInterior:
         """Return an interior round the curves with the phase of the zero-filled images, and no gains yet."""
         points = np.concatenate([curve.vertices for curve in curves])
         margin = 0.05 * np.ptp(points, axis=0).max() + 0.5 / data.highest
@@ -65,11 +65,11 @@ class SmoothInterior:
             [self.gains.ravel().view(np.float64), self.phases]
         )
 
-    def moved(self, step: Floats) -> "SmoothInterior":
+    def moved(self, step: Floats) -> SmoothInterior:
         change = step[: self.linear].view(np.complex128).reshape(self.gains.shape)
         return replace(self, gains=self.gains + change, phases=self.phases + step[self.linear :])
 
-    def retuned(self, variances: Floats) -> "SmoothInterior":
+    def retuned(self, variances: Floats) -> SmoothInterior:
         precisions, values = self.prior()
         terms = np.stack([precisions * values**2, 1 - precisions * variances])
         of_gains = terms[:, : self.linear].reshape(2, len(self.gains), -1)[..., 2:].sum(axis=(1, 2))

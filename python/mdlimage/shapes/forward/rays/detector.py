@@ -1,12 +1,12 @@
 """Readings in the units of a fit, binned or not, and the rays that they belong to."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 
 WIDE_GAP = np.radians(50)  # of directions without a view, beyond which the shadows leave an outline open
@@ -51,22 +51,22 @@ class Views:
     def cells(self) -> int:
         return int(self.values.shape[1])
 
-    @lazy
+    @cached_property
     def valid(self) -> NDArray[np.bool_]:
         return self.weights > 0
 
-    @lazy
+    @cached_property
     def slopes(self) -> Floats:
         """The change in reading from one cell to the next, judged from the two neighbours alone."""
         return np.asarray(np.gradient(self.values, axis=1))
 
-    @lazy
+    @cached_property
     def widest_gap(self) -> float:
         """The widest range of directions, in radians, that no view looks along."""
         directions = np.sort(self.angles % np.pi)
         return float(np.diff(directions, append=directions[0] + np.pi).max())
 
-    @lazy
+    @cached_property
     def halo(self) -> Floats:
         """What the readings would gain if all light were scattered."""
         light = np.exp(-_TYPICAL_OPACITY * self.values.clip(0, 1))

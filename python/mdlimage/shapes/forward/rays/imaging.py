@@ -136,7 +136,7 @@ class BackProjection(NamedTuple):
     intensity_unit: float
 
     @classmethod
-    def of(cls, views: Views, scanner: Scanner, length_unit: float) -> "BackProjection":
+    def of(cls, views: Views, scanner: Scanner, length_unit: float) -> BackProjection:
         few = views.thinned(_PREVIEW_SIZE).binned(max(views.cells // _PREVIEW_SIZE, 1), 0)
         few = replace(few, values=scanner.linearised(few.values))
         return cls(few, scanner.axis, length_unit, scanner.signal_unit / length_unit)

@@ -1,11 +1,11 @@
 """A sinogram as a forward model."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 from mdlimage.shapes.forward.parameters import Parameters
 from mdlimage.shapes.forward.rays.detector import Views
@@ -45,11 +45,11 @@ class RayModel:
     has_cheap_gradient = False
     max_curves = MAX_CURVES
 
-    @lazy
+    @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.views.valid))
 
-    @lazy
+    @cached_property
     def progress(self) -> Floats:
         """How far through the scan each view was taken, from −1/2 to 1/2."""
         first, last = self.whole.angles[[0, -1]]

@@ -1,13 +1,11 @@
 """What the residuals of a sinogram are taken to be: photon noise, errors at edges, and an offset for each cell."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._types import Floats
 
 if TYPE_CHECKING:
@@ -41,23 +39,23 @@ class RayNoise:
     rings: float = 0.0
     strays: Floats | None = None
 
-    @lazy
+    @cached_property
     def _parts(self) -> tuple[Floats, Floats]:
         views = self.data.views
         photons = self.level * np.exp(self.growth * views.values.clip(0, 1)) / np.where(views.valid, views.weights, 1)
         return photons + LEAST_VARIANCE / 4, self.edge * views.slopes**2
 
-    @lazy
+    @cached_property
     def roots(self) -> Floats:
         """One over the deviation of each reading; 0 where it is left out."""
         return np.asarray(self.data.views.valid / np.sqrt((self._parts[0] + self._parts[1]) * self.data.redundancy))
 
-    @lazy
+    @cached_property
     def _ring_variances(self) -> Floats:
         common = np.full(self.data.views.cells, self.rings / self.data.views.binning)
         return np.asarray((common if self.strays is None else common + self.strays) * self.data.redundancy)
 
-    @lazy
+    @cached_property
     def offset_variances(self) -> Floats:
         """The posterior variance of each cell's offset, given the rest of the model."""
         return np.asarray(self._ring_variances / (1 + self._ring_variances * (self.roots**2).sum(axis=0)))
@@ -70,7 +68,7 @@ class RayNoise:
         """Return the inverse of the covariance times a residual."""
         return np.asarray(self.roots**2 * (residual - self.offsets(residual)))
 
-    @lazy
+    @cached_property
     def nats(self) -> float:
         views, redundancy = self.data.views, self.data.redundancy
         readings = np.log(2 * np.pi / redundancy / self.roots[views.valid] ** 2).sum()
@@ -82,7 +80,7 @@ class RayNoise:
     def is_coloured(self) -> bool:
         return self.data.redundancy > 1
 
-    @lazy
+    @cached_property
     def mean_variance(self) -> float:
         """That of one of the scanner's readings, without the errors at edges."""
         views = self.data.views

@@ -1,13 +1,11 @@
 """The readings that curves, a material and a scanner predict, and their derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from mdlimage._lazy import lazy
 from mdlimage._native import rays as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.canvas import Canvas
@@ -73,7 +71,7 @@ class RayRendering:
     def normal(self, noise: RayNoise) -> Floats:
         return self._normal_equations(noise)[1]
 
-    @lazy
+    @cached_property
     def _sensitivities(self) -> tuple[Floats, list[Floats]]:
         """The derivatives of the readings with respect to their parts' depths, and to the other parameters."""
         scanner, attenuation = self.scanner, self.material.attenuation
