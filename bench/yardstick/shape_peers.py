@@ -3,7 +3,12 @@
 Each returns the outline (V, 2) for a `shapes.Problem`. Needs numpy, scipy, scikit-image, shapely.
 """
 
+import os
+import subprocess
+import tempfile
+import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -105,3 +110,22 @@ def _outline(x: np.ndarray, image: np.ndarray, level: float) -> np.ndarray:
     found = measure.find_contours(np.pad(image, 1, constant_values=min(image.min(), 0)), level)
     largest = max((c for c in found if len(c) > 3), key=lambda c: shapely.Polygon(c).area, default=np.eye(3, 2))
     return x[0] + (largest[:, ::-1] - 1) * (x[1] - x[0])
+
+
+def bart_seconds(uv: np.ndarray, samples: np.ndarray, fov: float) -> float:
+    """How long BART takes, on one thread, to make one TV image of (coils, N) Cartesian samples: ESPIRiT, then `pics`."""
+    grid = np.zeros((128, 128, 1, len(samples)), "c8")
+    grid[(*(np.round(uv * fov).astype(int) + 64).T, 0)] = samples.T
+    with tempfile.TemporaryDirectory() as folder:
+        grid.ravel("F").tofile(f"{folder}/k.cfl")
+        Path(folder, "k.hdr").write_text(f"# Dimensions\n128 128 1 {len(samples)}\n")
+        start = time.perf_counter()
+        for step in ("ecalib -m1 -r 20 k maps", "pics -S -i 100 -R T:3:0:0.01 k maps image"):
+            subprocess.run(
+                ["bart", *step.split()],
+                cwd=folder,
+                env=os.environ | {"OMP_NUM_THREADS": "1"},
+                check=True,
+                capture_output=True,
+            )
+        return time.perf_counter() - start

@@ -6,9 +6,11 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "bindings/support.hpp"
 #include "shapes/fourier.hpp"
+#include "shapes/fourier_normal.hpp"
 #include "shapes/gauss_legendre.hpp"
 #include "shapes/total_variation.hpp"
 
@@ -93,6 +95,31 @@ Array<Complex> point_transform(const Array<double>& points, const Array<Complex>
   });
 }
 
+Array<double> fourier_normal(const std::vector<Array<Complex>>& blocks, const Array<Complex>& shared,
+                             py::ssize_t gains_at, const Array<double>& roots, const Array<Complex>& mixing,
+                             int threads) {
+  require(roots.ndim() == 2 && roots.shape(0) > 0 && shared.ndim() == 2, "roots and shared must be matrices");
+  const py::ssize_t coils = roots.shape(0);
+  require(mixing.size() == coils * coils, "mixing must be coils x coils");
+  std::vector<shapes::Derivatives> views;
+  py::ssize_t size = 0;
+  for (const Array<Complex>& block : blocks) {
+    require(block.ndim() == 3 && block.shape(1) == coils, "a block must be (parameters, coils, samples)");
+    views.emplace_back(block.data(), block.shape(0) * coils, block.shape(2));
+    size += block.shape(0);
+  }
+  require(gains_at >= 0 && gains_at <= size, "gains_at must be the number of a parameter");
+  size += 2 * coils * shared.shape(0);
+  const shapes::Derivatives gains(shared.data(), shared.shape(0), shared.shape(1));
+  const shapes::Whitening whitening{{roots.data(), coils, roots.shape(1)}, {mixing.data(), coils, coils}};
+  Array<double> normal({size, size});
+  double* const data = normal.mutable_data();
+  run_released(threads, [&](const Workers& workers) {
+    shapes::fourier_normal(views, gains, gains_at, whitening, workers, {data, size, size});
+  });
+  return normal;
+}
+
 Array<float> denoise_total_variation(const Array<float>& target, float weight, float ceiling, int steps,
                                      py::array_t<float, py::array::c_style> dual) {
   require(target.ndim() == 2 && target.shape(0) == target.shape(1), "target must be square");
@@ -114,6 +141,7 @@ void bind_shapes(py::module_& module) {
   module.def("region_transform", region_transform);
   module.def("region_jacobian", region_jacobian);
   module.def("point_transform", point_transform);
+  module.def("fourier_normal", fourier_normal);
   module.def("denoise_total_variation", denoise_total_variation, py::arg("target"), py::arg("weight"),
              py::arg("ceiling"), py::arg("steps"), py::arg("dual").noconvert());
 }

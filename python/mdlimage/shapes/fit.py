@@ -1,22 +1,28 @@
 """Every boundary in sparse Fourier samples, with error bars."""
 
 from dataclasses import replace
-from typing import cast
 
 from numpy.typing import ArrayLike
 
 from mdlimage._progress import progress_bar
+from mdlimage._types import Floats
 from mdlimage.shapes.blas import single_threaded_blas
+from mdlimage.shapes.curves.descriptors import perimeter
 from mdlimage.shapes.forward.fourier.imaging import preview_of
 from mdlimage.shapes.forward.fourier.intensities import Intensity
 from mdlimage.shapes.forward.fourier.measurements import measure
+from mdlimage.shapes.forward.fourier.misfit import LOCATING_COVERAGE
 from mdlimage.shapes.forward.fourier.model import FourierModel
-from mdlimage.shapes.forward.fourier.noise import BandedNoise
+from mdlimage.shapes.forward.fourier.wrapping import best_centre, centred, into_view, shifts_into_view
+from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.results.report import report
 from mdlimage.shapes.results.shape_fit import ShapeFit
 from mdlimage.shapes.results.start import Start, start_curves
-from mdlimage.shapes.search.fourier import FourierSearch, Outcome
-from mdlimage.shapes.search.queue import Trace
+from mdlimage.shapes.results.verdict import MOST_DOUBT
+from mdlimage.shapes.search.error_bars import hidden_offsets, widened_covariance
+from mdlimage.shapes.search.fourier import BUDGET, FourierSearch, Outcome
+from mdlimage.shapes.search.queue import Search, Trace
+from mdlimage.shapes.search.symptoms import band_of, noise_of, rendering_of, unexplained
 
 
 def fit_shape(
@@ -72,25 +78,48 @@ def fit_shape(
             fov=fov,
             threads=threads,
         )
-        curves = None if start is None else start_curves(start, data)
-        data = data.with_few_coils()
-        return _result(FourierSearch(data, curves, bool(fixed_topology), advance).run(), data)
+        return fitted(data, start, Search(bool(fixed_topology), advance, budget=BUDGET))
 
 
-def _result(outcome: Outcome, data: FourierModel) -> ShapeFit:
+def fitted(data: FourierModel, start: Start | None, search: Search) -> ShapeFit:
+    """Return the fit of checked samples."""
+    data = data.with_few_coils()
+    curves = None if start is None else start_curves(start, data)
+    centre = best_centre(data)
+    if curves and centre.any():
+        curves = into_view(curves, data.cell, centre)
+    outcome = FourierSearch(centred(data, centre), curves, search).run()
+    return _result(outcome, data, centre, search.trace)
+
+
+def _result(outcome: Outcome, data: FourierModel, centre: Floats, trace: Trace) -> ShapeFit:
     state = outcome.settled.explanation
     interior = "given" if data.intensity_known else "constant" if state.interior.is_flat else "smooth"
-    levels = cast(BandedNoise, state.noise).levels
-    # Misfit gathers at the edges, not evenly as the noise model has it.
-    covariance = state.covariance * (1 + 1.25 * (1 - levels[-1] / levels[0])) if state.curves else None
-    fit = report(outcome.settled, interior=interior, preview=preview_of(data), trace=Trace(), covariance=covariance)
+    nesting = state.nesting.with_halos() if noise_of(state).shows_misfit else state.nesting
+    fit = report(
+        outcome.settled,
+        interior=interior,
+        preview=preview_of(data),
+        trace=trace,
+        covariance=widened_covariance(state) if state.curves else None,
+        nesting=nesting,
+        cleared=_clear_of_misfit(state),
+        shifts=shifts_into_view(state.curves, nesting, data.cell, centre) if centre.any() else None,
+    )
     fit = replace(fit, description_length=outcome.nats + state.data.unit_nats)
     if outcome.of_magnitude:
-        variance = (
-            cast(FourierModel, state.data).noise_bound ** 2
-            * data.coil_variance_ratio
-            * data.signal_unit
-            * data.signal_unit
-        )
+        variance = data.callers_variance(band_of(state).noise_bound ** 2)
         return replace(fit, interior="magnitude", noise_variance=variance)
-    return fit
+    return replace(fit, noise_variance=rendering_of(state).noise_variance(noise_of(state), state))
+
+
+def _clear_of_misfit(state: Explanation) -> list[int]:
+    """Return the curves that have too little misfit along them to be wrong. Sparse samples smear it over the view."""
+    if not (state.curves and noise_of(state).shows_misfit and unexplained(state).coverage > LOCATING_COVERAGE):
+        return []
+    offsets = hidden_offsets(state)
+    return [
+        index
+        for index, curve in enumerate(state.curves)
+        if offsets[index] * perimeter(curve.coefficients) < MOST_DOUBT * curve.area
+    ]

@@ -10,6 +10,7 @@ from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.quadrature import Precision
+from mdlimage.shapes.forward.fourier.calibration import Response
 from mdlimage.shapes.forward.fourier.interiors import FlatInterior
 from mdlimage.shapes.forward.fourier.noise import BandedNoise
 from mdlimage.shapes.forward.fourier.rendering import FourierRendering
@@ -43,11 +44,27 @@ def smooth():
     return data, SmoothInterior.from_images(np.ones((3, 32, 32), complex), Canvas(32), CURVES, data)
 
 
-@pytest.mark.parametrize("model", [flat, given, smooth])
-def test_gradient_and_normal_matrix(model):
+def smooth_off_the_grid():
+    uv = np.random.default_rng(0).uniform(-0.05, 0.05, (120, 2))
+    data = measured(uv, random_samples(2, 120), coil_axis=0, fov=100, noise_variance=1 + np.arange(240).reshape(2, -1))
+    return data, SmoothInterior.from_images(np.ones((2, 32, 32), complex), Canvas(32), CURVES, data)
+
+
+@pytest.mark.parametrize("model", [smooth, smooth_off_the_grid])
+def test_a_smooth_interior_has_the_transform_of_its_intensity(model):
+    data, interior = model()
+    interior = interior.moved(0.1 * np.random.default_rng(1).normal(size=len(interior.prior()[0])))
+    expected = mi.Contour(CURVES[0].coefficients).transform(data.uv, intensity=lambda x, y: interior.at(np.c_[x, y])[1])
+    found = interior.fill(CURVES[0], data, Precision(1e-4, True)).samples[1]
+    assert np.abs(found - expected).max() < 1e-4 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("calibration", [NO_CALIBRATION, Response(7.0, 100.0, 0.3, -0.5)], ids=["plain", "response"])
+@pytest.mark.parametrize("model", [flat, given, smooth, smooth_off_the_grid])
+def test_gradient_and_normal_matrix(model, calibration):
     rng, (data, interior) = np.random.default_rng(1), model()
     interior = interior.moved(0.1 * rng.normal(size=len(interior.prior()[0])))
-    parameters = Parameters(CURVES, interior, NO_CALIBRATION, is_complex=True)
+    parameters = Parameters(CURVES, interior, calibration, is_complex=True)
     mixing = np.eye(len(data.samples)) + 0.2 * random_samples(len(data.samples), len(data.samples))
     noise = replace(BandedNoise(data, np.array([0, 30]), np.array([4.0, 1.5])), mixing=mixing)
 
@@ -57,7 +74,7 @@ def test_gradient_and_normal_matrix(model):
     layout = parameters.layout
     rendering = render()
     before, normal, after = rendering.gradient(noise), rendering.normal(noise), rendering.gradient(noise)
-    for block in (*layout.curves, layout.contrasts, layout.interior, layout.calibration):
+    for block in (*layout.curves, layout.contrasts, layout.interior, layout.calibration, slice(0, layout.size)):
         step = np.zeros(layout.size)
         step[block] = 1e-6 * rng.normal(size=block.stop - block.start)
         ahead, behind = render(step), render(-step)

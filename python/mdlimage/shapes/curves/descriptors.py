@@ -39,6 +39,14 @@ def even_basis(order: int, count: int) -> Floats:
     return frozen(basis_at(np.arange(count) / count, order))
 
 
+def even_sums(values: Floats, first: float, order: int) -> Floats:
+    """Return `basis_at(t, order).T @ values` for t in equal steps round the curve from `first`."""
+    sums = np.fft.rfft(values, axis=0)[: order + 1] * np.exp(-2j * np.pi * first * np.arange(order + 1))[:, None]
+    result = np.empty((2 * order + 1, 2))
+    result[0], result[1::2], result[2::2] = sums[0].real, sums[1:].real, -sums[1:].imag
+    return result
+
+
 def derivative(coefficients: Floats) -> Floats:
     """Return the descriptors of ds/dt. Applied to the identity, it gives the matrix that does so."""
     rates = 2 * np.pi * harmonic_numbers(order_of(coefficients))[1::2, None]
@@ -85,6 +93,11 @@ def with_order(coefficients: Floats, order: int) -> Floats:
     return result
 
 
+def shifted(coefficients: Floats, shift: Floats) -> Floats:
+    """Return the same curve in another place."""
+    return np.vstack([coefficients[0] + shift, coefficients[1:]])
+
+
 def counter_clockwise(coefficients: Floats) -> Floats:
     """Return the same curve, reversed if it ran clockwise."""
     result = coefficients.copy()
@@ -111,7 +124,6 @@ def from_polygon(vertices: Floats, order: int) -> Floats:
     count = max(256, 32 * order)
     stations = np.arange(count) * (travelled[-1] / count)
     points = np.stack([np.interp(stations, travelled[:-1], axis, period=travelled[-1]) for axis in vertices.T], -1)
-    spectrum = np.fft.rfft(points, axis=0)[: order + 1] / count
-    result = np.empty((2 * order + 1, 2))
-    result[0], result[1::2], result[2::2] = spectrum[0].real, 2 * spectrum[1:].real, -2 * spectrum[1:].imag
+    result = even_sums(points, 0.0, order) * (2 / count)
+    result[0] /= 2
     return counter_clockwise(result)

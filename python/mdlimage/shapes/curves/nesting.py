@@ -13,18 +13,21 @@ if TYPE_CHECKING:
 
 _EMPTY_SHARE = 0.1  # of the level round a curve, below which its inside counts as background
 _EMPTY_DEVIATIONS = 2.0
+_HALO_SHARE = 0.15  # of the level that holds the most energy
 
 
 class Nesting(NamedTuple):
     """For each curve: what it encloses, the smallest curve round it or −1, and the sum of contrasts inside it.
 
-    `level_stds` holds the deviations of those sums, where they are known.
+    `level_stds` holds the deviations of those sums, where they are known. `halos` are curves that stand for misfit,
+    and so bound nothing solid.
     """
 
     polygons: list[BaseGeometry]
     parents: list[int]
     levels: list[complex]
     level_stds: Sequence[float] = ()
+    halos: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, outlines: Sequence[Floats], contrasts: Sequence[complex]) -> Nesting:
@@ -47,7 +50,7 @@ class Nesting(NamedTuple):
     @property
     def holes(self) -> list[bool]:
         """Whether each curve's inside is the background, to within its error bar or a tenth of the level round it."""
-        found = [False] * len(self.parents)
+        found = [index in self.halos for index in range(len(self.parents))]
         for index in self.largest_first:
             if (parent := self.parents[index]) >= 0 and not found[parent]:
                 around = abs(self.levels[parent])
@@ -67,6 +70,23 @@ class Nesting(NamedTuple):
             return "dark" if abs(self.levels[index]) < abs(self.levels[parent]) else "bright"
 
         return ["hole" if holes[index] else kind(index, parent) for index, parent in enumerate(self.parents)]
+
+    def with_halos(self) -> Nesting:
+        """Return the nesting in which curves outside all else, and far fainter than the main object, are halos."""
+        areas = [polygon.area for polygon in self.polygons]
+        for index, parent in enumerate(self.parents):
+            if parent >= 0:
+                areas[parent] -= self.polygons[index].area
+        main = max(zip(np.abs(self.levels) ** 2 * areas, np.abs(self.levels)), default=(0, 0))[1]
+        halos: set[int] = set()
+        levels = list(self.levels)
+        for index in self.largest_first:
+            around = self.lineage(index)[1:]
+            if abs(self.levels[index]) < _HALO_SHARE * main and halos.issuperset(around):
+                halos.add(index)
+            else:
+                levels[index] -= next((self.levels[outer] for outer in around if outer in halos), 0)
+        return self._replace(levels=levels, halos=frozenset(halos))
 
     def lineage(self, index: int) -> list[int]:
         """Return a curve and those round it, from the inside out."""

@@ -26,6 +26,14 @@ def displacements(coefficients: Floats, count: int) -> Floats:
     return (basis[:, :, None] * _normals(coefficients, count)[0][:, None]).reshape(count, -1)
 
 
+def unit_offset(coefficients: Floats) -> Floats:
+    """Return the change of descriptors that moves the whole curve outwards by one unit."""
+    count = 4 * len(coefficients)
+    change = descriptors.even_sums(_normals(coefficients, count)[0], 0.0, descriptors.order_of(coefficients)) / count
+    change[1:] *= 2
+    return change
+
+
 def boundary_deviation(coefficients: Floats, covariance: Floats, unmodelled: float = 0.0) -> Floats:
     """Return the standard deviation across the curve at equal steps of t, with a variance added to each."""
     slopes = displacements(coefficients, max(128, 4 * len(coefficients)))

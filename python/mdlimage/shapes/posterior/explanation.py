@@ -19,6 +19,7 @@ from mdlimage.shapes.posterior.least_squares import Quadratic
 NATS_PER_CURVE = 6.0  # to say that there is one more, and how rough it is
 NATS_PER_CONTRAST = 3.0  # to say that a curve has a contrast of its own
 LONGEST_STEP = 0.5  # of any descriptor, in fields of view
+_ROUGH_INTERIOR = 150  # nonlinear parameters, which only misfit calls for
 _COSTLY_WORK = 2e7  # multiplications in a normal matrix, above which a step updates the last one instead
 
 
@@ -68,6 +69,12 @@ class Explanation:
     def work(self) -> float:
         """The multiplications in one normal matrix."""
         return self.data.work(self.parameters)
+
+    @property
+    def chases_misfit(self) -> bool:
+        """Whether a smooth interior is straining after misfit, so that any further freedom would seem to pay."""
+        nonlinear = self.layout.interior.stop - self.layout.interior.start - self.interior.linear
+        return not self.interior.is_flat and (self.noise.is_coloured or nonlinear > _ROUGH_INTERIOR)
 
     def with_curves(self, curves: Sequence[Curve]) -> Self:
         return type(self)(self.data, replace(self.parameters, curves=tuple(curves)), self.noise)
@@ -158,10 +165,12 @@ class Explanation:
     @cached_property
     def covariance(self) -> Floats:
         """The posterior covariance of all parameters."""
-        from scipy.linalg.lapack import dtrtri
+        from scipy.linalg.lapack import dpotri
 
-        inverse = dtrtri(self.factor, lower=True)[0]
-        return np.asarray(inverse.T @ inverse)
+        lower = dpotri(self.factor, lower=True)[0]
+        covariance = lower + lower.T
+        np.fill_diagonal(covariance, lower.diagonal())
+        return np.asarray(covariance)
 
     @cached_property
     def determined(self) -> float:
@@ -177,6 +186,12 @@ class Explanation:
             columns = [own[member].start for member in nesting.lineage(index) if member in own]
             deviations.append(float(np.sqrt(self.covariance[np.ix_(columns, columns)].sum())) if columns else 0.0)
         return nesting._replace(level_stds=deviations)
+
+    @property
+    def promised_gain(self) -> float:
+        """The nats that a full Gauss-Newton step would save."""
+        gradient = self._quadratic.gradient
+        return float(gradient @ self.covariance @ gradient) / 2
 
     def draws(self, count: int) -> Floats:
         """Return steps with the posterior's covariance, (count, parameters); the same ones every time."""

@@ -17,8 +17,11 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.least_squares import minimize
 
 _MOST_HARMONICS = 320  # over all curves
+_HARMONICS_PER_CYCLE = 0.8  # of the highest frequency, round a curve
 _STEPS_PER_ROUND = 5
 _TOLERANCE = 0.03  # nats
+_SMALL_PROBLEM = (100, 4, 1000)  # descriptors, linear parameters and data, up to which that tolerance holds
+_CREEP_PER_DATUM = 0.005  # nats
 _HEAVY_WORK = 1e9  # above which Jacobians are too large to keep
 _SMALL_CHANGE = 0.1  # in the log of any prior deviation or noise level
 
@@ -77,10 +80,7 @@ def settle(
         advance()
         if not state.curves:
             return Settled(state.with_noise(state.rendering.refitted_noise(state.noise, None, True)), True)
-        # What is worth a further step grows with the number of parameters.
-        tolerance = _TOLERANCE * max(
-            1, state.layout.contrasts.start / 100, state.interior.linear / 4, state.data.count / 1000
-        )
+        tolerance = _tolerance(state)
         moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=_STEPS_PER_ROUND, damping=damping)
         if not all(_is_sound(curve) for curve in moved.curves):
             repairs += 1
@@ -104,13 +104,22 @@ def settle(
     return Settled(state, False)
 
 
+def _tolerance(state: Explanation) -> float:
+    """Return the nats that make a further step worth its time, which grow with the size of the problem."""
+    sizes = np.array([state.layout.contrasts.start, state.interior.linear, state.data.count]) / _SMALL_PROBLEM
+    # A smooth interior creeps on for ever after misfit, without moving the curves.
+    creep = _CREEP_PER_DATUM * state.data.count * state.chases_misfit
+    return max(_TOLERANCE * max(1.0, float(sizes.max())), creep)
+
+
 def _retuned(state: Explanation, may_colour: bool) -> tuple[Explanation, float]:
     """Return the explanation under the priors and noise that it favours, and the largest log-ratio of a change."""
     covariance, layout = state.covariance, state.layout
-    most_order = int(np.clip(_MOST_HARMONICS // len(state.curves), 8, MAX_CURVE_ORDER))
     parameters = replace(
         state.parameters,
-        curves=tuple(c.retuned(covariance[block, block], most_order) for c, block in zip(state.curves, layout.curves)),
+        curves=tuple(
+            c.retuned(covariance[block, block], _most_order(c, state)) for c, block in zip(state.curves, layout.curves)
+        ),
         interior=state.interior.retuned(covariance.diagonal()[layout.interior]),
         calibration=state.calibration.retuned(covariance.diagonal()[layout.calibration]),
     )
@@ -123,6 +132,14 @@ def _retuned(state: Explanation, may_colour: bool) -> tuple[Explanation, float]:
         return state.with_priors(parameters, noise), np.inf  # a block has gained or lost parameters
     ratios += np.sqrt(parameters.diagonal_prior[0] / state.parameters.diagonal_prior[0]).tolist()
     return state.with_priors(parameters, noise), max(float(np.abs(np.log(ratios)).max()), noise.distance(state.noise))
+
+
+def _most_order(curve: Curve, state: Explanation) -> int:
+    """Return the highest harmonic that a curve may grow. Under misfit, ripples below the resolution would fit that."""
+    most = min(_MOST_HARMONICS // len(state.curves), MAX_CURVE_ORDER)
+    if state.noise.is_coloured:
+        most = min(most, int(2 * np.pi * curve.radius * state.data.highest * _HARMONICS_PER_CYCLE))
+    return max(most, 8)
 
 
 def _gain_from_colour(state: Explanation) -> float:

@@ -1,6 +1,6 @@
 """Turns the explanation that a search ends with into a result in the caller's units."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves import descriptors
+from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
 from mdlimage.shapes.forward.model import Preview
 from mdlimage.shapes.forward.parameters import Interior
@@ -30,6 +31,9 @@ def report(
     problems: Iterable[Problem] = (),
     columns: Mapping[str, NDArray[Any]] | None = None,
     covariance: Floats | None = None,
+    nesting: Nesting | None = None,
+    shifts: Floats | None = None,
+    cleared: Collection[int] = (),
 ) -> ShapeFit:
     """Return the public result of a search.
 
@@ -41,11 +45,16 @@ def report(
         problems: Any beyond those that every fit is checked for. Curves go by their index in the explanation.
         columns: Further columns of the table, in the caller's units and the explanation's order.
         covariance: Of all parameters, if it is not the posterior's.
+        nesting: Of the curves, if it is not the explanation's. Its halos are left out of the result.
+        shifts: What to add to the position of each curve, in fields of view.
+        cleared: Curves that are known to be sound, whatever is wrong with the scene as a whole.
     """
     state = settled.explanation
     unit, layout = state.data.length_unit, state.layout
-    nesting = state.nesting
-    order = nesting.largest_first
+    nesting = state.nesting if nesting is None else nesting
+    shifts = np.zeros((len(state.curves), 2)) if shifts is None else shifts
+    order = [index for index in nesting.largest_first if index not in nesting.halos]
+    rows = {index: row for row, index in enumerate(order)}
     if covariance is None:
         covariance = state.covariance if state.curves else np.diag(1 / state.parameters.diagonal_prior[0])
     deviations = [
@@ -59,22 +68,28 @@ def report(
         slopes[block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
 
     found = [*problems_of(settled, nesting, doubts), *problems]
+    if cleared:
+        suspects = [index for index in order if index not in cleared]
+        found = [p if p.curves is not None or p.code == "unsettled" else Problem(p.code, p, suspects) for p in found]
     table = {
-        "parent": np.array([order.index(parent) if parent >= 0 else -1 for parent in nesting.parents], np.int64),
+        "parent": np.array([rows.get(parent, -1) for parent in nesting.parents], np.int64),
         "is_hole": np.array(nesting.holes, bool),
         "kind": np.array(nesting.kinds, str),
-        **_measured_columns(state, covariance),
+        **_measured_columns(state, covariance, shifts),
         **(columns or {}),
         "ok": curve_verdicts(state, found, doubts),
     }
     fit = ShapeFit(
-        contours=tuple(Contour(descriptors.normalized(state.curves[i].coefficients) * unit) for i in order),
+        contours=tuple(
+            Contour(descriptors.normalized(descriptors.shifted(state.curves[i].coefficients, shifts[i])) * unit)
+            for i in order
+        ),
         area=area * unit**2,
         area_std=float(np.sqrt(max(float(slopes @ covariance @ slopes), 0))) * unit**2,
         noise_variance=state.noise.variance,
         description_length=settled.nats + state.data.unit_nats,
         interior=interior,
-        problems=tuple(Problem(p.code, p, None if p.curves is None else map(order.index, p.curves)) for p in found),
+        problems=tuple(Problem(p.code, p, p.curves and [rows[i] for i in p.curves if i in rows]) for p in found),
         trace=trace,
         _calibration=tuple(state.calibration.estimates(covariance[layout.calibration, layout.calibration]).items()),
         _columns=tuple((name, column[order]) for name, column in table.items()),
@@ -86,7 +101,7 @@ def report(
     return replace(fit, area=float(fit.geometry.area)) if nesting.crossing else fit
 
 
-def _measured_columns(state: Explanation, covariance: Floats) -> dict[str, NDArray[Any]]:
+def _measured_columns(state: Explanation, covariance: Floats, shifts: Floats) -> dict[str, NDArray[Any]]:
     unit, count = state.data.length_unit, len(state.curves)
     areas, area_stds, centroids, centroid_stds = (
         np.zeros(count),
@@ -101,6 +116,7 @@ def _measured_columns(state: Explanation, covariance: Floats) -> dict[str, NDArr
         areas[i], area_stds[i], centroid_stds[i] = curve.area, deviations[0], deviations[1:]
     diameters = 2 * np.sqrt(areas / np.pi)
     contrasts, contrast_stds = _contrasts(state, centroids, covariance)
+    centroids += shifts
     intensity_unit = state.data.intensity_unit
     return {
         "area": areas * unit**2,

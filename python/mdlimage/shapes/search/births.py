@@ -12,6 +12,8 @@ from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.posterior.explanation import NATS_PER_CURVE, Explanation
 
 _MOST_DISCS = 3
+_NATS_PER_DETERMINED = 1 / 2  # for each parameter that the data fix
+_NATS_PER_MISFIT = 0.05  # for each datum: what any freedom gains where the residual is misfit
 
 
 class Disc(NamedTuple):
@@ -30,7 +32,9 @@ class Disc(NamedTuple):
 
 def birth_margin(state: Explanation) -> float:
     """Return the nats by which a new curve must win. A smooth interior leaves ripples that specks would fit."""
-    return 0.0 if state.interior.is_flat or not state.curves else state.determined / 8
+    if state.interior.is_flat or not state.curves:
+        return 0.0
+    return _NATS_PER_DETERMINED * state.determined + _NATS_PER_MISFIT * state.data.count * state.chases_misfit
 
 
 def missing_discs(state: Explanation) -> list[Disc]:
@@ -38,7 +42,7 @@ def missing_discs(state: Explanation) -> list[Disc]:
     canvas = Canvas(int(np.clip(2.5 * state.data.highest, 24, 160)))
     points, radii = canvas.points, canvas.pixel * 2.5 ** np.arange(-0.5, np.log(canvas.size / 8) / np.log(2.5))
     # Noise alone reaches about the log of the number of places tried.
-    threshold = np.log(min(state.data.count / 2, canvas.size**2)) + NATS_PER_CURVE + birth_margin(state) / 2
+    threshold = np.log(min(state.data.count / 2, canvas.size**2)) + NATS_PER_CURVE + birth_margin(state)
 
     found = []
     for radius, contrasts, energy in zip(radii, *state.rendering.match_discs(state.noise, canvas, radii)):
@@ -65,8 +69,7 @@ def newborn_curves(state: Explanation, disc: Disc) -> list[Curve]:
     if disc.contrast.real * sign > 0:
         radius = disc.radius * np.sqrt(np.clip(abs(disc.contrast.real), 0.1, 2))
         options.append(Curve.from_ring(descriptors.circle(disc.centre, radius), sign, order=6))
-    # Within a smooth interior, an inclusion would mostly mend the interior's own misfit.
-    if state.data.contrasts_can_differ and state.curves and (sign > 0 or state.interior.is_flat):
+    if state.data.contrasts_can_differ and state.curves:
         own = Curve.from_ring(descriptors.circle(disc.centre, disc.radius), disc.contrast, True, order=6)
         options.insert(len(options) if abs(disc.contrast) > 0.3 else 0, own)
     return options

@@ -1,34 +1,37 @@
-"""The search for the shortest explanation: starts, interiors, changes of topology, and ever more of the samples."""
+"""The search for the shortest explanation of Fourier samples: what is proposed, and on how many of the samples."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from mdlimage._types import Complexes, Floats
+from mdlimage._types import Floats
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.rings import extent_of
-from mdlimage.shapes.forward.fourier.imaging import Imager
 from mdlimage.shapes.forward.fourier.interiors import FlatInterior
 from mdlimage.shapes.forward.fourier.magnitude import magnitude_samples, shows_phase
-from mdlimage.shapes.forward.fourier.misfit import LAYOUT_CYCLES, Unexplained
+from mdlimage.shapes.forward.fourier.misfit import LAYOUT_CYCLES
 from mdlimage.shapes.forward.fourier.model import MAX_CURVES, FourierModel
-from mdlimage.shapes.forward.fourier.noise import BandedNoise
-from mdlimage.shapes.forward.fourier.rendering import FourierRendering
-from mdlimage.shapes.forward.fourier.smooth_interior import SmoothInterior
+from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR
 from mdlimage.shapes.posterior.explanation import Explanation
-from mdlimage.shapes.posterior.settling import Settled, begin, grown_stiffly, settle
-from mdlimage.shapes.search.births import missing_discs
+from mdlimage.shapes.posterior.settling import Settled, begin
+from mdlimage.shapes.search.fourier_proposals import FinerStarts, Interiors, responses
 from mdlimage.shapes.search.moves import contrasts, moves
-from mdlimage.shapes.search.queue import Search
-from mdlimage.shapes.starts.fourier import Sketcher, canvas_for, first_sketch, magnitude_sketch, needs_phase
-from mdlimage.shapes.starts.sketch import Sketch, curves_from, layered_curves, layers, seeded_holes
+from mdlimage.shapes.search.queue import Proposal, Proposer, Search
+from mdlimage.shapes.search.symptoms import band_of, noise_of, rendering_of, unexplained
+from mdlimage.shapes.starts.fourier import first_sketch
+from mdlimage.shapes.starts.sketch import curves_from
 
+BUDGET = 2.5  # see `Search.budget`
 # The search proper uses between these numbers of the lowest frequencies.
 _FEW_SAMPLES, _MANY_SAMPLES = 384, 2048
-_NOTABLE_SHARE = 1e-3  # of the signal's energy left unexplained, above which a smooth interior is worth its time
-_AGREEMENT = 10.0  # nats within which two starts have found the same thing
+# Without noise a search would chase rounding and the corners of pixels, so it assumes at least this share of the power.
+_SEARCH_NOISE = 0.005**2
+_NEAR_ORIGIN = 0.75  # cycles across the view, within which a sample shows the phase of the gain
+_MOST_RESTARTS = 2  # without the spikes that a residual has shown
+_ROUNDS_ON_MANY = 4
 
 
 class Outcome(NamedTuple):
@@ -39,173 +42,118 @@ class Outcome(NamedTuple):
     of_magnitude: bool = False  # whether it explains the magnitude image in place of the samples
 
 
-def _unexplained(state: Explanation) -> Unexplained:
-    return cast(FourierRendering, state.rendering).unexplained(cast(BandedNoise, state.noise))
-
-
-def _band(settled: Settled) -> FourierModel:
-    return cast(FourierModel, settled.explanation.data)
-
-
-def _gains(settled: Settled) -> Complexes:
-    return settled.explanation.interior.at(np.zeros((1, 2)))[:, 0]
-
-
-def _shorter(a: Settled, b: Settled) -> Settled:
-    return b if b.nats < a.nats else a
-
-
-def _is_flat(settled: Settled) -> bool:
-    return settled.explanation.interior.is_flat
-
-
-def _is_incomplete(settled: Settled) -> bool:
-    """Return whether the residual is more than white noise."""
-    return cast(BandedNoise, settled.explanation.noise).shows_misfit or any(
-        disc.is_glaring for disc in missing_discs(settled.explanation)
-    )
-
-
-def _leaves_much(settled: Settled) -> bool:
-    return _unexplained(settled.explanation).share > _NOTABLE_SHARE
-
-
 @dataclass(frozen=True)
 class FourierSearch:
     """What stays fixed during one fit. `start` holds the caller's curves, if any."""
 
     data: FourierModel
-    start: list[Curve] | None
-    fixed_topology: bool
-    advance: Callable[[], object]
+    start: Sequence[Curve] | None
+    search: Search
 
-    def run(self) -> Outcome:
+    def run(self, restarts: int = _MOST_RESTARTS) -> Outcome:
         """Return the shortest explanation found."""
-        best, rings = self._first_fit()
-        band, search = _band(best), self
-        if best.explanation.noise.is_coloured:
-            # Neighbouring samples share their misfit, which would count many times over if all were used.
-            thinned = self.data.thinned()
-            if len(thinned) >= _FEW_SAMPLES and len(thinned.below(band.highest)) < 0.8 * len(band):
-                search = replace(self, data=thinned)
-                best, rings = search._first_fit()
-        if _is_incomplete(best):
-            best = search._with_phase(best)
-            if search._phase_is_too_rough(best):
-                return replace(self, data=magnitude_samples(self.data)).run()._replace(of_magnitude=True)
-            if self.start is None and _is_flat(best):
-                best = search._with_finer_starts(best, rings)
-        best = search._on_all_samples(search._with_better_curves(best))
-        if search is self:
-            return Outcome(best, best.nats)
-        used, every = best.explanation, best.explanation.on(self.data)
-        return Outcome(best, best.nats + every.misfit + every.noise.nats - used.misfit - used.noise.nats)
-
-    def _settle(self, state: Explanation, rounds: int = 12, to_beat: float = np.inf) -> Settled:
-        return settle(state, rounds, fixed_topology=self.fixed_topology, to_beat=to_beat, advance=self.advance)
-
-    def _first_fit(self) -> tuple[Settled, list[Floats]]:
-        """Fit the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
-        rings, band = first_sketch(self.data) if self.start is None else [c.vertices for c in self.start], self.data
-        if len(band) > 1.5 * _FEW_SAMPLES:
-            band = band.lowest(
-                int(np.clip(len(band.below(LAYOUT_CYCLES / extent_of(rings))), _FEW_SAMPLES, _MANY_SAMPLES))
+        data = replace(self.data, least_noise=_SEARCH_NOISE)
+        best, rings = self._first_fit(data)
+        cleaned = partial(self._without_spikes, restarts=restarts)
+        if other := cleaned(best):
+            return other.run(restarts - 1)
+        used, best = self._thinned(data, best)
+        interiors = Interiors(used, self.start)
+        best = self.search.improve(best, [interiors.at_once])
+        if self._phase_is_too_rough(best):
+            return (
+                replace(self, data=magnitude_samples(self.data), search=self.search.restarted())
+                .run()
+                ._replace(of_magnitude=True)
             )
-        best = self._settle(begin(band, self.start or curves_from(rings, MAX_CURVES), FlatInterior.of(band)))
-        if self.start is None and not self.data.intensity_known and self.data.radii[0] > 0.75:
-            for turn in (1j, -1, -1j):  # without a sample near k = 0, nothing shows the gain's phase directly
-                others = first_sketch(self.data, turn)
-                trial = self._settle(
-                    begin(band, curves_from(others, MAX_CURVES), FlatInterior.of(band)), to_beat=best.nats
-                )
-                best, rings = (trial, others) if trial.nats < best.nats else (best, rings)
-        if not self.fixed_topology:
-            best = _shorter(best, self._settle(best.explanation.with_curves([])))
-        return best, rings
+        starts = [FinerStarts(used, rings, self.search)] if self.start is None else []
+        proposers: list[Proposer] = [interiors.at_once, responses, *starts, self._moves, interiors.at_last]
+        best = self.search.improve(best, proposers, until=cleaned)
+        if other := cleaned(best) or cleaned(best := self._on_all_samples(used, best)):
+            return other.run(restarts - 1)
+        best = self.search.improve(best, [self._exact])
+        if used is data:
+            return Outcome(best, best.nats)
+        some, every = (
+            best.explanation,
+            best.explanation.on(replace(data, least_noise=band_of(best.explanation).least_noise)),
+        )
+        return Outcome(best, best.nats + every.misfit + every.noise.nats - some.misfit - some.noise.nats)
 
-    def _with_phase(self, best: Settled) -> Settled:
-        """Try a smooth interior at once if no positive image can explain the samples."""
-        if self.data.contrasts_can_differ and _leaves_much(best) and needs_phase(self.data, _gains(best)):
-            return self._with_smooth_interior(best)
-        return best
+    @property
+    def _moves(self) -> Proposer:
+        return contrasts if self.search.fixed_topology else moves
+
+    def _first_fit(self, data: FourierModel) -> tuple[Settled, list[Floats]]:
+        """Fit the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
+        rings = first_sketch(data) if self.start is None else [curve.vertices for curve in self.start]
+        band, curves = _layout_band(data, rings), curves_from(rings, MAX_CURVES) if self.start is None else self.start
+        best = self.search.adopt(
+            "sketch" if self.start is None else "start", begin(band, curves, FlatInterior.of(band))
+        )
+        best = self.search.improve(best, [partial(self._other_sketches, data)])
+        return best, [curve.vertices for curve in best.explanation.curves]
+
+    def _other_sketches(self, data: FourierModel, state: Explanation) -> Iterator[Proposal]:
+        def turned(turn: complex) -> Explanation:
+            return begin(
+                band := band_of(state), curves_from(first_sketch(data, turn), MAX_CURVES), FlatInterior.of(band)
+            )
+
+        if self.start is None and not data.intensity_known and data.radii[0] > _NEAR_ORIGIN:
+            for degrees in (90, 180, 270):
+                yield Proposal(f"turn {degrees}", partial(turned, np.exp(1j * np.radians(degrees))), rounds=12)
+        if not self.search.fixed_topology and state.curves:
+            yield Proposal("nothing", partial(state.with_curves, []), margin=0.0)
+
+    def _without_spikes(self, best: Settled, restarts: int) -> FourierSearch | None:
+        """Return a new search without the lone samples that the fit cannot explain, if there are any."""
+        band, found = band_of(best.explanation), rendering_of(best.explanation).spikes(noise_of(best.explanation))
+        if not (restarts and found.any() and self.search.allows("spikes")):
+            return None
+        spiked = np.isin(self.data.uv @ [1, 1j], band.uv[found] @ [1, 1j])
+        return replace(self, data=self.data.chosen(~spiked), search=self.search.restarted())
+
+    def _thinned(self, data: FourierModel, best: Settled) -> tuple[FourierModel, Settled]:
+        """Leave out neighbouring samples if there is misfit, which they share and would count many times over."""
+        state = best.explanation
+        if state.noise.is_coloured and self.search.allows("thinning"):
+            band, thinned = band_of(state), data.thinned()
+            if len(thinned.below(band.highest)) < 0.8 * len(band) and len(thinned) >= _FEW_SAMPLES / 2:
+                fewer = _layout_band(thinned, [curve.vertices for curve in state.curves])
+                return thinned, self.search.adopt("thinning", begin(fewer, state.curves, FlatInterior.of(fewer)))
+        return data, best
 
     def _phase_is_too_rough(self, best: Settled) -> bool:
-        if not (self.data.contrasts_can_differ and shows_phase(self.data)):
+        state = best.explanation
+        if not (self.data.contrasts_can_differ and noise_of(state).shows_misfit and shows_phase(self.data)):
             return False
-        return _unexplained(best.explanation.on(self.data.below(2 * LAYOUT_CYCLES))).is_too_much
+        return unexplained(state.on(self.data.below(2 * LAYOUT_CYCLES))).is_too_much
 
-    def _with_better_curves(self, best: Settled) -> Settled:
-        """Change the set of curves, then let a constant interior vary if that might do better."""
-        best = self._with_moves(best)
-        if not (self.data.contrasts_can_differ and _is_flat(best) and best.explanation.curves):
-            return best
-        # Curves with contrasts of their own can mimic a gradient, in steps.
-        stepped = any(curve.own_contrast for curve in best.explanation.curves)
-        if (_leaves_much(best) and _is_incomplete(best)) or (stepped and _unexplained(best.explanation).coverage > 0.5):
-            smooth = self._with_smooth_interior(best)
-            return best if smooth is best else self._with_moves(smooth)
-        return best
-
-    def _on_all_samples(self, best: Settled) -> Settled:
+    def _on_all_samples(self, data: FourierModel, best: Settled) -> Settled:
         """Double the highest frequency until all samples are in, then look for what only they can show."""
         rounds = 12
-        while len(band := _band(best)) < len(self.data):
-            count = max(len(self.data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band))
-            band = self.data.lowest(count) if 1.3 * count < len(self.data) else self.data
-            rounds = 8 if len(band) < 4 * _MANY_SAMPLES else 4
-            best = self._settle(best.explanation.on(band), rounds)
-            if band is self.data and _is_flat(best) and not best.explanation.noise.is_coloured:
-                best = self._with_moves(best)
-        return best if best.converged else self._settle(best.explanation, rounds)
+        while len(band := band_of(best.explanation)) < len(data):
+            count = max(len(data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band))
+            band = data.lowest(count) if 1.3 * count < len(data) else data
+            rounds = 8 if len(band) < 4 * _MANY_SAMPLES else _ROUNDS_ON_MANY
+            best = self.search.adopt("more samples", best.explanation.on(band), rounds)
+            if band is data and best.explanation.interior.is_flat and not best.explanation.noise.is_coloured:
+                best = self.search.improve(best, [self._moves])
+        return best if best.converged else self.search.adopt("settle", best.explanation, rounds)
 
-    def _with_finer_starts(self, best: Settled, rings: list[Floats]) -> Settled:
-        """Try slower starts, the most promising first, until one agrees with the best so far."""
-        # If much is unexplained, it may lie outside the first outlines.
-        sketcher = Sketcher.fine(
-            self.data, canvas_for(self.data, rings if _unexplained(best.explanation).share < 0.05 else [])
-        )
-        unbounded = None if self.data.intensity_known else sketcher.unbounded(_gains(best))
-        level = 1.0 if unbounded is None else unbounded.level
-        for graded in (unbounded, None):
-            starts = self._finer_starts(_band(best), sketcher, level, graded)
-            for rank, start in enumerate(sorted(starts, key=lambda state: state.description_length)):
-                leads = rank == 0 and graded is unbounded and len(start.curves) < MAX_CURVES
-                if not leads and len(start.curves) > 2 * len(best.explanation.curves) + 8:  # a dithered image
-                    continue
-                trial = self._settle(start, to_beat=best.nats + _AGREEMENT)
-                agrees, best = abs(trial.nats - best.nats) < _AGREEMENT, _shorter(best, trial)
-                if (agrees and not _leaves_much(best)) or not _is_incomplete(best):
-                    return best
-            # An image's level is a poor guess where directions are missing; the fit's is better.
-            fitted, layered = float(np.linalg.norm(_gains(best))), any(c.own_contrast for c in best.explanation.curves)
-            if unbounded is None or layered or abs(fitted - level) <= 0.03 * level:
-                break
-            level = fitted
-        return best
+    def _exact(self, state: Explanation) -> Iterator[Proposal]:
+        """Propose noise as weak as it seems, where the search assumed more."""
+        if noise_of(state).levels[0] <= _SEARCH_NOISE and not state.data.count > 8 * _MANY_SAMPLES:
+            exact = replace(band_of(state), least_noise=NOISE_FLOOR)
+            yield Proposal("weaker noise", partial(state.on, exact), accepts=_is_plain)
 
-    def _finer_starts(
-        self, band: FourierModel, sketcher: Sketcher, level: float, graded: Sketch | None
-    ) -> Iterator[Explanation]:
-        flat, soft = FlatInterior.of(band), sketcher.bounded(level)
-        self.advance()
-        for curves in (curves_from(soft.rings(), MAX_CURVES), curves_from(sketcher.binary(level).rings(), MAX_CURVES)):
-            if curves:
-                yield begin(band, curves, flat)
-        if graded and band.contrasts_can_differ and len(edges := layers(graded)) > 1:
-            yield begin(band, layered_curves(edges, MAX_CURVES // 2), flat)
-        if 1 < len(curves := curves_from(seeded_holes(soft), MAX_CURVES)) <= MAX_CURVES // 2:
-            yield grown_stiffly(band, curves, flat)
 
-    def _with_smooth_interior(self, best: Settled) -> Settled:
-        band, imager = _band(best), Imager(self.data, canvas_for(self.data, []))
-        sketch, images = magnitude_sketch(imager)
-        starts = [curves_from(sketch.rings(0.45), MAX_CURVES) if self.start is None else self.start]
-        if _leaves_much(best) and any(curve.own_contrast for curve in best.explanation.curves):
-            starts.append(list(best.explanation.curves))
-        for curves in filter(None, starts):
-            interior = SmoothInterior.from_images(images, imager.canvas, curves, band)
-            best = _shorter(best, self._settle(begin(band, curves, interior), to_beat=best.nats))
-        return best
+def _is_plain(settled: Settled) -> bool:
+    return settled.converged and not settled.explanation.noise.is_coloured
 
-    def _with_moves(self, best: Settled) -> Settled:
-        return Search(self.fixed_topology, self.advance).improve(best, [contrasts if self.fixed_topology else moves])
+
+def _layout_band(data: FourierModel, rings: Sequence[Floats]) -> FourierModel:
+    if len(data) <= 1.5 * _FEW_SAMPLES:
+        return data
+    return data.lowest(int(np.clip(len(data.below(LAYOUT_CYCLES / extent_of(rings))), _FEW_SAMPLES, _MANY_SAMPLES)))

@@ -73,7 +73,7 @@ def deaths(state: Explanation) -> Iterator[Proposal]:
             found.append((-doubt, index))
     faint = [index for doubt, index in found if -1 / (2 * doubt) < 2 * NATS_PER_CURVE]
     if len(faint) > 2:  # the specks that noise leaves in a first image go faster together
-        yield move(state, f"{len(faint)} deaths", np.zeros(2), _without(state, *faint))
+        yield move(state, f"deaths {len(faint)}", np.zeros(2), _without(state, *faint))
     for _, index in sorted(found):
         yield move(state, "death", state.curves[index].coefficients[0], _without(state, index))
 

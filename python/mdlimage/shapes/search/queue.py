@@ -1,7 +1,7 @@
 """The search itself: one queue of proposals, one budget, and one rule, which keeps what shortens the description."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ class Proposal(NamedTuple):
         place: Where it acts. It is not tried again where its kind has failed. Without a place, a kind is tried once.
         margin: The nats by which it must win.
         rounds: How long it may take to settle.
+        accepts: What must hold once it has settled.
     """
 
     kind: str
@@ -34,6 +35,7 @@ class Proposal(NamedTuple):
     place: Floats | None = None
     margin: float = LEAST_GAIN
     rounds: int = 8
+    accepts: Callable[[Settled], bool] = lambda settled: True
 
 
 Proposer = Callable[[Explanation], Iterable[Proposal]]
@@ -65,7 +67,8 @@ class Search:
     Attributes:
         fixed_topology: Whether settling must keep every curve.
         advance: Called after each round of work.
-        disabled: Kinds of proposal to pass over, so that a benchmark can measure what each is worth.
+        disabled: Kinds of proposal and rules to pass over, so that a benchmark can measure what each is worth. The
+            first word of a kind stands for all that begin with it.
         budget: What is left to spend on proposals. It depends on the data alone, never on the clock.
     """
 
@@ -80,6 +83,13 @@ class Search:
     def trace(self) -> Trace:
         return Trace(self._steps)
 
+    def allows(self, kind: str) -> bool:
+        return kind not in self.disabled and kind.split()[0] not in self.disabled
+
+    def restarted(self) -> Search:
+        """Return a search of other data that carries on this one's trace."""
+        return replace(self, _spent=[])
+
     def adopt(self, kind: str, state: Explanation, rounds: int = 12) -> Settled:
         """Settle an explanation that has no rival: the first, or the best so far on other data."""
         settled = settle(state, rounds, fixed_topology=self.fixed_topology, advance=self.advance)
@@ -87,12 +97,14 @@ class Search:
         self._spent = [(name, place) for name, place in self._spent if place is None]
         return settled
 
-    def improve(self, best: Settled, proposers: Sequence[Proposer]) -> Settled:
-        """Try proposals until none is left or the budget is spent.
+    def improve(
+        self, best: Settled, proposers: Sequence[Proposer], until: Callable[[Settled], object] = lambda best: False
+    ) -> Settled:
+        """Try proposals until none is left, the budget is spent, or `until` holds.
 
         Proposers are asked in order, and lazily. After each success the queue starts again from the first.
         """
-        while (better := self._first_success(best, proposers)) is not None:
+        while not until(best) and (better := self._first_success(best, proposers)) is not None:
             best = better
         return best
 
@@ -102,30 +114,29 @@ class Search:
         for proposal in chain.from_iterable(proposer(state) for proposer in proposers if self.budget > 0):
             if self._is_spent(proposal, _SAME_PLACE / state.data.highest):
                 continue
-            trial = self._tried(proposal, best)
+            built = proposal.build()
+            trial = None if built is None else self._tried(proposal, built, best)
             if trial is None or proposal.place is None:
                 self._spent.append((proposal.kind, proposal.place))
-            self.budget -= price if trial is None else price * _PRICE_OF_SUCCESS
+            if built is not None:
+                self.budget -= price if trial is None else price * _PRICE_OF_SUCCESS
             if trial is not None or self.budget <= 0:
                 return trial
         return None
 
     def _is_spent(self, proposal: Proposal, near: float) -> bool:
-        return proposal.kind in self.disabled or any(
+        return not self.allows(proposal.kind) or any(
             kind == proposal.kind
             and (place is None or proposal.place is None or np.hypot(*(place - proposal.place)) < near)
             for kind, place in self._spent
         )
 
-    def _tried(self, proposal: Proposal, best: Settled) -> Settled | None:
+    def _tried(self, proposal: Proposal, state: Explanation, best: Settled) -> Settled | None:
         """Return the proposal, settled, if it wins."""
-        if (state := proposal.build()) is None:
-            return None
         to_beat = best.nats - proposal.margin
         trial = settle(
             state, proposal.rounds, fixed_topology=self.fixed_topology, to_beat=to_beat, advance=self.advance
         )
-        self._steps.append(
-            Step(proposal.kind, len(trial.explanation.curves), best.nats - trial.nats, trial.nats < to_beat)
-        )
-        return trial if trial.nats < to_beat else None
+        wins = trial.nats < to_beat and proposal.accepts(trial)
+        self._steps.append(Step(proposal.kind, len(trial.explanation.curves), best.nats - trial.nats, wins))
+        return trial if wins else None

@@ -120,5 +120,5 @@ def magnitude_sketch(imager: Imager) -> tuple[Sketch, Complexes]:
     # The level of the commonest bright pixels, found from below so that a few brighter ones do not set it.
     level = float(magnitude.mean()) * 2
     for _ in range(8):
-        level = float(np.median(magnitude[magnitude >= min(level / 2, magnitude.max())]))
+        level = float(np.median(magnitude[magnitude >= min(level / 2, float(magnitude.max()))]))
     return Sketch(magnitude, imager.canvas, level), images

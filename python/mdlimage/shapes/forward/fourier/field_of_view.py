@@ -1,21 +1,31 @@
 """The field of view that a sampling was made for."""
 
-import numpy as np
+from typing import NamedTuple
 
-from mdlimage._types import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.forward.fourier.scene_size import scene_side
 
 MIN_SAMPLES = 8
 MAX_CYCLES_PER_FOV = 2**14
+_MOST_POINTS = 2**16
 
 
-def field_of_view(uv: Floats, fov: float | None) -> tuple[Floats, float]:
-    """Return a cell, (2, 2), and the side of the square round it, for frequencies sorted by |k|.
+class View(NamedTuple):
+    """Where both entries of cell @ position are within ±1/2, and the side of the square round that."""
 
-    The view is where both entries of cell @ position are within ±1/2.
-    """
+    cell: Floats
+    side: float
+    is_periodic: bool  # whether it is the period of a grid of frequencies
+
+
+def field_of_view(listed: Floats, taken: NDArray[np.bool_], values: Complexes, fov: float | None) -> View:
+    """Return the view for frequencies sorted by |k|, some of which may not have been taken."""
+    uv = listed[taken]
     scale = float(np.hypot(*uv[-1])) if len(uv) else 0.0
-    scaled = uv[: 2**16] / (scale or 1.0)
-    points = scaled[np.unique(np.round(scaled, 6).view(np.complex128), return_index=True)[1]]
+    points = _distinct(uv / (scale or 1.0))
     if len(points) < MIN_SAMPLES:
         raise ValueError(f"uv and samples must hold at least {MIN_SAMPLES} distinct frequencies, got {len(points)}")
     spread = np.linalg.eigvalsh(points.T @ points)
@@ -23,19 +33,29 @@ def field_of_view(uv: Floats, fov: float | None) -> tuple[Floats, float]:
         raise ValueError(f"uv must span two dimensions, got {len(uv):,} frequencies on one line through the origin")
 
     cell = _lattice(points)
+    if cell is None and not taken.all():
+        cell = _lattice(_distinct(listed / scale))
+    is_periodic = cell is not None
     if fov is not None:
         # Beyond a grid's period there are only copies, so that bounds the view whatever the caller says.
         aligned = cell is not None and np.abs(cell).min(axis=1).max() < 1e-3 * np.abs(cell).max()
         steps = np.abs(cell).max(axis=0) if cell is not None and aligned else np.zeros(2)
         cell = np.diag(np.maximum(steps, 1 / (fov * scale)))
+        is_periodic = bool((steps * fov * scale > 0.99).all())
     elif cell is None:
-        cell = np.eye(2) * (_gap_along_spokes(points) or _gap_between_neighbours(points))
+        gap = _gap_along_spokes(points)
+        cell = np.eye(2) * (gap or 1 / scene_side(uv / scale, values[:, taken], 1 / _gap_between_neighbours(points)))
     side = float(np.abs(np.linalg.inv(cell)).sum(axis=1).max())
     if side > MAX_CYCLES_PER_FOV:
         raise ValueError(
             f"uv may reach {MAX_CYCLES_PER_FOV:,} cycles per fov, got {side:.3g} with fov {side / scale:.3g}"
         )
-    return cell * scale, side / scale
+    return View(cell * scale, side / scale, is_periodic)
+
+
+def _distinct(uv: Floats) -> Floats:
+    lowest = uv[:_MOST_POINTS]
+    return np.asarray(lowest[np.unique(np.round(lowest, 6).view(np.complex128), return_index=True)[1]])
 
 
 def _lattice(points: Floats) -> Floats | None:

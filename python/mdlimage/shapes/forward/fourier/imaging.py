@@ -13,7 +13,7 @@ from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
-from mdlimage.shapes.forward.fourier.sums import grid_sum
+from mdlimage.shapes.forward.fourier.waves import back_projection
 from mdlimage.shapes.forward.model import Preview
 
 Image = NDArray[np.float32]
@@ -60,7 +60,7 @@ class Imager:
     def zero_filled(self, samples: Complexes, taper: Floats | float = 1.0) -> Complexes:
         """Return the weighted back-projection, (coils, y, x), of samples at the source's frequencies."""
         values = samples[:, : len(self.data)] * (self.weights * taper)
-        return grid_sum(self.data.uv, values, *self.canvas.axes) * self.visible
+        return back_projection(self.data.frequencies, values, *self.canvas.axes) * self.visible
 
     @cached_property
     def _spectrum(self) -> NDArray[np.float32]:
@@ -69,7 +69,9 @@ class Imager:
 
         size, pixel = self.canvas.size, self.canvas.pixel
         lags = np.linspace(1 - size, size - 1, 2 * size - 1, dtype=np.float64) * pixel
-        half = grid_sum(self.data.uv, self.weights[None].astype(np.complex128), lags, lags[size - 1 :])[0]
+        half = back_projection(self.data.frequencies, self.weights[None].astype(np.complex128), lags, lags[size - 1 :])[
+            0
+        ]
         spread = np.zeros((size + 1, 2 * size), np.complex64)
         spread[:size, :size], spread[:size, size + 1 :] = half[:, size - 1 :], half[:, : size - 1]
         return np.asarray(fft.hfft(fft.fft(spread * np.float32(pixel**2), axis=1), 2 * size, axis=0))
@@ -100,7 +102,7 @@ def preview(data: FourierSamples, outlines: Sequence[Floats]) -> tuple[Floats, t
         canvas = Canvas.around(points, canvas.size, 0.1 * np.ptp(points, axis=0).max() + 0.5 / data.highest)
     # The density of sampling is judged over the whole field of view, however small the canvas.
     weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
-    images = grid_sum(data.uv, data.samples * weights, *canvas.axes)
+    images = back_projection(data.frequencies, data.samples * weights, *canvas.axes)
     if data.radii[0] < 0.25 and data.coverage(mirrored=False) < 0.6 * data.coverage():
         # Half a plane gives an image its Hilbert transform as an imaginary part, which smears the edges.
         images = (images * np.exp(-1j * np.angle(data.samples[:, :1, None]))).real.clip(0)

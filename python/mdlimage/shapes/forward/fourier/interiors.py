@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,10 @@ from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.quadrature import Precision, SmoothPath
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
+from mdlimage.shapes.forward.fourier.sums import point_transform
 from mdlimage.shapes.forward.parameters import Interior
+
+_PRESSURE_TOLERANCE = 1e-6
 
 
 class Piece(NamedTuple):
@@ -21,9 +24,27 @@ class Piece(NamedTuple):
 
     curve: Curve
     boundary: Floats  # quadrature nodes
-    density: Complexes  # the interior at those nodes, (coils, nodes), or (coils, 1) where constant
     samples: Complexes  # (coils, N)
-    kept: tuple[Floats | Complexes, ...]  # what the interior needs again for its own derivatives
+    kept: Any  # what the interior needs again for its derivatives
+
+
+class Columns(NamedTuple):
+    """The derivatives of samples by a block of parameters. Those of samples past an array's end are zero."""
+
+    shared: Complexes | None  # (rows, samples): first, each coil in turn has a complex weight on each row
+    dense: Complexes | None  # (parameters, coils, samples)
+
+    def chosen(self, rows: Rows) -> Columns:
+        return Columns(*(None if array is None else array[..., rows.chosen] for array in self))
+
+    def summed_against(self, adjoint: Complexes) -> Floats:
+        """Return the real part of each derivative's sum against (coils, N) values."""
+        parts = [np.zeros(0)]
+        if self.shared is not None:
+            parts.append((adjoint @ self.shared.T).conj().ravel().view(np.float64))
+        if self.dense is not None:
+            parts.append((self.dense.reshape(len(self.dense), -1) @ adjoint.ravel()).real)
+        return np.concatenate(parts)
 
 
 class FourierInterior(Interior, Protocol):
@@ -35,11 +56,19 @@ class FourierInterior(Interior, Protocol):
 
     def fill(self, curve: Curve, data: FourierSamples, precision: Precision) -> Piece: ...
 
-    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Complexes:
-        """Return the derivative of the chosen samples, (parameters, coils, rows)."""
+    def density(self, points: Floats) -> Complexes:
+        """Return `at`, or one column of it if that is the same everywhere."""
 
-    def gradient(self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes) -> Floats:
-        """Return the real part of the derivative of all samples, summed against `adjoint`."""
+    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Columns:
+        """Return the derivative of the chosen samples."""
+
+    def back_projected(
+        self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes
+    ) -> tuple[list[Floats], Floats]:
+        """Return the real part of derivatives of all samples, summed against `adjoint`, without forming them.
+
+        The first are by area added at each boundary node of each piece; the second by the interior's parameters.
+        """
 
 
 class Rows(NamedTuple):
@@ -49,12 +78,22 @@ class Rows(NamedTuple):
     group_starts: NDArray[np.intp] | None
 
 
-def per_coil(columns: Complexes, coils: int) -> Complexes:
-    """Return the derivatives, (parameters, coils, rows), for a complex weight on each column in each coil."""
-    result = np.zeros((coils, len(columns), 2, coils, columns.shape[1]), np.complex128)
-    for coil in range(coils):
-        result[coil, :, 0, coil], result[coil, :, 1, coil] = columns, 1j * columns
-    return result.reshape(-1, coils, columns.shape[1])
+ALL_ROWS = Rows(slice(None), None)
+
+
+def pressures(
+    pieces: Sequence[Piece], interior: FourierInterior, data: FourierSamples, adjoint: Complexes
+) -> list[Floats]:
+    """Return the first part of `FourierInterior.back_projected` by sums at the nodes."""
+    if not pieces:
+        return []
+    nodes = np.concatenate([piece.boundary[:, :2] for piece in pieces])
+    density = interior.density(nodes)
+    if density.shape[1] == 1:
+        adjoint, density = density.T @ adjoint, np.ones(1, np.complex128)
+    values = (density * point_transform(data.uv, adjoint, nodes, _PRESSURE_TOLERANCE, data.threads)).sum(axis=0)
+    parts = np.split(values, np.cumsum([len(piece.boundary) for piece in pieces]))
+    return [(piece.curve.contrast * part).real for piece, part in zip(pieces, parts)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,25 +131,27 @@ class FlatInterior:
             self.gains[:, None] + (self.varying.step_at(points) if self.varying.terms else np.zeros(len(points)))
         )
 
+    def density(self, points: Floats) -> Complexes:
+        return self.at(points) if self.varying.terms else self.gains[:, None]
+
     def fill(self, curve: Curve, data: FourierSamples, precision: Precision) -> Piece:
         outline = SmoothPath(curve.coefficients)
         detail = max((term.detail_within(outline, precision.tolerance) for term in self.varying.terms), default=0)
         boundary = outline.nodes(data.highest + detail, precision)
         plain = kernels.region_transform(boundary, data.uv, data.threads)
-        density = self.gains[:, None]
-        samples = density * plain
+        samples = self.gains[:, None] * plain
         if self.varying.terms:
-            density = self.at(boundary[:, :2])
             samples += self.varying.object_transform(outline, data.uv, precision, data.threads)
-        return Piece(curve, boundary, density, samples, (plain,))
+        return Piece(curve, boundary, samples, plain)
 
-    def _indicator(self, pieces: Sequence[Piece], count: int) -> Complexes:
-        return np.asarray(
-            sum((piece.curve.contrast * piece.kept[0] for piece in pieces), np.zeros(count)), np.complex128
-        )
+    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Columns:
+        if not self.fitted:
+            return Columns(None, None)
+        indicator = sum((piece.curve.contrast * piece.kept for piece in pieces), np.zeros(len(data), np.complex128))
+        return Columns(indicator[None, rows.chosen], None)
 
-    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Complexes:
-        return per_coil(self._indicator(pieces, len(data))[None, rows.chosen], len(self.gains))[: self.linear]
-
-    def gradient(self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes) -> Floats:
-        return np.asarray((adjoint @ self._indicator(pieces, len(data))).conj().view(np.float64)[: self.linear])
+    def back_projected(
+        self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes
+    ) -> tuple[list[Floats], Floats]:
+        columns = self.jacobian(pieces, data, ALL_ROWS)
+        return pressures(pieces, self, data, adjoint), columns.summed_against(adjoint)

@@ -26,7 +26,9 @@ def magnitude_samples(data: FourierModel) -> FourierModel:
     size = int(min(2.5 * data.highest, _LARGEST_SIZE)) // 2 * 2
     imager = Imager(data, Canvas(size))
     used = imager.data
-    reach = used.highest * np.sqrt(used.coverage(mirrored=False))  # of a disc as large as what is sampled
+    reach = min(
+        np.sqrt(used.sampled_area(used.highest, mirrored=False) / np.pi), used.highest
+    )  # of a disc as large as what is sampled
     weight_per_area = imager.weights.sum() / (np.pi * reach**2)
     image = np.linalg.norm(imager.zero_filled(data.samples), axis=0) / weight_per_area
     # Noise has a positive magnitude, which would pass for a faint object.

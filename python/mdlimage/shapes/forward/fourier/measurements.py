@@ -1,17 +1,19 @@
 """Checks the caller's samples, and brings them into the units that the estimators work in."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from mdlimage._checks import check_threads
-from mdlimage._types import Complexes, Floats
+from mdlimage._types import Floats
 from mdlimage.shapes.arrays import check_samples, check_size, check_uv, check_variances
-from mdlimage.shapes.forward.fourier.field_of_view import MIN_SAMPLES, field_of_view
+from mdlimage.shapes.forward.fourier.field_of_view import field_of_view
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.model import FourierModel
 from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, outer_deviation
+from mdlimage.shapes.forward.fourier.screening import distinct_coils, mirror_copies, spikes, unsampled
 
 MAX_FIT_SAMPLES = 2**22
+_CENTRAL_CYCLES = 1.5  # per field of view: nearer to k = 0, a large object may itself look like a spike
 
 
 def measure(
@@ -46,15 +48,21 @@ def measure(
 
     order = np.argsort(np.hypot(*frequencies.T), kind="stable")
     frequencies, values = frequencies[order], values[:, order]
-    cell, length = field_of_view(frequencies, fov)
-    distinct = ~_mirror_copies(frequencies, values)
-    order, frequencies, values = order[distinct], frequencies[distinct], values[:, distinct]
+    coils, taken = distinct_coils(values), ~unsampled(values)
+    coil_mix = np.eye(len(values), dtype=np.complex128)[coils] if len(coils) < len(values) else None
+    view = field_of_view(frequencies, taken, values[coils], fov)
+    order, frequencies, values, length = order[taken], frequencies[taken], values[coils][:, taken], view.side
+    powers = (np.abs(values / (np.abs(values).max() or 1)) ** 2).sum(axis=0)
+    kept = ~(spikes(frequencies, powers) & (np.hypot(*frequencies.T) * length > _CENTRAL_CYCLES))
+    kept[kept] = ~mirror_copies(frequencies[kept], values[:, kept])
+    order, frequencies, values = order[kept], frequencies[kept], values[:, kept]
     values -= scene.background_transform(frequencies, thread_count)
     peak = float(np.abs(values).max())
     signal = peak * float(np.sqrt(np.mean(np.abs(values / peak) ** 2))) if peak else 1.0
     weights = np.ones((1, len(order)))
     if noise_variance is not None:
         variances = _variances(noise_variance, np.shape(samples), shape, coil_axis)[:, order]
+        variances = variances[coils] if len(variances) > 1 else variances
         signal = signal if peak else float(np.sqrt(variances.max()))
         weights = 1 / np.maximum(variances / signal / signal, NOISE_FLOOR)
     return FourierModel(
@@ -64,25 +72,14 @@ def measure(
         noise_known=noise_variance is not None,
         scene=scene.rescaled(length, signal),
         intensity_known=intensity is not None,
-        cell=cell * length,
+        cell=view.cell * length,
         noise_bound=1.0 if noise_variance is not None else outer_deviation(values) / signal,
         length_unit=length,
         signal_unit=signal,
         threads=thread_count,
+        is_periodic=view.is_periodic,
+        coil_mix=coil_mix,
     )
-
-
-def _mirror_copies(frequencies: Floats, values: Complexes) -> NDArray[np.bool_]:
-    """Return which samples only repeat those at −k, noise and all, as half the FFT of a real image does."""
-    keys = np.rint(frequencies * (2**20 / np.abs(frequencies).max())) @ [1, 1j]
-    ranked = np.argsort(keys)
-    mirror = ranked[np.searchsorted(keys[ranked], -keys) % len(keys)]
-    copies = (keys[mirror] == -keys) & (keys < 0)
-    scaled = values / (np.abs(values).max() or 1)
-    own, opposite = scaled[:, copies], scaled[:, mirror[copies]]
-    turn = np.exp(1j * np.angle((own * opposite).sum(axis=1, keepdims=True)))  # twice the phase of the gain
-    are_exact = bool((np.abs(own - turn * opposite.conj()) < 1e-6).all())
-    return np.asarray(copies & are_exact & (np.count_nonzero(~copies) >= MIN_SAMPLES))
 
 
 def _variances(given: ArrayLike, full: tuple[int, ...], shape: tuple[int, ...], coil_axis: int | None) -> Floats:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._types import Complexes, Floats
-from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, FourierSamples
+from mdlimage.shapes.forward.fourier.samples import FourierSamples
 
 _FIRST_BAND = 24  # samples
 _BAND_GROWTH = 1.5
 _NATS_PER_LEVEL = 6.0
+_LEAST_COIL_VARIANCE = 1e-3  # of the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +83,7 @@ class BandedNoise:
 
     @property
     def variance(self) -> float:
-        data = self.data
-        return (
-            self.floor
-            * float(np.mean(1 / data.weights))
-            * data.coil_variance_ratio
-            * data.signal_unit
-            * data.signal_unit
-        )
+        return self.data.callers_variance(self.floor * float(np.mean(1 / self.data.weights)))
 
     def distance(self, other: BandedNoise) -> float:
         return float(np.abs(np.log(self.sample_levels / other.sample_levels)).mean())
@@ -123,7 +117,7 @@ class BandedNoise:
 
 def least_level(data: FourierSamples) -> float:
     """Return the lowest level allowed: residuals are never taken to be smaller than noise that was stated."""
-    return 1.0 if data.noise_known else NOISE_FLOOR
+    return 1.0 if data.noise_known else data.least_noise
 
 
 def _level(energy: float, freedom: float, data: FourierSamples) -> float:
@@ -164,8 +158,9 @@ def _coil_mixing(residual: Complexes) -> Complexes | None:
     covariance = residual @ residual.conj().T
     if not (power := covariance.trace().real / coils) > 0:
         return None
-    # Coils that repeat one another would otherwise get an infinite weight.
-    lower = np.linalg.cholesky(covariance / power + (1e-3 + coils / count) * np.eye(coils))
+    # Few samples overstate correlations, and a coil without a residual would get an infinite weight.
+    ridge = _LEAST_COIL_VARIANCE + coils / count * covariance.diagonal().real / power
+    lower = np.linalg.cholesky(covariance / power + np.diag(ridge))
     half_log_determinant = float(np.log(lower.diagonal().real).sum())
     if -2 * count * half_log_determinant < _mixing_nats(coils, count):
         return None

@@ -1,10 +1,12 @@
 """The Fourier samples that curves and an interior predict, and their derivatives."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Complexes, Floats
@@ -13,13 +15,15 @@ from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.quadrature import Precision
 from mdlimage.shapes.curves.rings import extent_of
-from mdlimage.shapes.forward.fourier.interiors import FourierInterior, Piece, Rows
-from mdlimage.shapes.forward.fourier.misfit import Unexplained, residual_problems, unexplained
-from mdlimage.shapes.forward.fourier.noise import BandedNoise
-from mdlimage.shapes.forward.fourier.samples import FourierSamples
-from mdlimage.shapes.forward.fourier.sums import grid_sum, point_transform
+from mdlimage.shapes.forward.fourier.calibration import FourierCalibration
+from mdlimage.shapes.forward.fourier.interiors import ALL_ROWS, Columns, FourierInterior, Piece, Rows
+from mdlimage.shapes.forward.fourier.misfit import Unexplained, misfit_by_curve, residual_problems, unexplained
+from mdlimage.shapes.forward.fourier.noise import BandedNoise, least_level
+from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, FourierSamples
+from mdlimage.shapes.forward.fourier.screening import spikes
+from mdlimage.shapes.forward.fourier.waves import back_projection
 from mdlimage.shapes.forward.model import Posterior
-from mdlimage.shapes.forward.parameters import Parameters
+from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Parameters
 from mdlimage.shapes.forward.problem import Problem
 
 MOST_ROWS = 4096  # over all coils
@@ -38,7 +42,7 @@ def rows_for(count: int, coils: int) -> Rows:
     """Return all samples if they are few, or else the lowest and an ever sparser choice of the rest."""
     most = max(MOST_ROWS // coils, 1280)
     if count <= most:
-        return Rows(slice(None), None)
+        return ALL_ROWS
     dense = most // 3
     spare = np.linspace(0, 1, most - dense + 1) ** 2 * (count - most)
     edges = np.arange(dense, most + 1) + np.round(spare).astype(np.intp)
@@ -53,11 +57,17 @@ class FourierRendering:
         self.data, self._parameters, self._precision = data, parameters, precision
         self._interior = cast(FourierInterior, parameters.interior)
         self._pieces = [self._interior.fill(curve, data, precision) for curve in parameters.curves]
-        self.residual = -data.samples
+        self._scene = np.zeros_like(data.samples)
         for piece in self._pieces:
-            self.residual += piece.curve.contrast * piece.samples
+            self._scene += piece.curve.contrast * piece.samples
+        self._calibration, self._transfer = None, None
+        if parameters.calibration is not NO_CALIBRATION:
+            self._calibration = cast(FourierCalibration, parameters.calibration)
+            self._scene += self._calibration.backdrop(data)
+            self._transfer = self._calibration.transfer(data)
+        self.residual = (self._scene if self._transfer is None else self._scene * self._transfer) - data.samples
         self._rows = rows_for(len(data), len(data.samples))
-        self._kept_jacobian: Complexes | None = None
+        self._kept_jacobian: list[Columns] | None = None
 
     def misfit(self, noise: BandedNoise) -> float:
         whitened = noise.whiten(self.residual)
@@ -69,61 +79,66 @@ class FourierRendering:
     def release(self) -> None:
         self._kept_jacobian = None
 
-    def _jacobian(self) -> Complexes:
-        """Return the derivative of the chosen rows, (parameters, coils, rows)."""
+    def _jacobian(self) -> list[Columns]:
+        """Return the derivative of the chosen rows, over the instrument's transfer, block by block."""
         if self._kept_jacobian is None:
             uv = self.data.uv[self._rows.chosen]
-            blocks = [self._curve_jacobian(piece, uv) for piece in self._pieces]
+            blocks = [Columns(None, self._curve_jacobian(piece, uv)) for piece in self._pieces]
             own = [piece.samples[:, self._rows.chosen] for piece in self._pieces if piece.curve.own_contrast]
-            blocks += [np.stack([samples, 1j * samples]) for samples in own]
-            if self._interior.linear:
-                blocks.append(self._interior.jacobian(self._pieces, self.data, self._rows))
-            self._kept_jacobian = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+            blocks += [Columns(None, np.stack([samples, 1j * samples])) for samples in own]
+            blocks.append(self._interior.jacobian(self._pieces, self.data, self._rows))
+            if self._calibration is not None:
+                blocks.append(self._calibration.jacobian(self._scene, self.data).chosen(self._rows))
+            self._kept_jacobian = blocks
         return self._kept_jacobian
 
     def _curve_jacobian(self, piece: Piece, uv: Floats) -> Complexes:
-        steps, order, threads = piece.curve.contrast * piece.density, piece.curve.order, self.data.threads
+        steps = piece.curve.contrast * self._interior.density(piece.boundary[:, :2])
+        jacobian = partial(kernels.region_jacobian, piece.boundary, piece.curve.order)
         if steps.size == 1:
-            return kernels.region_jacobian(piece.boundary, order, None, uv, np.full(len(uv), steps.item()), threads)[
-                :, None
-            ]
+            return jacobian(None, uv, np.full(len(uv), steps.item()), self.data.threads)[:, None]
         if steps.shape[1] == 1:
-            return np.asarray(kernels.region_jacobian(piece.boundary, order, None, uv, None, threads)[:, None] * steps)
-        return np.stack([kernels.region_jacobian(piece.boundary, order, row, uv, None, threads) for row in steps], 1)
+            return np.asarray(jacobian(None, uv, None, self.data.threads)[:, None] * steps)
+        return np.stack([jacobian(row, uv, None, self.data.threads) for row in steps], 1)
 
-    def _whitened(self, jacobian: Complexes, noise: BandedNoise, part: slice = slice(None)) -> Floats:
-        """Return derivatives of the chosen rows as a real matrix whose square is their part of JᴴJ."""
+    def _roots(self, noise: BandedNoise) -> Floats:
+        """Return the weight of each chosen row of `_jacobian`, which stands for its whole group."""
         starts, roots = self._rows.group_starts, noise.roots
+        if self._transfer is not None:
+            roots = roots * np.abs(self._transfer)
         if starts is not None:
             roots = np.sqrt(np.add.reduceat(roots**2, starts, axis=1))
-        return noise.whiten(jacobian[..., part], roots[:, part]).reshape(len(jacobian), -1).view(np.float64)
+        return roots if len(roots) == len(self.residual) else np.repeat(roots, len(self.residual), axis=0)
 
     def normal(self, noise: BandedNoise) -> Floats:
-        jacobian = self._jacobian()
-        normal = np.zeros((len(jacobian), len(jacobian)))
-        for first in range(0, jacobian.shape[2], batch := 1024 // jacobian.shape[1]):
-            rows = self._whitened(jacobian, noise, slice(first, first + batch))
-            normal += rows @ rows.T
-        return 2 * normal
+        dense: list[Complexes] = []
+        shared, shared_at = np.zeros((0, 0), np.complex128), 0
+        for block in self._jacobian():
+            if block.shared is not None:
+                shared, shared_at = block.shared, sum(map(len, dense))
+            if block.dense is not None:
+                dense.append(block.dense)
+        mixing = np.eye(len(self.residual), dtype=np.complex128) if noise.mixing is None else noise.mixing
+        return 2 * kernels.fourier_normal(dense, shared, shared_at, self._roots(noise), mixing, self.data.threads)
+
+    def _adjoint(self, noise: BandedNoise) -> Complexes:
+        adjoint = noise.adjoint(noise.whiten(self.residual))
+        return adjoint if self._transfer is None else adjoint * self._transfer
 
     def gradient(self, noise: BandedNoise) -> Floats:
-        adjoint, jacobian = noise.adjoint(noise.whiten(self.residual)), self._kept_jacobian
-        if jacobian is not None and self._interior.exact_jacobian and self._rows.group_starts is None:
-            return np.asarray(2 * (jacobian.reshape(len(jacobian), -1) @ adjoint.ravel()).real)
-        return 2 * self._back_projected(adjoint)
-
-    def _back_projected(self, adjoint: Complexes) -> Floats:
-        """Return the real part of the derivative of all samples, summed against `adjoint`, without forming it."""
-        data, parts = self.data, []
-        nodes = np.concatenate([piece.boundary[:, :2] for piece in self._pieces])
-        image = point_transform(data.uv, adjoint, nodes, 1e-6, data.threads)
-        for piece, values in zip(self._pieces, np.split(image, np.cumsum([len(p.boundary) for p in self._pieces]), 1)):
-            pressure = (piece.curve.contrast * piece.density * values).real.sum(axis=0)
+        adjoint = self._adjoint(noise)
+        if self._kept_jacobian is not None and self._interior.exact_jacobian and self._rows is ALL_ROWS:
+            return 2 * np.concatenate([block.summed_against(adjoint) for block in self._kept_jacobian])
+        pressures, of_interior = self._interior.back_projected(self._pieces, self.data, adjoint)
+        parts = []
+        for piece, pressure in zip(self._pieces, pressures):
             forces = pressure[:, None] * descriptors.outward(piece.boundary[:, 2:4])
-            parts.append((descriptors.basis_at(piece.boundary[:, 4], piece.curve.order).T @ forces).ravel())
+            parts.append((descriptors.even_sums(forces, piece.boundary[0, 4], piece.curve.order)).ravel())
         sums = [(piece.samples * adjoint).sum() for piece in self._pieces if piece.curve.own_contrast]
-        parts.append(np.array(sums, np.complex128).conj().view(np.float64))
-        return np.concatenate([*parts, self._interior.gradient(self._pieces, data, adjoint)])
+        parts += [np.array(sums, np.complex128).conj().view(np.float64), of_interior]
+        if self._calibration is not None:
+            parts.append(self._calibration.jacobian(self._scene, self.data).summed_against(adjoint))
+        return 2 * np.concatenate(parts)
 
     def white_noise(self, determined: float = 0.0, share: float = 1.0) -> BandedNoise:
         energy = float((np.abs(self.residual) ** 2 * self.data.weights).sum())
@@ -141,26 +156,33 @@ class FourierRendering:
 
     def _leverage(self, noise: BandedNoise, draws: Floats) -> Floats:
         """Return the complex degrees of freedom that the fit takes from each frequency; a group's go to its first."""
-        jacobian, starts = self._jacobian(), self._rows.group_starts
-        changes = (draws @ jacobian.reshape(len(jacobian), -1).view(np.float64)).view(np.complex128)
-        rows = self._whitened(changes.reshape(-1, *jacobian.shape[1:]), noise)
-        leverage = np.zeros(len(self.data))
-        leverage[slice(None) if starts is None else starts] = (
-            (rows**2).mean(axis=0).reshape(len(self.residual), -1, 2).sum(axis=(0, 2))
-        )
+        roots, first = self._roots(noise), 0
+        changes = np.zeros((len(draws), *roots.shape), np.complex128)
+        for shared, dense in self._jacobian():
+            if shared is not None:
+                steps = draws[:, first : (first := first + 2 * len(roots) * len(shared))].copy().view(np.complex128)
+                changes[..., : shared.shape[1]] += steps.reshape(len(draws), len(roots), -1) @ shared
+            if dense is not None:
+                real_steps = draws[:, first : (first := first + len(dense))]
+                moved = real_steps @ np.ascontiguousarray(dense).reshape(len(dense), -1).view(np.float64)
+                changes[..., : dense.shape[2]] += moved.view(np.complex128).reshape(len(draws), len(roots), -1)
+        leverage, starts = np.zeros(len(self.data)), self._rows.group_starts
+        powers = np.abs(noise.whiten(changes, roots)) ** 2
+        leverage[slice(None) if starts is None else starts] = powers.mean(axis=0).sum(axis=0)
         return leverage
 
     def match_discs(self, noise: BandedNoise, canvas: Canvas, radii: Floats) -> tuple[Complexes, Floats]:
         from scipy.special import j1
 
         data = self.data.below(0.5 / canvas.pixel).lowest(_MOST_MATCHED)
-        adjoint = -noise.adjoint(noise.whiten(self.residual))[:, : len(data)].conj()
+        adjoint = -self._adjoint(noise)[:, : len(data)].conj()
         interior = self._interior.at(canvas.points)
         power = (np.abs(noise.whiten(interior, np.ones(1))) ** 2).sum(axis=0) + 1e-300
         phases = 2 * np.pi * np.outer(radii, data.radii) + 1e-9
         spectra = 2 * np.pi * radii[:, None] ** 2 * j1(phases) / phases
-        images = grid_sum(data.uv, (spectra[:, None] * adjoint).reshape(-1, len(data)), *canvas.axes)
-        energies = np.outer(spectra**2 @ (noise.roots[:, : len(data)] ** 2).mean(axis=0), power)
+        images = back_projection(data.frequencies, (spectra[:, None] * adjoint).reshape(-1, len(data)), *canvas.axes)
+        weights = (noise.roots**2).mean(axis=0) * (1 if self._transfer is None else np.abs(self._transfer) ** 2)
+        energies = np.outer(spectra**2 @ weights[: len(data)], power)
         contrasts = (images.reshape(len(radii), *interior.shape) * interior.conj()).sum(axis=1) / energies
         return contrasts, energies * canvas.within(data.cell).ravel()
 
@@ -171,6 +193,21 @@ class FourierRendering:
     def unexplained(self, noise: BandedNoise) -> Unexplained:
         """Return the misfit at the frequencies that show the scene's layout."""
         return unexplained(self.residual, noise, self._extent)
+
+    def misfit_by_curve(self, noise: BandedNoise, nesting: Nesting) -> Floats:
+        outlines = [curve.vertices for curve in self._parameters.curves]
+        return misfit_by_curve(noise.whiten(self.residual), self.data, outlines, nesting)
+
+    def noise_variance(self, noise: BandedNoise, posterior: Posterior) -> float:
+        """Return `noise.variance`, or less if the noise was assumed stronger than the residual shows."""
+        if noise.levels[-1] > self.data.least_noise or not self._pieces:
+            return noise.variance
+        return self.refitted_noise(noise.on(replace(self.data, least_noise=NOISE_FLOOR)), posterior, True).variance
+
+    def spikes(self, noise: BandedNoise) -> NDArray[np.bool_]:
+        """Return the lone samples that are far from their prediction."""
+        powers = (np.abs(self.residual) ** 2 * self.data.weights).mean(axis=0)
+        return spikes(self.data.uv, powers, least_level(self.data))
 
     def problems(self, noise: BandedNoise, nesting: Nesting) -> Iterator[Problem]:
         return residual_problems(self.residual, noise, nesting, self._extent)

@@ -5,12 +5,15 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.field_of_view import MAX_CYCLES_PER_FOV, MIN_SAMPLES
 from mdlimage.shapes.forward.fourier.intensities import Intensities
+from mdlimage.shapes.forward.fourier.waves import Frequencies
 
 MOST_COILS = 4
+_LEFT_OUT_SHARE = 0.005  # of the energy, in the weakest combinations of coils
 
 # Noise is never taken to be below this share of the mean power, so that exact data have a finite code.
 NOISE_FLOOR = 1e-9
@@ -31,7 +34,11 @@ class FourierSamples:
     length_unit: float
     signal_unit: float
     threads: int
-    coil_variance_ratio: float = 1.0  # the mean noise variance of the caller's coils, over that of these
+    kept_coil_share: float = 1.0  # the mean noise variance of the caller's coils is that of these times this,
+    left_out_variance: float = 0.0  # plus this
+    is_periodic: bool = False  # whether the view is the period of a grid of frequencies
+    least_noise: float = NOISE_FLOOR  # the lowest variance that an unknown noise may be given
+    coil_mix: Complexes | None = None  # (these coils, the caller's), where they differ
 
     @classmethod
     def planned(cls, uv: Floats, weights: Floats, scene: Intensities, threads: int) -> Self:
@@ -46,6 +53,15 @@ class FourierSamples:
     def radii(self) -> Floats:
         """|k| of each sample."""
         return np.asarray(np.hypot(*self.uv.T))
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        return Frequencies.of(self.uv)
+
+    @cached_property
+    def reach(self) -> Floats:
+        """The largest |u| and |v|."""
+        return np.array([np.abs(axis).max() for axis in self.uv.T])
 
     @property
     def highest(self) -> float:
@@ -65,27 +81,52 @@ class FourierSamples:
 
     def thinned(self) -> Self:
         """Return one sample from each cell of a grid a little finer than 1 / fov."""
-        kept = np.sort(np.unique(_cells(self.uv / 0.9), return_index=True)[1])
+        return self.chosen(np.sort(np.unique(_cells(self.uv / 0.9), return_index=True)[1]))
+
+    def chosen(self, kept: NDArray[np.intp] | NDArray[np.bool_]) -> Self:
         return replace(self, uv=self.uv[kept], samples=self.samples[:, kept], weights=self.weights[:, kept])
 
     def coverage(self, mirrored: bool = True) -> float:
-        """Return the share of the frequencies that the view needs, up to the highest, that are sampled at k or −k."""
-        steps = self.uv @ np.linalg.inv(self.cell)
+        """Return the share of the frequencies that the view needs, within reach, that are sampled at k or −k."""
+        radius = float(self.reach.max())  # the corners of a square grid are a bonus
+        return min(self.sampled_area(radius, mirrored) / (np.pi * radius**2), 1.0)
+
+    def sampled_area(self, radius: float, mirrored: bool) -> float:
+        """Return the area of the Fourier plane, within a radius, that is sampled as closely as the view needs."""
+        steps = self.uv[self.radii <= radius] @ np.linalg.inv(self.cell)
         occupied = len(np.unique(_cells(np.concatenate([steps, -steps]) if mirrored else steps)))
-        return min(occupied * abs(float(np.linalg.det(self.cell))) / (np.pi * self.highest**2), 1.0)
+        return occupied * abs(float(np.linalg.det(self.cell)))
 
     def with_few_coils(self) -> Self:
-        """Return the combinations of coils that hold most of the signal, if there are many."""
-        if len(self.samples) <= MOST_COILS:
+        """Return the combinations of coils that hold most of the signal."""
+        if len(self.samples) == 1:
             return self
         scales = np.sqrt(self.weights.mean(axis=1, keepdims=True) / self.weights.mean())
         low = self.samples[:, :2048] * scales
-        principal = np.linalg.eigh(low @ low.conj().T)[1][:, : -MOST_COILS - 1 : -1].conj().T
+        energies, vectors = np.linalg.eigh(low @ low.conj().T)
+        count = int(np.clip(np.count_nonzero(energies.cumsum() > _LEFT_OUT_SHARE * energies.sum()), 1, MOST_COILS))
+        if count == len(self.samples):
+            return self
+        mix = vectors[:, ::-1].conj().T * scales.T
+        samples, share = mix[:count] @ self.samples, count / len(mix)
         weights = 1 / (scales**2 / self.weights).mean(axis=0, keepdims=True)
-        samples = principal * scales.T @ self.samples
-        bound = self.noise_bound if self.noise_known else outer_deviation(samples)
-        ratio = self.noise_bound**2 * np.mean(1 / self.weights) / (bound**2 * np.mean(1 / weights)) if bound else 1.0
-        return replace(self, samples=samples, weights=weights, noise_bound=bound, coil_variance_ratio=float(ratio))
+        if self.noise_known:
+            bound, share, left_out = 1.0, float(np.mean(1 / self.weights) / np.mean(1 / weights)), 0.0
+        else:
+            bound, left_out = outer_deviation(samples), (1 - share) * outer_deviation(mix[count:] @ self.samples) ** 2
+        return replace(
+            self,
+            samples=samples,
+            weights=weights,
+            noise_bound=bound,
+            kept_coil_share=share,
+            left_out_variance=left_out,
+            coil_mix=mix[:count] if self.coil_mix is None else mix[:count] @ self.coil_mix,
+        )
+
+    def callers_variance(self, variance: float) -> float:
+        """Return the mean noise variance of the caller's samples, given that of these."""
+        return (variance * self.kept_coil_share + self.left_out_variance) * self.signal_unit * self.signal_unit
 
     def copied(self) -> Self:
         """Return measurements that do not keep larger arrays alive."""

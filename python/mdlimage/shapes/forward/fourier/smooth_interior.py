@@ -2,23 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.chebyshev_grid import ChebyshevGrid
 from mdlimage.shapes.curves.curve import Curve
-from mdlimage.shapes.curves.quadrature import Precision, SmoothPath, area_nodes
-from mdlimage.shapes.forward.fourier.cosine_field import CosineField
-from mdlimage.shapes.forward.fourier.interiors import Piece, Rows, per_coil
+from mdlimage.shapes.curves.quadrature import Precision, SmoothPath
+from mdlimage.shapes.forward.fourier.cosine_field import CosineField, rescaled
+from mdlimage.shapes.forward.fourier.interiors import Columns, Piece, Rows
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
-from mdlimage.shapes.forward.fourier.sums import point_transform
+from mdlimage.shapes.forward.fourier.waves import Frequencies, Waves
 
 # The most modes of each field, and the power of frequency that their variances fall with.
-_GAIN_MODES, _GAIN_POWER = 28, 6
+_GAIN_MODES, _GAIN_POWER = 40, 6
 _PHASE_MODES, _PHASE_POWER = 240, 4
-_JACOBIAN_PRECISION = Precision(1e-2, equispaced=True)
+_FIRST_PHASE_MODES = 64
+_MODES_PER_DETERMINED = 2.0  # the phase gains modes until it has this many for each that the data fix
+_JACOBIAN_TOLERANCE = 1e-2
 _JACOBIAN_CYCLES = 24  # across the field; higher frequencies say little about it, so its Jacobian leaves them out
+
+
+class _Filling(NamedTuple):
+    """The interior on the grid round one curve."""
+
+    detail: float
+    grid: ChebyshevGrid
+    waves: Waves
+    weights: Floats
+    density: Complexes
+    turn: Complexes
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +42,9 @@ class SmoothInterior:
     """Coil c sees gain_c(x) · exp(j phase(x))."""
 
     gain_field: CosineField
-    phase_field: CosineField
+    widest_phase_field: CosineField
     gains: Complexes  # (coils, modes)
-    phases: Floats  # (modes,)
+    phases: Floats  # of the slowest modes
     gain_scale: float
     phase_scale: float
     size: float  # the typical magnitude
@@ -49,7 +65,12 @@ class SmoothInterior:
         # By Parseval's theorem, for samples that are about 1 / fov apart.
         size = float(np.linalg.norm(data.samples) / np.sqrt(len(images) * max(curve.area for curve in curves)))
         gains = np.zeros((len(images), gain_field.modes.shape[1]), np.complex128)
-        return cls(gain_field, phase_field, gains, _unwrapped_phase(images, canvas, phase_field), 0.3 * size, 2.0, size)
+        phases = _unwrapped_phase(images, canvas, phase_field.slowest(_FIRST_PHASE_MODES))
+        return cls(gain_field, phase_field, gains, phases, 0.3 * size, 2.0, size)
+
+    @cached_property
+    def phase_field(self) -> CosineField:
+        return self.widest_phase_field.slowest(len(self.phases))
 
     @property
     def linear(self) -> int:
@@ -74,74 +95,67 @@ class SmoothInterior:
         terms = np.stack([precisions * values**2, 1 - precisions * variances])
         of_gains = terms[:, : self.linear].reshape(2, len(self.gains), -1)[..., 2:].sum(axis=(1, 2))
         of_phases = terms[:, self.linear :].sum(axis=1)
+        wanted, most = _MODES_PER_DETERMINED * of_phases[1], len(self.widest_phase_field)
+        count = min(int(1.5 * wanted), most) if wanted > len(self.phases) else len(self.phases)
         return replace(
             self,
-            gain_scale=_rescaled(self.gain_scale, of_gains[0], of_gains[1], 0.3 * self.size),
-            phase_scale=_rescaled(self.phase_scale, of_phases[0], of_phases[1], 1.0),
+            phases=np.pad(self.phases, (0, count - len(self.phases))),
+            gain_scale=rescaled(self.gain_scale, of_gains[0], of_gains[1], 0.3 * self.size),
+            phase_scale=rescaled(self.phase_scale, of_phases[0], of_phases[1], 1.0),
         )
 
-    def _factors(self, points: Floats) -> tuple[Complexes, Complexes]:
-        """Return the intensity, and its shared factor exp(j phase)."""
-        real, imaginary = np.split(self.gain_field.at(np.concatenate([self.gains.real, self.gains.imag]), points), 2)
-        turn = np.exp(1j * self.phase_field.at(self.phases[None], points)[0])
-        return (real + 1j * imaginary) * turn, turn
-
     def at(self, points: Floats) -> Complexes:
-        return self._factors(points)[0]
+        turn = np.exp(1j * (self.phases @ self.phase_field.basis(points)))
+        return np.asarray(self.gains @ self.gain_field.basis(points) * turn)
+
+    density = at
+
+    def _on(self, grid: ChebyshevGrid) -> tuple[Complexes, Complexes]:
+        """Return the intensity, (coils, y, x), and its shared factor exp(j phase)."""
+        turn = np.exp(1j * self.phase_field.on_grid(self.phases[None], *grid.axes))
+        return self.gain_field.on_grid(self.gains, *grid.axes) * turn, turn
 
     def _detail(self, curve: Curve) -> float:
         """Return about the highest frequency in the intensity, from the phase's modes and its slope at the edge."""
         field, step = self.phase_field, 1e-5
-        points = np.concatenate([curve.vertices + offset for offset in ((0, 0), (step, 0), (0, step))])
-        here, *beside = field.at(self.phases[None], points).reshape(3, -1)
-        slope = float(np.quantile(np.hypot(*(beside - here)), 0.9)) / (2 * np.pi * step)
+        vertices = curve.vertices[:: len(curve.vertices) // 64]
+        points = np.concatenate([vertices + offset for offset in ((0, 0), (step, 0), (0, step))])
+        here, *beside = (self.phases @ field.basis(points)).reshape(3, -1)
+        slope = float(np.sort(np.hypot(*(beside - here)))[-len(here) // 10]) / (2 * np.pi * step)
         return float(np.hypot(min(slope, 4 * field.highest), field.highest))
 
     def fill(self, curve: Curve, data: FourierSamples, precision: Precision) -> Piece:
-        frequency = data.highest + self._detail(curve)
-        boundary = SmoothPath(curve.coefficients).nodes(frequency, precision)
-        points, weights = area_nodes(boundary, frequency, precision.tolerance)
-        density, turn = self._factors(points)
-        masses = weights * density
-        samples = point_transform(points, masses, data.uv, precision.tolerance, data.threads)
-        return Piece(curve, boundary, self.at(boundary[:, :2]), samples, (points, masses, weights * turn))
+        detail = self._detail(curve)
+        boundary = SmoothPath(curve.coefficients).nodes(data.highest + detail, precision)
+        grid = ChebyshevGrid.around(boundary[:, :2], data.reach + detail, precision.tolerance)
+        waves = Waves(data.frequencies, *grid.axes, precision.tolerance)
+        kept = _Filling(detail, grid, waves, grid.weights(boundary), *self._on(grid))
+        return Piece(curve, boundary, waves.transform(kept.weights * kept.density), kept)
 
-    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Complexes:
-        radii, coils = data.radii[rows.chosen], len(self.gains)
-        low = max(int(np.searchsorted(radii, _JACOBIAN_CYCLES / self.phase_field.sides.max())), 1)
-        nodes = []
-        for curve in (piece.curve for piece in pieces):
-            frequency = radii[low - 1] + self._detail(curve)
-            boundary = SmoothPath(curve.coefficients).nodes(frequency, _JACOBIAN_PRECISION)
-            points, weights = area_nodes(boundary, frequency, _JACOBIAN_PRECISION.tolerance)
-            nodes.append((points, curve.contrast * weights))
-        points, weights = (np.concatenate(arrays) for arrays in zip(*nodes))
-        (density, turn), uv = self._factors(points), data.uv[rows.chosen][:low]
-        result = np.zeros((self.linear + len(self.phases), coils, len(radii)), np.complex128)
-        result[: self.linear, :, :low] = per_coil(
-            self.gain_field.transforms(points, weights * turn[None], uv)[:, 0], coils
+    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Columns:
+        low = max(int(np.searchsorted(data.radii[rows.chosen], _JACOBIAN_CYCLES / self.gain_field.sides.max())), 1)
+        uv, nodes = data.uv[rows.chosen][:low], np.concatenate([piece.boundary[:, :2] for piece in pieces])
+        reach = np.abs(uv).max(axis=0) + max(piece.kept.detail for piece in pieces)
+        grid = ChebyshevGrid.around(nodes, reach, _JACOBIAN_TOLERANCE)
+        weights = sum(piece.curve.contrast * grid.weights(piece.boundary) for piece in pieces)
+        (density, turn), waves = self._on(grid), Waves(Frequencies.of(uv), *grid.axes)
+        return Columns(
+            waves.modulated(weights * turn, self.gain_field)[:, 0],
+            waves.modulated(1j * weights * density, self.phase_field),
         )
-        result[self.linear :, :, :low] = self.phase_field.transforms(points, 1j * weights * density, uv)
-        return result
 
-    def gradient(self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes) -> Floats:
-        points = np.concatenate([piece.kept[0] for piece in pieces], dtype=np.float64)
-        masses, turns = (np.concatenate([piece.curve.contrast * piece.kept[i] for piece in pieces], -1) for i in (1, 2))
-        image = point_transform(data.uv, adjoint, points, 1e-5, data.threads)
-        sums = self.gain_field.project(np.concatenate([(image * turns).real, -(image * turns).imag]), points)
-        of_phases = self.phase_field.project(-(image * masses).imag.sum(axis=0, keepdims=True), points)
-        return np.concatenate([np.stack(np.split(sums, 2), -1).ravel(), of_phases[0]])
-
-
-def _rescaled(scale: float, energy: float, determined: float, typical: float) -> float:
-    """Return the deviation of a Gaussian prior after a step towards the shortest description (MacKay's update).
-
-    `energy` is the sum of squares of the parameters in units of their prior deviations, and `determined`
-    the number of them that the data fix. A wide log-normal about `typical` decides where these are few.
-    """
-    pull = np.log(typical / scale) / 2
-    ratio = (energy + max(pull, 0) + 0.3) / (max(determined, 0) + max(-pull, 0) + 0.3)
-    return float(scale * np.clip(ratio, 1 / 16, 16) ** 0.6)
+    def back_projected(
+        self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes
+    ) -> tuple[list[Floats], Floats]:
+        pressures, of_gains, of_phases = [], np.zeros_like(self.gains), np.zeros(len(self.phases))
+        for piece in pieces:
+            _, grid, waves, weights, density, turn = piece.kept
+            images = waves.transposed(piece.curve.contrast * adjoint)
+            products = (images * density).sum(axis=0)
+            pressures.append(grid.interpolated(products.real, piece.boundary[:, :2]))
+            of_gains += self.gain_field.projected(images * (weights * turn), *grid.axes)
+            of_phases -= self.phase_field.projected(products.imag[None] * weights, *grid.axes)[0]
+        return pressures, np.concatenate([of_gains.conj().ravel().view(np.float64), of_phases])
 
 
 def _unwrapped_phase(images: Complexes, canvas: Canvas, field: CosineField) -> Floats:

@@ -6,6 +6,7 @@ from mdlimage._native import shapes as kernels
 from mdlimage._types import Complexes, Floats
 
 _NUFFT_BATCH = 2**19  # one FINUFFT call cannot be interrupted, so each is kept short
+_PHASE_ROUNDING = 1e-15
 
 
 def point_transform(points: Floats, masses: Complexes, uv: Floats, tolerance: float, threads: int) -> Complexes:
@@ -22,32 +23,16 @@ def point_transform(points: Floats, masses: Complexes, uv: Floats, tolerance: fl
 def _nonuniform_fft(points: Floats, masses: Complexes, uv: Floats, tolerance: float) -> Complexes:
     import finufft
 
+    # FINUFFT refuses a tolerance below the rounding of the largest phase.
+    least = _PHASE_ROUNDING * max(2 * np.pi * kernels.largest_norm(points) * kernels.largest_norm(uv), 100)
     result = np.zeros((len(masses), len(uv)), np.complex128)
     for first_source in range(0, len(points), _NUFFT_BATCH):
         for first_target in range(0, len(uv), _NUFFT_BATCH):
             sources, targets = (slice(first, first + _NUFFT_BATCH) for first in (first_source, first_target))
             # One thread: its sums would otherwise depend on timing, and OpenMP hangs in a forked child.
-            plan = finufft.Plan(3, 2, eps=max(tolerance / 10, 1e-14), isign=-1, nthreads=1)
+            plan = finufft.Plan(3, 2, eps=max(tolerance / 10, least), isign=-1, nthreads=1)
             (x, y), (u, v) = points[sources].T.copy(), (2 * np.pi * uv[targets]).T.copy()
             plan.setpts(x, y, None, u, v)
             for row, values in zip(result, masses):
                 row[targets] += plan.execute(np.ascontiguousarray(values[sources], np.complex128))
     return result
-
-
-def grid_sum(uv: Floats, values: Complexes, x: Floats, y: Floats) -> Complexes:
-    """Return Σ value · exp(+2πj k·point) on an evenly spaced grid, (sets, y, x), for values of shape (sets, N)."""
-    result = np.zeros((len(values), len(y), len(x)), np.complex128)
-    for first in range(0, len(uv), 4096):
-        part = slice(first, first + 4096)
-        along_x, along_y = _waves(uv[part, 0], x), _waves(uv[part, 1], y)
-        for image, row in zip(result, values):
-            image += (along_y * row[part]) @ along_x.T
-    return result
-
-
-def _waves(frequencies: Floats, axis: Floats) -> Complexes:
-    """Return exp(2πj · position · frequency), (positions, frequencies), with two exponentials a frequency."""
-    waves = np.empty((len(axis), len(frequencies)), np.complex128)
-    waves[0], waves[1:] = np.exp(2j * np.pi * np.outer([axis[0], axis[1] - axis[0]], frequencies))
-    return np.cumprod(waves, axis=0, out=waves)

@@ -1,0 +1,137 @@
+#include "shapes/fourier_normal.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace mdlimage::shapes {
+namespace {
+
+using Eigen::Index;
+using Eigen::MatrixXd;
+
+constexpr Index kBatchValues = 192;  // over all coils: few enough that the whitened derivatives stay in cache
+constexpr Index kProductsPerTask = 30'000'000;
+constexpr Index kMostTasks = 4;  // each has sums of its own
+
+// Complex vectors are held as real ones, in which a dot product is the real part of the complex one.
+auto as_complex(MatrixXd& matrix, Index column, Index first, Index count) {
+  return Eigen::Map<Eigen::RowVectorXcd>(reinterpret_cast<Complex*>(&matrix(2 * first, column)), count);
+}
+
+// Adds factor * from to `to`. Spelled out, since std::complex's product is not vectorised.
+void add_scaled(const double* from, Complex factor, Index count, double* to) {
+  const double real = factor.real();
+  const double imag = factor.imag();
+  for (Index i = 0; i < 2 * count; i += 2) {
+    to[i] += real * from[i] - imag * from[i + 1];
+    to[i + 1] += real * from[i + 1] + imag * from[i];
+  }
+}
+
+// A column for each parameter, with `count` whitened samples of each coil in turn.
+void whiten(std::span<const Derivatives> blocks, const Whitening& whitening, Index first, Index count, MatrixXd& out) {
+  const Index coils = whitening.mixing.rows();
+  MatrixXd scaled(2 * count, 1);
+  out.setZero();
+  Index column = 0;
+  for (const Derivatives& block : blocks) {
+    const Index length = std::min(count, block.cols() - first);
+    for (Index row = 0; row < block.rows() && length > 0; ++row) {
+      const Index coil = row % coils;
+      as_complex(scaled, 0, 0, length) =
+          block.row(row).segment(first, length).cwiseProduct(whitening.roots.row(coil).segment(first, length));
+      for (Index target = 0; target < coils; ++target) {
+        const Complex factor = whitening.mixing(target, coil);
+        if (factor != 0.0) add_scaled(scaled.data(), factor, length, &out(2 * target * count, column + row / coils));
+      }
+    }
+    column += block.rows() / coils;
+  }
+}
+
+// Two columns for each shared row: the row as one coil weighs it, and j times that.
+MatrixXd gain_columns(const Derivatives& shared, const Whitening& whitening, Index coil, Index first, Index count) {
+  MatrixXd columns = MatrixXd::Zero(2 * count, 2 * shared.rows());
+  const Index length = std::min(count, shared.cols() - first);
+  for (Index row = 0; row < shared.rows(); ++row) {
+    as_complex(columns, 2 * row, 0, length) =
+        shared.row(row).segment(first, length).cwiseProduct(whitening.roots.row(coil).segment(first, length));
+    add_scaled(&columns(0, 2 * row), {0, 1}, length, &columns(0, 2 * row + 1));
+  }
+  return columns;
+}
+
+// Adds the rows of the lower triangle that belong to the gains, which come last in `sums`.
+void add_gains(const MatrixXd& whitened, const Derivatives& shared, const Whitening& whitening, Index first,
+               Index count, MatrixXd& sums) {
+  const Index coils = whitening.mixing.rows();
+  const Index others = whitened.cols();
+  const Index width = 2 * shared.rows();
+  std::vector<MatrixXd> columns;
+  MatrixXd partners;
+  for (Index coil = 0; coil < coils; ++coil) {
+    columns.push_back(gain_columns(shared, whitening, coil, first, count));
+    // All earlier parameters, taken back through the mixing to this coil.
+    partners.setZero(2 * count, others + (coil + 1) * width);
+    for (Index other = 0; other < coils; ++other) {
+      const Complex factor = std::conj(whitening.mixing(other, coil));
+      for (Index column = 0; column < others && factor != 0.0; ++column) {
+        add_scaled(&whitened(2 * other * count, column), factor, count, &partners(0, column));
+      }
+      if (other > coil) continue;
+      const Complex overlap = whitening.mixing.col(coil).dot(whitening.mixing.col(other));
+      add_scaled(columns[other].data(), overlap, count * width, &partners(0, others + other * width));
+    }
+    sums.block(others + coil * width, 0, width, partners.cols()).noalias() += columns[coil].transpose() * partners;
+  }
+}
+
+}  // namespace
+
+void fourier_normal(std::span<const Derivatives> blocks, const Derivatives& shared, Index gains_at,
+                    const Whitening& whitening, const Workers& workers, Eigen::Map<MatrixXd> out) {
+  const Index coils = whitening.mixing.rows();
+  const Index samples = whitening.roots.cols();
+  const Index size = out.rows();
+  const Index gains = 2 * coils * shared.rows();
+  const Index others = size - gains;
+  const Index batch = std::max<Index>(kBatchValues / coils, 32);
+  const Index products = size * size * coils * samples;
+  const Index tasks = products < kProductsPerTask ? 1 : products < kMostTasks * 10 * kProductsPerTask ? 2 : kMostTasks;
+
+  std::vector<MatrixXd> sums(tasks);
+  workers.for_each(tasks, [&](std::size_t task, int) {
+    MatrixXd& own = sums[task];
+    own.setZero(size, size);
+    MatrixXd whitened;
+    for (Index first = static_cast<Index>(task) * batch; first < samples; first += tasks * batch) {
+      workers.checkpoint();
+      const Index count = std::min(batch, samples - first);
+      Index active = 0;  // the parameters up to the last that these samples depend on
+      Index end = 0;
+      for (const Derivatives& block : blocks) {
+        end += block.rows() / coils;
+        if (block.cols() > first) active = end;
+      }
+      const bool has_gains = gains > 0 && first < shared.cols();
+      whitened.resize(2 * coils * count, has_gains ? others : active);
+      whiten(blocks, whitening, first, count, whitened);
+      if (active > 0) {
+        own.topLeftCorner(active, active)
+            .selfadjointView<Eigen::Lower>()
+            .rankUpdate(whitened.leftCols(active).transpose());
+      }
+      if (has_gains) add_gains(whitened, shared, whitening, first, count, own);
+    }
+  });
+  for (Index task = 1; task < tasks; ++task) sums[0].triangularView<Eigen::Lower>() += sums[task];
+
+  const auto place = [&](Index i) { return i >= others ? gains_at + i - others : i >= gains_at ? i + gains : i; };
+  for (Index column = 0; column < size; ++column) {
+    for (Index row = column; row < size; ++row) {
+      out(place(row), place(column)) = out(place(column), place(row)) = sums[0](row, column);
+    }
+  }
+}
+
+}  // namespace mdlimage::shapes

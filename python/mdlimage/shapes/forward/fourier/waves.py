@@ -1,0 +1,120 @@
+"""Fourier sums between a grid of points and any frequencies, one axis at a time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.forward.fourier.cosine_field import CosineField
+from mdlimage.shapes.forward.fourier.sums import point_transform
+
+SINGLE_TOLERANCE = 1e-5  # the relative error that single precision meets
+_SAME_FREQUENCY = 2**-10  # cycles per field of view
+_LEAST_FILL = 0.2  # of the table of all u by all v
+_MOST_DIRECT_TERMS = 2**27  # above which scattered frequencies go to the non-uniform FFT
+_BATCH = 512  # scattered frequencies whose partial sums stay in cache
+
+
+class Frequencies(NamedTuple):
+    """Values of u and of v. On a grid each is listed once, and `cells` says where each sample lies in [v, u]."""
+
+    u: Floats
+    v: Floats
+    cells: tuple[NDArray[np.intp], NDArray[np.intp]] | None
+
+    @classmethod
+    def of(cls, uv: Floats) -> Frequencies:
+        (_, first_u, columns), (_, first_v, rows) = (
+            np.unique(np.rint(axis / _SAME_FREQUENCY), return_index=True, return_inverse=True) for axis in uv.T
+        )
+        if len(uv) < _LEAST_FILL * len(first_u) * len(first_v):
+            return cls(uv[:, 0], uv[:, 1], None)
+        return cls(uv[first_u, 0], uv[first_v, 1], (rows, columns))
+
+
+class Waves:
+    """The waves exp(−2πj k·point) of some frequencies at the points of a grid."""
+
+    def __init__(self, frequencies: Frequencies, x: Floats, y: Floats, tolerance: float = SINGLE_TOLERANCE) -> None:
+        self._frequencies, self._axes, self._tolerance = frequencies, (x, y), tolerance
+        self._type = np.dtype(np.complex64 if tolerance >= SINGLE_TOLERANCE else np.complex128)
+        self._are_many = frequencies.cells is None and len(frequencies.u) * len(x) * len(y) > _MOST_DIRECT_TERMS
+
+    def _tables(self, part: slice = slice(None)) -> list[NDArray[Any]]:
+        """Return the waves along x and along y, (frequencies, positions)."""
+        tables = []
+        for frequencies, positions in zip(self._frequencies[:2], self._axes):
+            turns = np.outer(frequencies[part], positions)
+            phases = ((np.rint(turns) - turns) * (2 * np.pi)).astype(np.empty(0, self._type).real.dtype)
+            tables.append(table := np.empty(phases.shape, self._type))
+            table.real, table.imag = np.cos(phases), np.sin(phases)
+        return tables
+
+    def _batches(self) -> list[slice]:
+        return [slice(first, first + _BATCH) for first in range(0, len(self._frequencies.u), _BATCH)]
+
+    def _scattered(self) -> tuple[Floats, Floats]:
+        return np.stack(np.meshgrid(*self._axes), -1).reshape(-1, 2), np.stack(self._frequencies[:2], -1)
+
+    def transform(self, masses: NDArray[Any]) -> Complexes:
+        """Return Σ mass · wave, (sets, N), for masses of shape (sets, y, x)."""
+        if self._are_many:
+            points, uv = self._scattered()
+            return point_transform(points, masses.reshape(len(masses), -1), uv, self._tolerance, 1)
+        masses = masses.astype(self._type)
+        if (cells := self._frequencies.cells) is not None:
+            along_x, along_y = self._tables()
+            return np.asarray((along_y @ masses @ along_x.T)[:, *cells], np.complex128)
+        result = np.empty((len(masses), len(self._frequencies.u)), np.complex128)
+        for part in self._batches():
+            along_x, along_y = self._tables(part)
+            summed_x = (along_x @ masses.reshape(-1, masses.shape[2]).T).reshape(len(along_x), len(masses), -1)
+            result[:, part] = (summed_x @ along_y[..., None])[..., 0].T
+        return result
+
+    def transposed(self, values: Complexes) -> NDArray[Any]:
+        """Return Σ value · wave over the frequencies, (sets, y, x), for values of shape (sets, N)."""
+        (x, y), (u, v, cells) = self._axes, self._frequencies
+        if self._are_many:
+            points, uv = self._scattered()
+            return point_transform(uv, values, points, self._tolerance, 1).reshape(-1, len(y), len(x))
+        values = values.astype(self._type)
+        if cells is not None:
+            along_x, along_y = self._tables()
+            tables = np.zeros((len(values), len(v) * len(u)), self._type)
+            for table, row in zip(tables, values):
+                np.add.at(table, cells[0] * len(u) + cells[1], row)
+            return np.asarray(along_y.T @ tables.reshape(-1, len(v), len(u)) @ along_x)
+        result = np.zeros((len(values) * len(y), len(x)), self._type)
+        for part in self._batches():
+            along_x, along_y = self._tables(part)
+            result += (values[:, part].T[..., None] * along_y[:, None]).reshape(len(along_x), -1).T @ along_x
+        return result.reshape(-1, len(y), len(x))
+
+    def modulated(self, masses: NDArray[Any], field: CosineField) -> Complexes:
+        """Return the transform of each set of masses times each mode of a field, (modes, sets, N)."""
+        masses, (first, second) = masses.astype(self._type), field.modes
+        cos_x, cos_y = (cosines.astype(self._type) for cosines in field.cosines(*self._axes))
+        (u, v, cells), (sets, rows, columns) = self._frequencies, masses.shape
+        result = np.empty((len(field), sets, len(u if cells is None else cells[0])), np.complex128)
+        if cells is not None:
+            along_x, along_y = self._tables()
+            summed_x = masses[:, None] @ (cos_x[:, :, None] * along_x.T)  # (sets, half cycles, y, u)
+            waves_y, places = (cos_y[:, None] * along_y).reshape(-1, rows), cells[0] * len(u) + cells[1]
+            for cycles in range(len(cos_x)):
+                own = np.flatnonzero(first == cycles)  # these have 0, 1, 2, ... half cycles along y
+                tables = (waves_y[: len(own) * len(v)] @ summed_x[:, cycles]).reshape(sets, len(own), -1)
+                result[own] = tables.take(places, axis=2).transpose(1, 0, 2)
+            return result
+        for part in self._batches():
+            along_x, along_y = self._tables(part)
+            summed_x = (along_x[:, None] * cos_x).reshape(-1, columns) @ masses.reshape(-1, columns).T
+            summed = summed_x.reshape(len(along_x), -1, rows) @ (along_y[..., None] * cos_y.T)
+            result[..., part] = summed.reshape(len(along_x), len(cos_x), sets, -1)[:, first, :, second].swapaxes(1, 2)
+        return result
+
+
+def back_projection(frequencies: Frequencies, values: Complexes, x: Floats, y: Floats) -> Complexes:
+    """Return Σ value · exp(+2πj k·point) on a grid, (sets, y, x), in single precision."""
+    return np.asarray(Waves(frequencies, -x, -y).transposed(values))

@@ -1,0 +1,191 @@
+"""The proposals that only Fourier samples have: other interiors, an instrument's response, and finer starts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.curve import Curve
+from mdlimage.shapes.curves.descriptors import circle
+from mdlimage.shapes.forward.fourier.calibration import Response
+from mdlimage.shapes.forward.fourier.imaging import Imager
+from mdlimage.shapes.forward.fourier.interiors import FlatInterior
+from mdlimage.shapes.forward.fourier.misfit import LOCATING_COVERAGE
+from mdlimage.shapes.forward.fourier.model import MAX_CURVES, FourierModel
+from mdlimage.shapes.forward.fourier.smooth_interior import SmoothInterior
+from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Calibration
+from mdlimage.shapes.posterior.explanation import Explanation
+from mdlimage.shapes.posterior.least_squares import minimize
+from mdlimage.shapes.posterior.settling import begin, grown_stiffly
+from mdlimage.shapes.search.births import birth_margin, missing_discs
+from mdlimage.shapes.search.moves import contrasts
+from mdlimage.shapes.search.queue import Proposal, Search
+from mdlimage.shapes.search.symptoms import band_of, gains_of, is_incomplete, leaves_much, unexplained
+from mdlimage.shapes.starts.fourier import Sketcher, canvas_for, magnitude_sketch, needs_phase
+from mdlimage.shapes.starts.sketch import Sketch, curves_from, layered_curves, layers, seeded_holes
+
+_START_ROUNDS = 12
+_AGREEMENT = 10.0  # nats within which two starts have found the same thing
+_MAGNITUDE_CUT = 0.45  # of the commonest level in a magnitude image
+_SHADING_SHARE = 0.5  # of the misfit that smooth gains alone must remove, for them to be tried before other curves
+_NATS_PER_RESPONSE = 10.0
+_STRAY_SHARE = 0.05  # of the signal left unexplained, above which some of it may lie outside the first outlines
+_SPARE_CURVES = 8
+_FEW_CURVES = 4
+_CONSTANT_MISFIT = 10.0  # nats per datum that a constant interior may leave at first, and still be tried
+_SAME_LEVEL = 0.03
+
+
+@dataclass(frozen=True)
+class Interiors:
+    """Proposes a smooth interior in place of a constant one, and the reverse."""
+
+    data: FourierModel
+    start: Sequence[Curve] | None
+
+    def at_once(self, state: Explanation) -> Iterator[Proposal]:
+        """Yield a smooth interior if other curves could not do as well."""
+        if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
+            yield Proposal("phase", partial(self._if_phase, state), rounds=_START_ROUNDS)
+            yield from contrasts(state) if len(state.curves) <= _FEW_CURVES else ()
+            yield Proposal("shading", partial(self._if_shaded, state), rounds=_START_ROUNDS)
+
+    def at_last(self, state: Explanation) -> Iterator[Proposal]:
+        """Yield the other kind of interior, once no move helps."""
+        if not (self.data.contrasts_can_differ and state.curves):
+            return
+        if not state.interior.is_flat:
+            yield Proposal("constant", partial(_if_constant, state))
+            return
+        # Curves with contrasts of their own can mimic a gradient, in steps.
+        stepped = any(curve.own_contrast for curve in state.curves) and unexplained(state).coverage > LOCATING_COVERAGE
+        if stepped or (leaves_much(state) and is_incomplete(state)):
+            yield Proposal("smooth", partial(self._smooth, state, self._cut), rounds=_START_ROUNDS)
+        if leaves_much(state):
+            yield Proposal("smooth inside", partial(self._smooth, state, state.curves), rounds=_START_ROUNDS)
+
+    @cached_property
+    def _images(self) -> tuple[Sketch, Complexes]:
+        return magnitude_sketch(Imager(self.data, canvas_for(self.data, [])))
+
+    @cached_property
+    def _cut(self) -> Sequence[Curve]:
+        return curves_from(self._images[0].rings(_MAGNITUDE_CUT), MAX_CURVES) if self.start is None else self.start
+
+    def _smooth(self, state: Explanation, curves: Sequence[Curve]) -> Explanation | None:
+        if not curves or _is_dithered(curves, state):
+            return None
+        (sketch, images), band = self._images, band_of(state)
+        return begin(band, curves, SmoothInterior.from_images(images, sketch.canvas, curves, band))
+
+    def _if_phase(self, state: Explanation) -> Explanation | None:
+        is_needed = leaves_much(state) and needs_phase(self.data, gains_of(state))
+        return self._smooth(state, self._cut) if is_needed else None
+
+    def _if_shaded(self, state: Explanation) -> Explanation | None:
+        if not state.curves:
+            return None
+        canvas, band = Canvas(8), band_of(state)
+        interior = SmoothInterior.from_images(np.ones((len(band.samples), 8, 8), complex), canvas, state.curves, band)
+        trial = begin(band, state.curves, interior, state.calibration)
+        if not (left := unexplained(trial).share) < (1 - _SHADING_SHARE) * unexplained(state).share:
+            return None
+        for disc in missing_discs(state)[:1]:  # smooth gains can also mimic an insert
+            newborn = Curve.from_ring(circle(disc.centre, disc.radius), disc.contrast, own_contrast=True, order=3)
+            rival = begin(band, [*state.curves, newborn], state.interior, state.calibration)
+            if unexplained(minimize(rival, tolerance=1.0, max_steps=5).point).share < left:
+                return None
+        return trial
+
+
+def smooth_start(data: FourierModel, curves: Sequence[Curve], calibration: Calibration) -> Explanation:
+    """Return some curves filled with a smooth interior that has the phase of the samples' image."""
+    sketch, images = magnitude_sketch(Imager(data, canvas_for(data, [])))
+    return begin(data, curves, SmoothInterior.from_images(images, sketch.canvas, curves, data), calibration)
+
+
+def _if_constant(state: Explanation) -> Explanation | None:
+    trial = begin(band_of(state), state.curves, FlatInterior.of(band_of(state)), state.calibration)
+    return trial if trial.rendering.misfit(state.noise) < _CONSTANT_MISFIT * state.data.count else None
+
+
+def responses(state: Explanation) -> Iterator[Proposal]:
+    """Yield a response if a score test promises a gain, or none where it has become too weak to matter."""
+    if not state.curves:
+        return
+    if state.calibration is NO_CALIBRATION:
+        response = Response(state.data.highest, state.data.length_unit)
+        trial = Explanation(state.data, replace(state.parameters, calibration=response), state.noise)
+        margin = _NATS_PER_RESPONSE + birth_margin(state)
+        if trial.promised_gain - state.promised_gain > margin / 2:
+            yield Proposal("response", lambda: trial, np.full(2, len(state.curves)), margin)
+        return
+    values, block = state.calibration.prior()[1], state.layout.calibration
+    if values @ np.linalg.solve(state.covariance[block, block], values) / 2 < 2 * _NATS_PER_RESPONSE:
+        plain = Explanation(state.data, replace(state.parameters, calibration=NO_CALIBRATION), state.noise)
+        yield Proposal("no response", lambda: plain, margin=-_NATS_PER_RESPONSE)
+
+
+class FinerStarts:
+    """Proposes slower starts, the most promising first, until one agrees with the best so far."""
+
+    def __init__(self, data: FourierModel, rings: list[Floats], search: Search) -> None:
+        self._data, self._rings, self._search = data, rings, search
+        self._proposals = self._all()
+
+    def __call__(self, state: Explanation) -> Iterator[Proposal]:
+        self._state = state
+        # Shading may have stood in for curves that the first sketch missed.
+        is_shaded = not state.interior.is_flat and any(s.kind == "shading" and s.kept for s in self._search.trace)
+        if not (is_incomplete(state) if state.interior.is_flat else is_shaded and len(self._data.samples) == 1):
+            return
+        while (proposal := next(self._proposals, None)) is not None:
+            yield proposal
+
+    def _all(self) -> Iterator[Proposal]:
+        data, band = self._data, band_of(self._state)
+        rings = self._rings if unexplained(self._state).share < _STRAY_SHARE else []
+        sketcher = Sketcher.fine(data, canvas_for(data, rings))
+        unbounded = None if data.intensity_known else sketcher.unbounded(gains_of(self._state))
+        level = 1.0 if unbounded is None else unbounded.level
+        for again, graded in enumerate((unbounded, None)):
+            starts = sorted(self._starts(band, sketcher, level, graded), key=lambda start: start[1].description_length)
+            for rank, (kind, start) in enumerate(starts):
+                leads = rank == 0 and not again and len(start.curves) < MAX_CURVES
+                if leads or not _is_dithered(start.curves, self._state):
+                    steps = len(self._search.trace)
+                    yield Proposal(f"{kind} {again + 1}", partial(_same, start), rounds=_START_ROUNDS)
+                    agrees = any(abs(step.gain) < _AGREEMENT for step in self._search.trace[steps : steps + 1])
+                    if agrees and not leaves_much(self._state):
+                        return
+            # An image's level is a poor guess where directions are missing; the fit's is better.
+            fitted = float(np.linalg.norm(gains_of(self._state)))
+            layered = any(curve.own_contrast for curve in self._state.curves)
+            if unbounded is None or layered or abs(fitted - level) <= _SAME_LEVEL * level:
+                return
+            level = fitted
+
+    def _starts(
+        self, band: FourierModel, sketcher: Sketcher, level: float, graded: Sketch | None
+    ) -> Iterator[tuple[str, Explanation]]:
+        flat, soft, calibration = FlatInterior.of(band), sketcher.bounded(level), self._state.calibration
+        self._search.advance()
+        for kind, sketch in (("fine", soft), ("binary", sketcher.binary(level))):
+            if curves := curves_from(sketch.rings(), MAX_CURVES):
+                yield kind, begin(band, curves, flat, calibration)
+        if graded and band.contrasts_can_differ and len(edges := layers(graded)) > 1:
+            yield "layers", begin(band, layered_curves(edges, MAX_CURVES // 2), flat, calibration)
+        if 1 < len(curves := curves_from(seeded_holes(soft), MAX_CURVES)) <= MAX_CURVES // 2:
+            yield "seeds", grown_stiffly(band, curves, flat, calibration)
+
+
+def _is_dithered(curves: Sequence[Curve], best: Explanation) -> bool:
+    """Return whether an image has broken up into far more curves than the scene seems to hold."""
+    return len(curves) > 2 * len(best.curves) + _SPARE_CURVES
+
+
+def _same(state: Explanation) -> Explanation:
+    return state
