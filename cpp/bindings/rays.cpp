@@ -1,3 +1,4 @@
+#include <pybind11/eigen.h>
 #include <pybind11/stl.h>
 
 #include <Eigen/Core>
@@ -5,6 +6,7 @@
 #include <vector>
 
 #include "bindings/support.hpp"
+#include "shapes/binary_chains.hpp"
 #include "shapes/ray_normal.hpp"
 
 namespace mdlimage::bindings {
@@ -81,9 +83,38 @@ class Projection {
   std::vector<shapes::RayCurve> curves_;
 };
 
+std::span<const float> span_of(const Array<float>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+Array<float> run_chains(const shapes::SparseRows& rays, const Array<float>& inverse, const Array<float>& integrals,
+                        const Array<float>& support, const Array<float>& core, const Array<float>& surround,
+                        float repulsion, float sharpness, float threshold, float memory, const Array<float>& gains,
+                        const Array<float>& noises, int averaged, int groups, int threads) {
+  require(support.ndim() == 2 && support.shape(0) == support.shape(1) && support.size() == rays.cols(),
+          "support must be square, with a pixel for each column of rays");
+  require(integrals.size() == rays.rows() && inverse.size() == rays.rows() * rays.rows(),
+          "integrals and inverse must have a row for each ray");
+  require(core.size() % 2 == 1 && surround.size() % 2 == 1, "each filter must have an odd number of taps");
+  require(gains.size() == noises.size() && averaged > 0 && averaged <= gains.size() && groups > 0,
+          "there must be a gain and a noise for each step, some steps to average, and some groups");
+  const int size = static_cast<int>(support.shape(0));
+  const shapes::ChainProblem problem{size, span_of(inverse), span_of(integrals), span_of(support)};
+  const shapes::ChainRule rule{span_of(core), span_of(surround), repulsion,       sharpness, threshold,
+                               memory,        span_of(gains),    span_of(noises), averaged};
+  Array<float> images({groups, size, size, lanes::kLanes});
+  float* const out = images.mutable_data();
+  run_released(threads, [&](const Workers& workers) { shapes::run_chains(rays, problem, rule, groups, workers, out); });
+  return images;
+}
+
 }  // namespace
 
 void bind_rays(py::module_& module) {
+  module.def("run_chains", &run_chains, py::arg("rays"), py::arg("inverse"), py::arg("integrals"), py::arg("support"),
+             py::arg("core"), py::arg("surround"), py::arg("repulsion"), py::arg("sharpness"), py::arg("threshold"),
+             py::arg("memory"), py::arg("gains"), py::arg("noises"), py::arg("averaged"), py::arg("groups"),
+             py::arg("threads"));
   py::class_<Projection>(module, "Projection", py::module_local())
       .def(py::init<const std::vector<Array<double>>&, const std::vector<double>&, double, Array<double>, int, double,
                     double, double, double, int>(),

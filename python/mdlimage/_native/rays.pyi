@@ -2,8 +2,27 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 _Floats = NDArray[np.float64]
+
+def run_chains(
+    rays: csr_array[np.float32],
+    inverse: NDArray[np.floating],
+    integrals: NDArray[np.floating],
+    support: NDArray[np.bool_],
+    core: _Floats,
+    surround: _Floats,
+    repulsion: float,
+    sharpness: float,
+    threshold: float,
+    memory: float,
+    gains: _Floats,
+    noises: _Floats,
+    averaged: int,
+    groups: int,
+    threads: int,
+) -> NDArray[np.float32]: ...
 
 class Projection:
     def __init__(

@@ -81,6 +81,7 @@ def fit_sinogram(
             interior="constant",
             preview=BackProjection.of(data.whole, cast(Scanner, state.calibration), data.length_unit),
             trace=search.trace,
+            problems=rays.problems(state),
             columns=metrology_columns(state, covariance),
             covariance=covariance,
         )

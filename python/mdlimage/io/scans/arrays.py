@@ -72,7 +72,8 @@ def _sample_frames(arrays: Arrays) -> tuple[Frame, ...]:
     def arranged(values: NDArray[Any]) -> NDArray[Any]:
         """As (frames, coils, ...)."""
         values = np.moveaxis(values, list(axes.values()), range(len(axes)))
-        return np.expand_dims(values, [at for at, name in enumerate(("frame_axis", "coil_axis")) if name not in axes])
+        missing = tuple(at for at, name in enumerate(("frame_axis", "coil_axis")) if name not in axes)
+        return np.expand_dims(values, missing)
 
     def sizes(shape: tuple[int, ...]) -> list[int]:
         return [size for size in shape if size != 1]

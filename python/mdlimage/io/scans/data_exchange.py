@@ -58,7 +58,7 @@ def _sinogram(path: PathLike, row: int) -> NDArray[np.float64]:
     import h5py
 
     def frames(dataset: Any) -> NDArray[np.float64]:
-        return np.atleast_2d(dataset[:, row] if _row_axis(dataset) else dataset[row]).astype(np.float64)
+        return np.array(dataset[:, row] if _row_axis(dataset) else dataset[row], np.float64, ndmin=2)
 
     with reading(path, "Data Exchange"), h5py.File(path) as file:
         group = file["exchange"]

@@ -8,7 +8,9 @@ from typing import cast
 import numpy as np
 
 from mdlimage.shapes.curves.curve import Curve
+from mdlimage.shapes.forward.problem import Problem
 from mdlimage.shapes.forward.rays.calibration import AXIS, BLUR, DRIFT, OPACITY, SCATTER, Material, Scanner
+from mdlimage.shapes.forward.rays.detector import WIDE_GAP
 from mdlimage.shapes.forward.rays.model import RayModel
 from mdlimage.shapes.forward.rays.noise import RayNoise
 from mdlimage.shapes.forward.rays.rendering import RayRendering
@@ -20,11 +22,15 @@ from mdlimage.shapes.search.moves import moves
 from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal, Search
 from mdlimage.shapes.starts.rays import Sketcher, Start
 from mdlimage.shapes.starts.survey import Survey
+from mdlimage.shapes.starts.wedge import Consensus, consensus_under, consensus_within
 
 _SEARCH_CELLS = 128  # across the object, in the bins that the search uses
 _SEARCH_READINGS = 9000
 _FINAL_WORK = 2e9  # `Explanation.work` on the finest bins
 _FINAL_READINGS = 250_000
+_SLIGHT_MISFIT = 0.005  # of the largest reading: what a real scanner leaves of the right outlines
+_FAINT = 0.05  # of the main material: a step that a scanner's own errors can mimic
+_WORTH_ANOTHER_IMAGE = 50.0  # nats
 _LEAST_COUNT = 1000  # independent readings that the search counts on, however correlated the residual is
 _MISFIT_SHARE = 0.05  # nats for each independent reading that misfit alone may seem to give a change
 
@@ -37,8 +43,12 @@ def _scanner(state: Explanation) -> Scanner:
     return cast(Scanner, state.calibration)
 
 
+def _rendering(state: Explanation) -> RayRendering:
+    return cast(RayRendering, state.rendering)
+
+
 def redundancy_of(state: Explanation) -> float:
-    return cast(RayRendering, state.rendering).redundancy(cast(RayNoise, state.noise))
+    return _rendering(state).redundancy(cast(RayNoise, state.noise))
 
 
 def _misfit_margin(state: Explanation) -> float:
@@ -47,19 +57,26 @@ def _misfit_margin(state: Explanation) -> float:
     return _MISFIT_SHARE * state.data.count / _data(state).redundancy * (1 - 1 / redundancy)
 
 
-def _while_misfit(proposals: Iterator[Proposal], state: Explanation) -> Iterator[Proposal]:
-    if redundancy_of(state) > 1:
-        for proposal in proposals:  # noqa: UP028 - `yield from` would close them
-            yield proposal
+def _leaves_misfit(state: Explanation) -> bool:
+    return _rendering(state).unexplained > _SLIGHT_MISFIT / 2
 
 
-@dataclass(frozen=True)
+def _is_mixed(state: Explanation) -> bool:
+    return any(curve.own_contrast for curve in state.curves)
+
+
+def _only(proposal: Proposal, state: Explanation) -> list[Proposal]:
+    return [proposal]
+
+
+@dataclass
 class RaySearch:
     """What stays fixed during one fit. `start` holds the caller's curves, if any."""
 
     survey: Survey
     start: Sequence[Curve] | None
     search: Search
+    consensus: Consensus | None = None
 
     @cached_property
     def _band(self) -> RayModel:
@@ -73,50 +90,84 @@ class RaySearch:
             best = self._best_start()
         else:
             best = self.search.adopt("start", self._eased(Start("start", self.start, 1.0, self.survey.scanner)))
-        best = self._improved(best)
-        return self._on_finer_bins(best)
+        return self._on_finer_bins(self._without_mirages(self._improved(best)))
+
+    def problems(self, state: Explanation) -> Iterator[Problem]:
+        """Yield the doubts that the search itself has raised."""
+        # The chains know one material, so they say nothing of several that most directions show.
+        if self.consensus and not (_is_mixed(state) and self.survey.data.whole.widest_gap < np.pi / 2):
+            yield from self.consensus.problems(state.curves)
+
+    def _without_mirages(self, best: Settled) -> Settled:
+        """Drop the faint inclusions from a fit whose residual is misfit: they only mend that."""
+        state = best.explanation
+        kept = [curve for curve in state.curves if abs(curve.contrast) > _FAINT]
+        if len(kept) == len(state.curves) or _data(state).redundancy == 1 or self.search.fixed_topology:
+            return best
+        return self.search.adopt("no faint curves", state.with_curves(kept))
 
     def with_axis_free(self, state: Explanation) -> Explanation:
         """Return the explanation under a prior that admits doubt of the axis, unless the caller gave it."""
         scanner = _scanner(state).with_axis_free(self.survey.axis_deviation)
         return state.with_priors(replace(state.parameters, calibration=scanner), state.noise)
 
-    def _eased(self, start: Start, band: RayModel | None = None) -> Explanation:
+    def _eased(self, start: Start) -> Explanation:
         """Return a start after a few steps in which its errors cannot pass for blur or scatter."""
         held = start.scanner.holding(BLUR, OPACITY, SCATTER, DRIFT)
-        state = begin(band or self._band, start.curves, Material(start.attenuation), held)
+        state = begin(self._band, start.curves, Material(start.attenuation), held)
         if not state.curves:
             return state
         state = minimize(state, tolerance=1.0, max_steps=3).point
         parameters = replace(state.parameters, calibration=_scanner(state).under_prior_of(start.scanner))
         return Explanation(state.data, parameters, state.rendering.white_noise())
 
-    def _proposed(self, starts: Iterator[Start], band: RayModel) -> Iterator[Proposal]:
-        for start in starts:
-            yield Proposal(start.kind, partial(self._eased, start, band), rounds=10)
-
     def _best_start(self) -> Settled:
-        if self.survey.silhouettes.is_faint:
-            return self.search.adopt("nothing", self._eased(Start("nothing", (), 1.0, self.survey.scanner)))
+        """Return the best of the starts, each of which is drawn only while the last leaves something unexplained."""
+        _, scanner, silhouettes, _ = self.survey
+        if silhouettes.is_faint:
+            return self._from(Start("nothing", (), 1.0, scanner))
         self.search.budget += 1
+        if self.survey.data.whole.widest_gap < WIDE_GAP:
+            return self._from_images(None)
+        best = None
+        if (conic := silhouettes.conic(scanner.axis)) is not None:
+            self.consensus = consensus_within(conic, self.survey.data, scanner, self.search.advance)
+            best = self._from(self.consensus.start, 2)
+            if _rendering(best.explanation).unexplained < _SLIGHT_MISFIT:
+                return best
+        first, best = best, self._from_images(best)
+        if best is not first and best.explanation.curves:
+            fitted, level = _scanner(best.explanation), cast(Material, best.explanation.interior).attenuation
+            hull = silhouettes.support(fitted.axis, self._band.views.pitch)
+            self.consensus = consensus_under(hull, self.survey.data, fitted, level, self.search.advance)
+            best = self.search.improve(best, [partial(_only, self._proposal(self.consensus.start))])
+        return best
+
+    def _from(self, start: Start, rounds: int = 12) -> Settled:
+        return self.search.adopt(start.kind, self._eased(start), rounds)
+
+    def _proposal(self, start: Start, suffix: str = "") -> Proposal:
+        return Proposal(start.kind + suffix, partial(self._eased, start), rounds=10)
+
+    def _from_images(self, best: Settled | None) -> Settled:
+        """Draw images under an ideal scanner, and then under the one that has been fitted."""
         sketcher = Sketcher(self._band, self.survey.silhouettes, self.survey.scanner.axis)
         starts = sketcher.first_starts(self.survey.scanner)
-        first = next(starts)
-        best = self.search.adopt(first.kind, self._eased(first))
-        for round in range(3):
-            if round and redundancy_of(best.explanation) == 1:
+        best = self._best_of(best or self._from(next(starts)), starts, "")
+        for again in (" again", " once more"):
+            if not _leaves_misfit(best.explanation):
                 break
-            if round:
-                state, before = best.explanation, best
-                if abs(_scanner(state).axis - sketcher.axis) > 0.25 * self._band.views.binning:
-                    sketcher = Sketcher(self._band, self.survey.silhouettes, _scanner(state).axis)
-                starts = (
-                    s._replace(kind=f"{s.kind} {round}")
-                    for s in sketcher.later_starts(_scanner(state), cast(Material, state.interior).attenuation)
-                )
-            best = self.search.improve(best, [partial(_while_misfit, self._proposed(starts, self._band))])
-            if round and best.nats > before.nats - 50:
+            scanner, before = _scanner(best.explanation), best
+            if abs(scanner.axis - sketcher.axis) > 0.25 * self._band.views.binning:
+                sketcher = Sketcher(self._band, self.survey.silhouettes, scanner.axis)
+            best = self._best_of(best, sketcher.later_starts(scanner, _is_mixed(best.explanation)), again)
+            if best.nats > before.nats - _WORTH_ANOTHER_IMAGE:
                 break
+        return best
+
+    def _best_of(self, best: Settled, starts: Iterator[Start], suffix: str) -> Settled:
+        while _leaves_misfit(best.explanation) and self.search.budget > 0 and (start := next(starts, None)):
+            best = self.search.improve(best, [partial(_only, self._proposal(start, suffix))])
         return best
 
     def _improved(self, best: Settled) -> Settled:
@@ -126,6 +177,8 @@ class RaySearch:
             redundancy = float(np.clip(redundancy_of(best.explanation), 1, max(data.count / _LEAST_COUNT, 1)))
             if not 0.7 < redundancy / data.redundancy < 1.4:
                 best = self.search.adopt("redundancy", best.explanation.on(replace(data, redundancy=redundancy)))
+            elif not best.converged:
+                best = self.search.adopt("settle", best.explanation)
             elif _:
                 break
             self.search.budget = 1.0
@@ -158,7 +211,7 @@ class RaySearch:
             (c, s) for c in range(1, band.views.binning + 1) for s in ((0, 0.5, 1.5) if c == 1 else (0.5, 1.5))
         ):
             finer = replace(band, views=whole.binned(cells, smear))
-            if finer.count < _FINAL_READINGS and finer.work(state.parameters) < _FINAL_WORK:
+            if finer.count < _FINAL_READINGS and finer.work(state.parameters) < _FINAL_WORK / band.redundancy:
                 break
         if finer.count > 1.2 * band.count:
             if band.redundancy > 1:

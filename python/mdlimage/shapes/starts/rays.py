@@ -1,6 +1,7 @@
 """First outlines, cut from images of a sinogram."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,8 @@ from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.conics import Conic
 from mdlimage.shapes.curves.curve import Curve
-from mdlimage.shapes.forward.parameters import Parameters
-from mdlimage.shapes.forward.rays.calibration import HARDENING, Material, Scanner
-from mdlimage.shapes.forward.rays.detector import WIDE_GAP
-from mdlimage.shapes.forward.rays.imaging import Reconstruction
+from mdlimage.shapes.forward.rays.calibration import Scanner
+from mdlimage.shapes.forward.rays.imaging import Image, Reconstruction
 from mdlimage.shapes.forward.rays.model import MAX_CURVES, RayModel
 from mdlimage.shapes.starts.silhouettes import Silhouettes, noise_of
 from mdlimage.shapes.starts.sketch import Sketch
@@ -24,10 +23,9 @@ _STIFFNESS = 8.0  # see `Reconstruction`
 _TV_WEIGHT = 0.06  # at the least; it rises with the noise
 _GRADED_STEPS, _BINARY_STEPS = 20, 60
 _MOST_SHARPENING = 0.12
-_DENSER = 1.4  # than the main material
+_DENSER = 1.25  # the least ratio of two materials that an image tells apart
 _LEAST_INSERT = 12  # pixels
 _SMALL = 4.0  # pixels of radius, below which an image says too little of a shape to start from more than a circle
-_ENVELOPE_WIDTH = 0.006  # of the largest reading
 
 
 class Start(NamedTuple):
@@ -40,23 +38,13 @@ class Start(NamedTuple):
 
 
 class Sketcher:
-    """Images within the silhouettes' hull, each under whatever is known of the scanner by then.
+    """Images within the silhouettes' hull, each under whatever is known of the scanner by then."""
 
-    Where a wide range of directions is missing, the hull is open along them. If a circle or an ellipse casts the
-    same shadows, it is the simplest way to close it, and the images are drawn within that.
-    """
-
-    def __init__(self, band: RayModel, silhouettes: Silhouettes, axis: float, may_close: bool = True) -> None:
+    def __init__(self, band: RayModel, silhouettes: Silhouettes, axis: float) -> None:
         import shapely
 
-        self.band, self.axis, self._silhouettes, pitch = band, axis, silhouettes, band.views.pitch
-        self.conic = silhouettes.conic(axis) if may_close else None
-        self.is_closed = self.conic is not None and band.views.widest_gap > WIDE_GAP
-        self._support = silhouettes.hull(axis, 1.5 * pitch)
-        if self.conic is not None and self.is_closed:
-            self._support = shapely.Polygon(descriptors.points_of(self.conic, 256))
-        elif self._support.area < (2 * pitch) ** 2:  # the shadows contradict each other
-            self._support = shapely.Point(0, 0).buffer(0.5)
+        self.axis, self._silhouettes, pitch = axis, silhouettes, band.views.pitch
+        self._support = silhouettes.support(axis, pitch)
         canvas = Canvas.around(shapely.get_coordinates(self._support), 0, pitch)
         self.canvas = canvas._replace(size=int(np.clip(np.ceil(canvas.side / pitch), 8, 192)))
         self._views = band.views.thinned(max(_IMAGE_RAYS // self.canvas.size, 1))
@@ -65,45 +53,32 @@ class Sketcher:
 
     def first_starts(self, scanner: Scanner) -> Iterator[Start]:
         """Yield starts for a scanner of which only the axis is known, the most promising first."""
-        if self.conic is not None and self.is_closed:
-            level, hardened = envelope(self.band, scanner, self.conic)
-            yield self._start("image in conic", self.binary(hardened, level), hardened)
-            return
         graded = self.graded(scanner)
-        yield self._start("image", graded, scanner)
         yield from self._layered(graded, scanner)
+        yield self._start("image", graded, scanner)
         yield from self._shell(scanner)
 
-    def later_starts(self, scanner: Scanner, level: float) -> Iterator[Start]:
-        """Yield starts under a fitted scanner and attenuation."""
-        if self.is_closed:
-            yield self._start("binary image", self.binary(scanner, level), scanner)
-            return
+    def later_starts(self, scanner: Scanner, is_mixed: bool) -> Iterator[Start]:
+        """Yield starts under a fitted scanner, for a part that has proved to be of one material or of several."""
         graded = self.graded(scanner)
-        yield self._start("binary image", self.binary(scanner, graded.level, graded), scanner)
+        if not is_mixed:
+            yield self._start("binary image", self.binary(scanner, graded.level, graded), scanner)
         yield from self._layered(graded, scanner)
 
     def _start(self, kind: str, sketch: Sketch, scanner: Scanner) -> Start:
-        import shapely
-
-        if self.conic is None or not self.is_closed:
-            return Start(kind, curves_along(sketch.rings(), sketch.canvas.pixel), sketch.level, scanner)
-        inside = shapely.contains_xy(self._support.buffer(-1.5 * self.canvas.pixel), *self.canvas.points.T)
-        hollow = sketch._replace(image=(np.float32(sketch.level) - sketch.image) * inside.reshape(sketch.image.shape))
-        holes = curves_along([ring[::-1] for ring in hollow.rings()], sketch.canvas.pixel)
-        body = Conic.like(Curve.of(self.conic), bool(self.conic[1, 0] == self.conic[2, 1]))
-        return Start(kind, [body, *holes[: MAX_CURVES - 1]], sketch.level, scanner)
+        return Start(kind, curves_along(sketch.rings(), sketch.canvas.pixel), sketch.level, scanner)
 
     def _layered(self, graded: Sketch, scanner: Scanner) -> Iterator[Start]:
-        """Yield the outlines of the main material together with those of what is much denser."""
-        dense = graded.image[graded.image > _DENSER * graded.level]
-        if dense.size > _LEAST_INSERT:
-            step = float(np.median(dense)) / graded.level - 1
-            rings = graded.canvas.rings(graded.image, graded.level * (1 + step / 2))
-            rings = [ring for ring in rings if ring_area(ring) > _LEAST_INSERT * graded.canvas.pixel**2]
-            inserts = [curve_along(ring, graded.canvas.pixel, step, True) for ring in rings]
-            curves = [*curves_along(graded.rings(), graded.canvas.pixel), *inserts][:MAX_CURVES]
-            yield Start("layers", curves, graded.level, scanner)
+        """Yield the outlines of each material together with all that are denser, if the image shows several."""
+        levels, pixel = _plateaus(graded.image), graded.canvas.pixel
+        if len(levels) < 2:
+            return
+        curves = curves_along(graded._replace(level=levels[0]).rings(), pixel)
+        for lower, upper in pairwise(levels):
+            for ring in graded.canvas.rings(graded.image, (lower + upper) / 2):
+                if abs(area := ring_area(ring)) > _LEAST_INSERT * pixel**2:
+                    curves.append(curve_along(ring, pixel, np.sign(area) * (upper - lower) / levels[0], True))
+        yield Start("layers", curves[:MAX_CURVES], levels[0], scanner)
 
     def _shell(self, scanner: Scanner) -> Iterator[Start]:
         """Yield the hull as a thin wall if it is hollow: few views leave such a wall in pieces."""
@@ -115,7 +90,8 @@ class Sketcher:
             np.interp(views.places(view, centre, self.axis), cells, row) for view, row in enumerate(views.values)
         ]
         if np.median(middles) < 0.6 * np.median(views.values.max(axis=1)):
-            outer = [rings_of(hull)[0] if self.conic is None else descriptors.points_of(self.conic)]
+            conic = self._silhouettes.conic(self.axis)
+            outer = [rings_of(hull)[0] if conic is None else descriptors.points_of(conic)]
             inner = rings_of(filled(outer[0]).buffer(-2 * pixel))
             curves = [
                 Curve.from_ring(ring, sign, order=4) for rings, sign in ((outer, 1), (inner, -1)) for ring in rings
@@ -153,30 +129,19 @@ def _main_level(image: np.ndarray) -> float:
     return level
 
 
-def envelope(band: RayModel, scanner: Scanner, outline: Floats) -> tuple[float, Scanner]:
-    """Return the attenuation and the hardening under which the outline, filled, is the readings' upper envelope.
+def _plateaus(image: Image) -> list[float]:
+    """Return the levels, rising, at which an image is flat over some area."""
+    from scipy import ndimage
 
-    Rays that graze a body miss its holes, so the envelope is followed from the short chords to the long ones.
-    """
-    solid = Parameters((Curve.of(outline),), Material(), scanner, False)
-    chords = (band.render(solid, band.first_noise()).residual + band.views.values - scanner.air)[band.views.valid]
-    readings, longest = band.views.values[band.views.valid] - scanner.air, chords.max()
-    width = max(_ENVELOPE_WIDTH, noise_of(band.views))
-    short = (chords > 0.15 * longest) & (chords < 0.4 * longest)
-    if not short.any():
-        return 1 / longest, scanner
-    level = float(np.quantile(readings[short] / chords[short], 0.7))
-    precisions = np.r_[level**-2, scanner.deviations[HARDENING] ** -2]
-    for reach in np.r_[np.repeat(np.linspace(0.4, 1, 7), 3), 1, 1, 1]:
-        used = (chords > 0.15 * longest) & (chords <= reach * longest)
-        predicted, steepness = scanner.hardened(level * chords[used])
-        misses = (readings[used] - predicted) / width
-        weights = np.where(misses > 0, 1 / np.maximum(misses / 3, 1), np.exp(-(misses**2) / 2)) * 300 / used.sum()
-        slopes = np.stack([steepness * chords[used], *scanner.hardening_slopes(level * chords[used])]) / width
-        pull = slopes @ (weights * misses) - precisions * np.r_[0, scanner.values[HARDENING]]
-        step = np.linalg.solve((slopes * weights) @ slopes.T + np.diag(precisions), pull)
-        level, scanner = level + float(step[0]), scanner.with_values(HARDENING, scanner.values[HARDENING] + step[1:])
-    return level, scanner
+    flat = ndimage.minimum_filter(image, 3) > np.maximum(ndimage.maximum_filter(image, 3) / _DENSER, image.max() / 20)
+    if not flat.any():
+        return []
+    logs = np.log(image[flat])
+    counts, edges = np.histogram(logs, 120, (logs.max() - 3.3, logs.max() + 0.3))
+    apart = round(np.log(_DENSER) / (edges[1] - edges[0]))
+    smooth = ndimage.gaussian_filter1d(counts.astype(np.float64), apart / 3)
+    is_peak = (smooth == ndimage.maximum_filter1d(smooth, 2 * apart + 1)) & (smooth * apart > _LEAST_INSERT)
+    return [float(level) for level in np.exp(edges[1:] / 2 + edges[:-1] / 2)[is_peak]]
 
 
 def curves_along(rings: Sequence[Floats], pixel: float) -> list[Curve]:

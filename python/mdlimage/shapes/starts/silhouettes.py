@@ -91,6 +91,13 @@ class Silhouettes(NamedTuple):
         corners = [middles - along, middles + along, middles + along - 2 * feet[0], middles - along - 2 * feet[0]]
         return shapely.intersection_all(shapely.polygons(np.stack(corners, axis=1)))
 
+    def support(self, axis: float, pitch: float) -> BaseGeometry:
+        """Return the hull with room for pixels of some size, or the whole field if the shadows share nothing."""
+        import shapely
+
+        hull = self.hull(axis, 1.5 * pitch)
+        return hull if hull.area > (4 * pitch) ** 2 else shapely.Point(0, 0).buffer(0.5)
+
     def conic(self, axis: float) -> Floats | None:
         """Return the descriptors of the circle, or else the ellipse, that casts these shadows, if one does."""
         from scipy.optimize import least_squares

@@ -105,7 +105,7 @@ class Views:
             return self
         sizes, whole = np.diff(starts, append=len(groups)), self.cells // cells
 
-        def mean(array: NDArray[np.generic]) -> Floats:
+        def mean(array: Floats | NDArray[np.bool_]) -> Floats:
             by_cell = array[:, : whole * cells].reshape(-1, whole, cells).sum(axis=2, dtype=np.float64)
             return np.asarray(np.add.reduceat(by_cell, starts) / (cells * sizes[:, None]))
 

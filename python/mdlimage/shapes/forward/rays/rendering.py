@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._native import rays as kernels
 from mdlimage._types import Floats
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _NODE_SPACING = 0.5  # cells; the quadrature's error is then about 0.003 of a cell
 _SAME_NOISE = 0.03  # in the log of the variances
 _SHADOW = 0.05  # of the largest reading
+_MOST_UNEXPLAINED = 0.006  # of the largest reading
 _MOST_LAG = 12
 _MOST_EXCESS_VARIANCE = 1.5
 
@@ -61,6 +63,24 @@ class RayRendering:
     def _merged(self, values: Floats) -> Floats:
         """Return the sum over the parts of each cell."""
         return sum((values[:, part :: self._parts] for part in range(1, self._parts)), values[:, :: self._parts])
+
+    @property
+    def lengths(self) -> Floats:
+        """The mean length of each reading's rays within the curves, each times its contrast."""
+        return self._merged(self._lengths) / self._parts
+
+    @cached_property
+    def unexplained(self) -> float:
+        """The rms, in the object's shadow, of the part of the residual that neighbouring cells share."""
+        inside = self._in_shadow[:, 1:] & self._in_shadow[:, :-1]
+        products = (self.residual[:, 1:] * self.residual[:, :-1])[inside]
+        chance = 3 * float(np.sqrt(products @ products))
+        return float(np.sqrt(max(products.sum() - chance, 0) / max(products.size, 1)))
+
+    @cached_property
+    def _in_shadow(self) -> NDArray[np.bool_]:
+        views = self.data.views
+        return views.valid & (np.abs(self.lengths) + np.abs(views.values) > _SHADOW)
 
     def misfit(self, noise: RayNoise) -> float:
         return float(np.vdot(noise.weighted(self.residual), self.residual)) / 2
@@ -123,8 +143,7 @@ class RayRendering:
 
     def redundancy(self, noise: RayNoise) -> float:
         """Return over how many readings the residual in the object's shadow is correlated; 1 if it is white."""
-        views = self.data.views
-        inside = views.valid & (np.abs(self._merged(self._lengths)) + np.abs(views.values) > _SHADOW)
+        inside = self._in_shadow
         whitened = (self.residual - noise.offsets(self.residual)) * noise.roots * inside
         energy, area = float(np.vdot(whitened, whitened)), 1.0
         for rows in (whitened, whitened.T):
@@ -160,6 +179,12 @@ class RayRendering:
         }
 
     def problems(self, noise: RayNoise, nesting: Nesting) -> Iterator[Problem]:
+        if self.unexplained > _MOST_UNEXPLAINED:
+            yield Problem(
+                "unexplained",
+                f"the outlines miss the readings by {self.unexplained:.1%} of the largest: the part may have texture "
+                "or fine detail, or the angles or distances may be wrong",
+            )
         stated = self.data.stated_variance
         if stated and (excess := noise.mean_variance / stated) > _MOST_EXCESS_VARIANCE:
             yield Problem("excess_noise", f"the residual has {excess:.3g} times the variance of the stated noise")
