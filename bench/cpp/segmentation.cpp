@@ -54,7 +54,7 @@ void segment(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) {
     Tree seeds = wddp(image, model, Purpose::kSeeds, workers);
     paint_leaves(seeds, image, grid, workers);
-    benchmark::DoNotOptimize(grow_regions(image, model, {.per_corner = 5, .per_length = 1}, 1.25, grid, workers));
+    benchmark::DoNotOptimize(grow_regions(image, model, {.per_corner = 5, .per_length = 1}, 1.25, grid, {}, workers));
   }
   state.SetItemsProcessed(state.iterations() * image.size());
 }

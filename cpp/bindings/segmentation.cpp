@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 #include <tuple>
 
 #include "bindings/support.hpp"
 #include "segmentation/graph/merge.hpp"
 #include "segmentation/labels/measure.hpp"
+#include "segmentation/noise/correlation.hpp"
+#include "segmentation/noise/outliers.hpp"
 #include "segmentation/regions.hpp"
+#include "segmentation/surfaces/search.hpp"
 #include "segmentation/trees/tree.hpp"
 
 namespace mdlimage::bindings {
@@ -18,7 +22,13 @@ using namespace segmentation;
 
 using ModelArguments = std::tuple<std::string, Array<Band>>;
 
+// Each band's weight and variance, then blur, noise width, slope, floor and whether there are gaps.
+using SurfaceArguments =
+    std::optional<std::tuple<std::vector<std::array<double, 2>>, double, double, double, double, bool>>;
+
 using Costs = std::array<double, 3>;  // the boundary code, then the cost per length with which boundaries are smoothed
+
+constexpr double kMostBlur = 32;
 
 BoundaryCode as_code(const Costs& costs) { return {costs[0], costs[1]}; }
 
@@ -32,16 +42,46 @@ PixelModel as_model(const ModelArguments& model) {
   return make_pixel_model(std::get<0>(model), to_vector(std::get<1>(model)));
 }
 
-Image as_image(const Array<float>& planes, const ModelArguments& model) {
+std::optional<Surface> as_surface(const SurfaceArguments& arguments, const ModelArguments& model) {
+  if (!arguments) return std::nullopt;
+  const auto& [bands, blur, noise_width, slope, floor, has_gaps] = *arguments;
+  require(std::ssize(bands) == std::get<1>(model).size(), "surface and model must have the same bands");
+  require(blur >= 0 && blur <= kMostBlur, "blur must be from 0 to 32");
+  Surface surface{{}, blur, noise_width, slope, floor, has_gaps};
+  for (const auto& [weight, variance] : bands) surface.bands.push_back({weight, variance});
+  return surface;
+}
+
+Image as_image(const Array<float>& planes) {
   require(planes.ndim() == 3 && planes.size() > 0, "planes must have the shape (bands, rows, columns)");
-  require(planes.shape(0) == std::get<1>(model).size(), "planes and model must have the same bands");
   return {planes.data(), static_cast<int>(planes.shape(0)), static_cast<int>(planes.shape(1)),
           static_cast<int>(planes.shape(2))};
+}
+
+Image as_image(const Array<float>& planes, const ModelArguments& model) {
+  const Image image = as_image(planes);
+  require(image.bands == std::get<1>(model).size(), "planes and model must have the same bands");
+  return image;
 }
 
 Grid<const Label> as_labels(const Array<Label>& labels) {
   require(labels.ndim() == 2 && labels.size() > 0, "labels must have the shape (rows, columns)");
   return {labels.data(), static_cast<int>(labels.shape(0)), static_cast<int>(labels.shape(1))};
+}
+
+Grid<const Label> as_labels(const Array<Label>& labels, const Image& image) {
+  const Grid<const Label> grid = as_labels(labels);
+  require(grid.rows == image.rows && grid.columns == image.columns, "labels and planes must have one shape");
+  return grid;
+}
+
+// Copies the labels of pixels that have a value in any band.
+void copy_valid(Grid<const Label> source, const Image& image, bool has_gaps, Grid<Label> labels) {
+  std::fill_n(labels.data, labels.size(), 0);
+  for (int band = 0; band < (has_gaps ? image.bands : 1); ++band) {
+    const float* values = image.row(band, 0);
+    for (Index k = 0; k < labels.size(); ++k) labels.data[k] = std::isnan(values[k]) ? labels.data[k] : source.data[k];
+  }
 }
 
 Runs checked_runs(Grid<const Label> labels, Label count, const Workers& workers) {
@@ -52,9 +92,9 @@ Runs checked_runs(Grid<const Label> labels, Label count, const Workers& workers)
   return runs;
 }
 
-RegionGraph as_graph(const Array<double>& statistics, const Array<Edge>& edges, const PixelModel& model) {
-  require(statistics.ndim() == 2 && statistics.shape(1) == statistics_width(model), "statistics must fit the model");
-  RegionGraph graph{statistics_width(model), to_vector(statistics), to_vector(edges)};
+RegionGraph as_graph(const Array<double>& statistics, const Array<Edge>& edges, int width) {
+  require(statistics.ndim() == 2 && statistics.shape(1) == width, "statistics must fit the model");
+  RegionGraph graph{width, to_vector(statistics), to_vector(edges)};
   for (const Edge& edge : graph.edges) {
     require(std::min(edge.one, edge.other) > 0 && std::max(edge.one, edge.other) <= graph.count(),
             "edges must join labels that have statistics");
@@ -86,32 +126,79 @@ py::tuple partition(const Array<float>& planes, const ModelArguments& model, con
   return py::make_tuple(labels, to_array(std::move(tree.nodes)), tree.description_length);
 }
 
-py::tuple segment(const Array<float>& planes, const ModelArguments& model, const std::string& method, bool fine,
-                  const Costs& costs, int threads) {
+py::tuple segment(const Array<float>& planes, const ModelArguments& model, const SurfaceArguments& surface,
+                  const std::string& method, bool fine, const Costs& costs, const std::optional<Array<Label>>& within,
+                  int threads) {
   const Image image = as_image(planes, model);
   const PixelModel chosen = as_model(model);
+  const std::optional<Surface> shape = as_surface(surface, model);
+  const Zones zones = within ? Zones(as_labels(*within, image)) : Zones();
   Array<Label> labels({image.rows, image.columns});
   const Grid<Label> grid{labels.mutable_data(), image.rows, image.columns};
   return with_graph(labels, run_released(threads, [&](const Workers& workers) {
+                      if (shape) {
+                        grow_surfaces(image, chosen, *shape, as_code(costs), costs[2], !fine, grid, zones, workers);
+                        return describe_surfaces(image, chosen, *shape, as_code(costs), grid, nullptr, workers);
+                      }
                       grow_tree(image, chosen, method, fine ? Purpose::kFineSeeds : Purpose::kSeeds, grid, workers);
-                      return grow_regions(image, chosen, as_code(costs), costs[2], grid, workers);
+                      return grow_regions(image, chosen, as_code(costs), costs[2], grid, zones, workers);
                     }));
 }
 
-py::tuple describe(const Array<float>& planes, const ModelArguments& model, const Array<Label>& given,
-                   const Costs& costs, int threads) {
+py::tuple describe(const Array<float>& planes, const ModelArguments& model, const SurfaceArguments& surface,
+                   const Array<Label>& given, const Costs& costs, int threads) {
   const Image image = as_image(planes, model);
   const PixelModel chosen = as_model(model);
-  const Grid<const Label> source = as_labels(given);
-  require(source.rows == image.rows && source.columns == image.columns, "labels and planes must have one shape");
+  const std::optional<Surface> shape = as_surface(surface, model);
+  const Grid<const Label> source = as_labels(given, image);
   Array<Label> labels({image.rows, image.columns});
   const Grid<Label> grid{labels.mutable_data(), image.rows, image.columns};
   return with_graph(labels, run_released(threads, [&](const Workers& workers) {
-                      std::transform(source.data, source.data + source.size(), image.data, grid.data,
-                                     [](Label label, float value) { return std::isnan(value) ? 0 : label; });
-
-                      return describe_regions(image, chosen, as_code(costs), grid, workers);
+                      copy_valid(source, image, shape && shape->has_gaps, grid);
+                      return shape ? describe_surfaces(image, chosen, *shape, as_code(costs), grid, nullptr, workers)
+                                   : describe_regions(image, chosen, as_code(costs), grid, workers);
                     }));
+}
+
+py::tuple residual(const Array<float>& planes, const ModelArguments& model, const SurfaceArguments& surface,
+                   const Array<Label>& given) {
+  const Image image = as_image(planes, model);
+  const PixelModel chosen = as_model(model);
+  const Surface shape = as_surface(surface, model).value();
+  const Grid<const Label> source = as_labels(given, image);
+  std::vector<Label> labels(image.size());
+  const Grid<Label> grid{labels.data(), image.rows, image.columns};
+  Array<float> left({image.bands, image.rows, image.columns});
+  float* out = left.mutable_data();
+  return with_graph(left, run_released(1, [&](const Workers& workers) {
+                      copy_valid(source, image, shape.has_gaps, grid);
+                      return describe_surfaces(image, chosen, shape, {}, grid, out, workers);
+                    }));
+}
+
+py::array_t<float> cell_products(const Array<float>& planes, const Array<Label>& labels, int lags) {
+  const Image image = as_image(planes);
+  require(lags > 0 && lags <= kMostLags, "lags must be from 1 to 8");
+  return to_array(sum_cell_products(image, as_labels(labels, image), lags),
+                  {image.bands, 2, lags, cell_count(image), 3});
+}
+
+py::array_t<std::uint8_t> tame(py::array_t<float, py::array::c_style>& planes, const std::vector<float>& least_ranges,
+                               int threads) {
+  const Image image = as_image(planes);
+  require(std::ssize(least_ranges) == image.bands, "least_ranges must have an entry for each band");
+  float* values = planes.mutable_data();
+  return to_array(run_released(threads,
+                               [&](const Workers& workers) {
+                                 std::vector<std::uint8_t> strays(image.size());
+                                 for (int band = 0; band < image.bands; ++band) {
+                                   tame_outliers({values + band * image.size(), image.rows, image.columns},
+                                                 least_ranges[band], {strays.data(), image.rows, image.columns},
+                                                 workers);
+                                 }
+                                 return strays;
+                               }),
+                  {image.rows, image.columns});
 }
 
 py::array_t<Edge> boundaries(const Array<Label>& labels, Label count, const Costs& costs, int threads) {
@@ -121,20 +208,26 @@ py::array_t<Edge> boundaries(const Array<Label>& labels, Label count, const Cost
   }));
 }
 
-py::tuple merge(const Array<double>& statistics, const Array<Edge>& edges, const ModelArguments& model, double limit,
-                double min_size, int threads) {
+py::tuple merge(const Array<double>& statistics, const Array<Edge>& edges, const ModelArguments& model,
+                const SurfaceArguments& surface, double limit, double min_size, int threads) {
   const PixelModel chosen = as_model(model);
-  RegionGraph graph = as_graph(statistics, edges, chosen);
+  const std::optional<Surface> shape = as_surface(surface, model);
+  RegionGraph graph = as_graph(statistics, edges, shape ? shape->width() : statistics_width(chosen));
   std::vector<Label> mapping = run_released(threads, [&](const Workers& workers) {
     combine_edges(graph.edges, graph.count(), workers);
-    return merge_regions(graph, chosen, limit, min_size, workers);
+    return shape ? merge_regions(graph, *shape, limit, min_size, workers)
+                 : merge_regions(graph, chosen, limit, min_size, workers);
   });
   return with_graph(to_array(std::move(mapping)), std::move(graph));
 }
 
-double cost_of_regions(const Array<double>& statistics, const ModelArguments& model) {
+py::array_t<double> cost_of_regions(const Array<double>& statistics, const ModelArguments& model,
+                                    const SurfaceArguments& surface) {
+  if (const std::optional<Surface> shape = as_surface(surface, model)) {
+    return to_array(region_costs(as_graph(statistics, Array<Edge>(0), shape->width()), *shape));
+  }
   const PixelModel chosen = as_model(model);
-  return regions_cost(as_graph(statistics, Array<Edge>(0), chosen), chosen);
+  return to_array(region_costs(as_graph(statistics, Array<Edge>(0), statistics_width(chosen)), chosen));
 }
 
 template <typename Value>
@@ -161,7 +254,7 @@ void register_records() {
   PYBIND11_NUMPY_DTYPE(Box, top, left, bottom, right);
   PYBIND11_NUMPY_DTYPE(Line, row0, column0, row1, column1);
   PYBIND11_NUMPY_DTYPE(Node, parent, box, split, wedge, label, whole, two_way, four_way);
-  PYBIND11_NUMPY_DTYPE(Edge, one, other, length, cost);
+  PYBIND11_NUMPY_DTYPE(Edge, one, other, length, cost, evidence);
 }
 
 }  // namespace
@@ -172,11 +265,14 @@ void bind_segmentation(py::module_& module) {
   module.attr("BAND") = py::dtype::of<Band>();
   module.attr("EDGE") = py::dtype::of<Edge>();
   module.def("partition", &partition);
+  module.def("residual", &residual);
+  module.def("cell_products", &cell_products);
+  module.def("tame_outliers", &tame, py::arg().noconvert(), py::arg(), py::arg());
   module.def("segment", &segment);
   module.def("describe", &describe);
   module.def("boundaries", &boundaries);
   module.def("merge", &merge);
-  module.def("regions_cost", &cost_of_regions);
+  module.def("region_costs", &cost_of_regions);
   module.def("measure", &measure<float>);
   module.def("measure", &measure<double>);
 }

@@ -117,4 +117,20 @@ inline Floats log(Floats values) {
          z * (2.0000008F + square * (0.66644078F + square * 0.41517706F));
 }
 
+// The exponential, to 3e-7 of its value, of numbers within ±87. Others are clamped to that range, and NaN stays.
+inline Floats exp(Floats values) {
+  constexpr float kRounder = 12582912;  // adding 1.5 × 2²³ leaves a whole number in the low bits
+  values = values < -87 ? splat(-87) : values > 87 ? splat(87) : values;
+  const Floats shifted = values * 1.44269504F + kRounder, whole = shifted - kRounder;
+  const Floats z = values - whole * 0.693145752F - whole * 1.42860677e-6F;
+  const Floats series =
+      1 + z * (1 + z * (0.5F + z * (0.16666421F + z * (0.04166822F + z * (0.00837477F + z * 0.00138436F)))));
+  return series * std::bit_cast<Floats>((std::bit_cast<Bits>(shifted) + 127) << 23);
+}
+
+inline Floats sqrt(Floats values) {
+  for (int lane = 0; lane < kLanes; ++lane) values[lane] = std::sqrt(values[lane]);
+  return values;
+}
+
 }  // namespace mdlimage::lanes

@@ -17,10 +17,11 @@ RegionGraph describe(const Image& image, const PixelModel& model, const Boundary
 }
 
 RegionGraph merge_neighbours(const Image& image, const PixelModel& model, const BoundaryCode& code, Grid<Label> labels,
-                             const Workers& workers) {
+                             const Zones& zones, const Workers& workers) {
   Runs runs(labels, workers);
   RegionGraph graph = describe(image, model, code, runs, labels, workers);
   const Label count = graph.count();
+  zones.separate(runs, count, graph.edges);
   const std::vector<Label> mapping = merge_regions(graph, model, 1, 1, workers);
   if (graph.count() < count) runs.relabel(mapping, labels, workers);
   return graph;
@@ -35,17 +36,18 @@ RegionGraph describe_regions(const Image& image, const PixelModel& model, const 
 }
 
 RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
-                         Grid<Label> labels, const Workers& workers) {
-  RegionGraph graph = merge_neighbours(image, model, {0, kRoughShare * code.per_length}, labels, workers);
-  Refiner rough(image, model, graph, labels, workers);
+                         Grid<Label> labels, const Zones& zones, const Workers& workers) {
+  zones.split(labels, workers);
+  RegionGraph graph = merge_neighbours(image, model, {0, kRoughShare * code.per_length}, labels, zones, workers);
+  Refiner rough(image, model, graph, labels, zones, workers);
   rough.smooth(smoothing);
   rough.smooth(smoothing);
   rough.straighten(code);
-  graph = merge_neighbours(image, model, code, labels, workers);
-  Refiner fine(image, model, graph, labels, workers);
+  graph = merge_neighbours(image, model, code, labels, zones, workers);
+  Refiner fine(image, model, graph, labels, zones, workers);
   fine.straighten(code);
   fine.straighten(code);
-  graph = merge_neighbours(image, model, code, labels, workers);
+  graph = merge_neighbours(image, model, code, labels, zones, workers);
   // Boundaries that the last merges joined may have gained or lost a corner.
   graph.edges = trace_boundaries(labels, Runs(labels, workers), graph.count(), code, workers);
   return graph;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "segmentation/graph/region_graph.hpp"
+#include "segmentation/labels/zones.hpp"
 
 namespace mdlimage::segmentation {
 
@@ -11,6 +12,6 @@ RegionGraph describe_regions(const Image& image, const PixelModel& model, const 
 // Turns a tree's leaves into regions, in place, by merging neighbours and moving boundaries in turn.
 // `smoothing` is the cost per unit length with which boundaries are first moved.
 RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
-                         Grid<Label> labels, const Workers& workers);
+                         Grid<Label> labels, const Zones& zones, const Workers& workers);
 
 }  // namespace mdlimage::segmentation

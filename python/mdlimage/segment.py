@@ -10,8 +10,8 @@ from mdlimage._progress import progress_bar
 from mdlimage.images.source import Source
 from mdlimage.io.inputs import open_input
 from mdlimage.segmentation.models.estimation import estimate_noise
-from mdlimage.segmentation.models.noise_model import NoiseModel, check_model, coding_of
-from mdlimage.segmentation.regions.search import describe_regions, find_regions
+from mdlimage.segmentation.models.noise_model import NoiseModel, check_model
+from mdlimage.segmentation.regions.search import CodedImage
 from mdlimage.segmentation.regions.table import measure_regions
 from mdlimage.segmentation.results import Finest, Segmentation
 from mdlimage.segmentation.tiling import check_tile, segment_in_tiles
@@ -76,7 +76,7 @@ def segment(
     with progress_bar(progress, "segment", 3) as advance:
         noise = estimate_noise([pixels], noise)
         advance()
-        labels, graph = find_regions(*coding_of(noise).standardize(pixels, threads), noise, method, coarseness, threads)
+        labels, graph = CodedImage.of(pixels, noise, coarseness, threads).find_regions(method)
         advance()
         sums = measure_regions(pixels.values, labels, graph.count, noise.scale, threads)
         advance()
@@ -107,8 +107,7 @@ def description_length(
     if given.min() < 0 or given.max() >= np.iinfo(np.int32).max:
         given = np.unique(given, return_inverse=True)[1].reshape(given.shape)
     noise = estimate_noise([pixels], noise)
-    planes, base_cost = coding_of(noise).standardize(pixels, threads)
-    _, graph = describe_regions(planes, base_cost, given.astype(np.int32) + 1, noise, threads=threads)
+    _, graph = CodedImage.of(pixels, noise, 1, threads).describe_regions(given.astype(np.int32) + 1)
     return graph.description_length(noise)
 
 

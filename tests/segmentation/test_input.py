@@ -90,7 +90,7 @@ def test_all_ways_to_mark_invalid_pixels_agree(call):
         CALLS[call](np.where(valid, PICTURE, -np.inf)),
         CALLS[call](np.ma.masked_array(np.where(valid, PICTURE, 0), ~valid)),
         CALLS[call](np.where(valid, PICTURE, 1e308), mask=valid.astype(np.uint8)),
-        CALLS[call](np.dstack([PICTURE, np.where(valid, 1, np.nan)]), channel_axis=2),
+        CALLS[call](np.where(valid, [PICTURE, np.ones_like(PICTURE)], np.nan).transpose(1, 2, 0), channel_axis=2),
     ):
         np.testing.assert_array_equal(result.labels, expected.labels)
         assert result.description_length == pytest.approx(expected.description_length)

@@ -41,7 +41,7 @@ def test_coarsen_never_gives_more_regions(image, levels):
 @given(scenes(), st.sampled_from(["wddp", "arp"]), st.floats(0.05, 20), st.integers(1, 200))
 def test_labels_are_sound(image, method, coarseness, min_size):
     result = mi.segment(image, channel_axis=-1, method=method, coarseness=coarseness, min_size=min_size)
-    assert_sound(result, np.isfinite(image).all(axis=-1))
+    assert_sound(result, np.isfinite(image).any(axis=-1))
 
 
 @settings(max_examples=200)
@@ -60,5 +60,5 @@ def test_any_array_gives_sound_labels_or_a_clear_refusal(image, model, function,
         assert str(error).startswith(("image must have a valid pixel", f"model '{model}' needs"))
     else:
         with np.errstate(over="ignore"):
-            valid = np.isfinite(np.abs(image) if image.dtype.kind == "c" else image).all(axis=0)
+            valid = np.isfinite(np.abs(image) if image.dtype.kind == "c" else image).any(axis=0)
         assert_sound(result, valid, connected=function is mi.segment)

@@ -31,8 +31,9 @@ def test_table_matches_scipy(fields, coarseness, unit, offset):
     boxes = [(rows.start, columns.start, rows.stop, columns.stop) for rows, columns in ndimage.find_objects(labels)]
     np.testing.assert_array_equal(np.c_[table["top"], table["left"], table["bottom"], table["right"]], boxes)
     for name, band in zip("12", fields):
-        np.testing.assert_allclose(table[f"mean_{name}"], [band[labels == k].mean() * unit + offset for k in index])
-        np.testing.assert_allclose(table[f"std_{name}"], [band[labels == k].std() * unit for k in index], rtol=1e-5)
+        values = [band[labels == k] for k in index]
+        np.testing.assert_allclose(table[f"mean_{name}"], [np.nanmean(region) * unit + offset for region in values])
+        np.testing.assert_allclose(table[f"std_{name}"], [np.nanstd(region) * unit for region in values], rtol=1e-5)
 
 
 @pytest.mark.parametrize("to_scale", [np.sqrt, lambda power: 10 * np.log10(power)])
@@ -47,9 +48,9 @@ def test_mean_image_has_the_shape_of_the_input(fields, function):
     result = function(fields, channel_axis=0)
     means = result.mean_image()
     assert means.shape == fields.shape
-    np.testing.assert_array_equal(np.isnan(means[0]), np.isnan(fields[1]))
+    np.testing.assert_array_equal(np.isnan(means[0]), np.isnan(fields).all(axis=0))
     region = result.labels == result.labels[100, 100]
-    np.testing.assert_allclose(means[:, 100, 100], fields[:, region].mean(axis=1))
+    np.testing.assert_allclose(means[:, 100, 100], np.nanmean(fields[:, region], axis=1))
 
 
 def test_round_trip_through_scikit_learn(fields):

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <variant>
 
+#include "segmentation/graph/region_codes.hpp"
 #include "segmentation/labels/disjoint_sets.hpp"
 
 // A threshold on the ratio climbs a fixed ladder. At each rung, the edges under it are tried best first, against the
@@ -20,25 +21,13 @@ constexpr Index kEdgesPerTask = 2048;
 // Rungs are half an octave apart up to a ratio of 1, and a quarter above it.
 double rung_height(int rung) { return std::exp2(rung / (rung < 0 ? 2.0 : 4.0)); }
 
-constexpr double kBandsInBoundaryCode = 3;
-constexpr double kAddressWeight = 3;
-constexpr double kSmallRegion = 25;  // pixels
-
-// What a region costs besides its boundary. The smaller it is, the more places it could have been picked from. Each
-// parameter fits half a nat of noise, so those of bands that the boundary code does not charge for cost a nat.
-template <typename Model>
-double parameter_cost(const Model& model, double n) {
-  const double bands = std::max(static_cast<double>(model.bands.size()) - kBandsInBoundaryCode, 0.0);
-  return Model::kParameters * bands + kAddressWeight * std::log(1 + kSmallRegion / n);
-}
-
-template <typename Model>
+template <typename Code>
 class Merger {
  public:
-  Merger(RegionGraph& graph, const Model& model, const Workers& workers)
-      : graph_(graph), model_(model), workers_(workers), sets_(graph.count() + 1), costs_(graph.count() + 1) {
+  Merger(RegionGraph& graph, const Code& code, const Workers& workers)
+      : graph_(graph), code_(code), workers_(workers), sets_(graph.count() + 1), costs_(graph.count() + 1) {
     for_each_piece(workers, graph.count(), kEdgesPerTask, [&](Index begin, Index end, int) {
-      for (Index region = begin; region < end; ++region) costs_[region + 1] = cost_of(graph.of(region + 1));
+      for (Index region = begin; region < end; ++region) costs_[region + 1] = code_.cost(graph.of(region + 1));
     });
     mapping_.resize(costs_.size());
     std::iota(mapping_.begin(), mapping_.end(), 0);
@@ -63,21 +52,30 @@ class Merger {
   [[nodiscard]] const std::vector<Label>& mapping() const { return mapping_; }
 
  private:
-  struct Cost {
-    double data, parameters;
-  };
+  static constexpr bool kHasRims = std::is_same_v<Code, SurfaceCode>;
 
-  [[nodiscard]] Cost cost_of(const double* statistics) const {
-    return {data_cost(model_, statistics[0], statistics), parameter_cost(model_, statistics[0])};
+  void measure_rims() {
+    if (!code_.is_blurred()) return;
+    rims_.assign(costs_.size(), {});
+    for (const Edge& edge : graph_.edges) {
+      const double steps = edge.length * code_.contrast(graph_.of(edge.one), graph_.of(edge.other));
+      for (const Label end : {edge.one, edge.other}) {
+        rims_[end].length += edge.length;
+        rims_[end].steps += steps;
+      }
+    }
   }
 
   // Leaves the statistics and cost of the union in `joined` and `cost`.
-  double ratio(Label one, Label other, double boundary, std::vector<double>& joined, Cost& cost) const {
+  double ratio(Label one, Label other, const Edge& edge, std::vector<double>& joined, RegionCost& cost) const {
     const double *first = graph_.of(one), *second = graph_.of(other);
     for (int k = 0; k < graph_.width; ++k) joined[k] = first[k] + second[k];
-    cost = cost_of(joined.data());
-    return (cost.data - costs_[one].data - costs_[other].data) /
-           (boundary + costs_[one].parameters + costs_[other].parameters - cost.parameters);
+    cost = code_.cost(joined.data());
+    double growth = cost.data - costs_[one].data - costs_[other].data + edge.evidence;
+    if constexpr (kHasRims) {
+      if (!rims_.empty()) growth = code_.evidence(growth, {first, second}, {rims_[one], rims_[other]}, edge.length);
+    }
+    return growth / (edge.cost + costs_[one].parameters + costs_[other].parameters - cost.parameters);
   }
 
   [[nodiscard]] bool either_under(Label one, Label other, double size) const {
@@ -89,11 +87,11 @@ class Merger {
     std::vector<float> ratios(graph_.edges.size());
     for_each_piece(workers_, std::ssize(ratios), kEdgesPerTask, [&](Index begin, Index end, int) {
       std::vector<double> joined(graph_.width);
-      Cost cost{};
+      RegionCost cost{};
       for (Index index = begin; index < end; ++index) {
         const Edge& edge = graph_.edges[index];
         ratios[index] = either_under(edge.one, edge.other, size)
-                            ? static_cast<float>(ratio(edge.one, edge.other, edge.cost, joined, cost))
+                            ? static_cast<float>(ratio(edge.one, edge.other, edge, joined, cost))
                             : std::numeric_limits<float>::quiet_NaN();
       }
     });
@@ -111,16 +109,18 @@ class Merger {
   bool sweep(double height, double limit, double size) {
     std::vector<double> joined(graph_.width);
     Index tried = 0, merges = 0;
+    if constexpr (kHasRims) measure_rims();
     for (const auto& [ranked_ratio, index] : rank_edges(height, size)) {
       if (++tried % kEdgesPerTask == 0) workers_.checkpoint();
       const Edge& edge = graph_.edges[index];
       const Label one = sets_.find(edge.one), other = sets_.find(edge.other);
       if (one == other || !either_under(one, other, size)) continue;
-      Cost cost{};
-      const double now = ratio(one, other, edge.cost, joined, cost);
+      RegionCost cost{};
+      const double now = ratio(one, other, edge, joined, cost);
       if (now > height) continue;
       stopped_ = now > limit;
       if (stopped_) break;
+      if (!rims_.empty()) rims_[std::min(one, other)] = {};  // unknown until the next sweep, so it gets no leeway
       sets_.join(one, other);
       std::ranges::copy(joined, graph_.of(std::min(one, other)));
       costs_[std::min(one, other)] = cost;
@@ -145,45 +145,69 @@ class Merger {
     costs_.resize(count + 1);
     sets_ = DisjointSets(count + 1);
     for (Label& label : mapping_) label = renamed[label];
-    for (Edge& edge : graph_.edges) edge = {renamed[edge.one], renamed[edge.other], edge.length, edge.cost};
+    for (Edge& edge : graph_.edges) {
+      edge.one = renamed[edge.one];
+      edge.other = renamed[edge.other];
+    }
     combine_edges(graph_.edges, count, workers_);
   }
 
   RegionGraph& graph_;
-  const Model& model_;
+  const Code& code_;
   const Workers& workers_;
   DisjointSets sets_;
-  std::vector<Cost> costs_;
+  std::vector<RegionCost> costs_;
+  std::vector<Rim> rims_;
   std::vector<Label> mapping_;
   double least_ratio_ = 0;
   bool stopped_ = false;
 };
+
+template <typename Code>
+std::vector<Label> merge(RegionGraph& graph, const Code& code, double limit, double min_size, const Workers& workers) {
+  Merger merger(graph, code, workers);
+  if (limit > 0) merger.merge_up_to(limit);
+  if (min_size > 1) merger.merge_smaller_than(min_size);
+  return merger.mapping();
+}
+
+template <typename Code>
+std::vector<double> each_cost(const RegionGraph& graph, const Code& code) {
+  std::vector<double> costs;
+  for (Label label = 1; label <= graph.count(); ++label) {
+    const RegionCost cost = code.cost(graph.of(label));
+    costs.push_back(cost.data + cost.parameters);
+  }
+  return costs;
+}
 
 }  // namespace
 
 std::vector<Label> merge_regions(RegionGraph& graph, const PixelModel& model, double limit, double min_size,
                                  const Workers& workers) {
   return std::visit(
-      [&](const auto& chosen) {
-        Merger merger(graph, chosen, workers);
-        if (limit > 0) merger.merge_up_to(limit);
-        if (min_size > 1) merger.merge_smaller_than(min_size);
-        return merger.mapping();
+      [&]<typename Model>(const Model& chosen) {
+        return merge(graph, LevelCode<Model>{chosen}, limit, min_size, workers);
       },
       model);
 }
 
-double regions_cost(const RegionGraph& graph, const PixelModel& model) {
-  return std::visit(
-      [&](const auto& chosen) {
-        double total = 0;
-        for (Label label = 1; label <= graph.count(); ++label) {
-          const double* statistics = graph.of(label);
-          total += data_cost(chosen, statistics[0], statistics) + parameter_cost(chosen, statistics[0]);
-        }
-        return total;
-      },
-      model);
+std::vector<Label> merge_regions(RegionGraph& graph, const Surface& surface, double limit, double min_size,
+                                 const Workers& workers) {
+  return merge(graph, SurfaceCode(surface), limit, min_size, workers);
+}
+
+std::vector<Label> merge_by_evidence(RegionGraph& graph, double limit, const Workers& workers) {
+  return merge(graph, NoCode{}, limit, 1, workers);
+}
+
+std::vector<double> region_costs(const RegionGraph& graph, const PixelModel& model) {
+  return std::visit([&]<typename Model>(const Model& chosen) { return each_cost(graph, LevelCode<Model>{chosen}); },
+                    model);
+}
+
+std::vector<double> region_costs(const RegionGraph& graph, const Surface& surface) {
+  return each_cost(graph, SurfaceCode(surface));
 }
 
 }  // namespace mdlimage::segmentation

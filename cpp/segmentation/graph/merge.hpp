@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "segmentation/graph/region_graph.hpp"
+#include "segmentation/models/surface.hpp"
 
 namespace mdlimage::segmentation {
 
@@ -12,7 +13,15 @@ namespace mdlimage::segmentation {
 std::vector<Label> merge_regions(RegionGraph& graph, const PixelModel& model, double limit, double min_size,
                                  const Workers& workers);
 
-// The code length of all regions' parameters and pixels, less the model's constant per pixel.
-double regions_cost(const RegionGraph& graph, const PixelModel& model);
+// The same for surfaces.
+std::vector<Label> merge_regions(RegionGraph& graph, const Surface& surface, double limit, double min_size,
+                                 const Workers& workers);
+
+// The same, with the edges' evidence in place of the growth in data cost.
+std::vector<Label> merge_by_evidence(RegionGraph& graph, double limit, const Workers& workers);
+
+// The code length of each region's parameters and pixels, less the model's constant per pixel.
+std::vector<double> region_costs(const RegionGraph& graph, const PixelModel& model);
+std::vector<double> region_costs(const RegionGraph& graph, const Surface& surface);
 
 }  // namespace mdlimage::segmentation

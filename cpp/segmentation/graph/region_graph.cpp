@@ -48,6 +48,7 @@ void combine_edges(std::vector<Edge>& edges, Label count, const Workers& workers
     if (known >= 0 && edges[known].one == edge.one) {
       edges[known].length += edge.length;
       edges[known].cost += edge.cost;
+      edges[known].evidence += edge.evidence;
     } else {
       known = std::ssize(edges);
       edges.push_back(edge);

@@ -13,6 +13,7 @@ struct Edge {
   Label one, other;
   double length;  // in pixel edges
   double cost;
+  double evidence = 0;  // nats that the pixels along it would lose by a merge, beyond what the regions show
 };
 
 // All that merging needs to know. Region k has label k + 1.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "common/workers.hpp"
 
@@ -11,6 +12,8 @@ namespace mdlimage::segmentation {
 
 using Index = std::ptrdiff_t;
 using Label = std::int32_t;  // 0 marks an invalid pixel
+
+constexpr float kInvalid = std::numeric_limits<float>::quiet_NaN();
 
 // Rows top..bottom-1 and columns left..right-1.
 struct Box {

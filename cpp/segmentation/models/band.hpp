@@ -67,6 +67,10 @@ struct ModelBase {
 
   std::vector<Band> bands;
 
+  // To and from the scale on which the noise has the same variance at every level. Both keep NaN.
+  static lanes::Floats evened(lanes::Floats value) { return value; }
+  static lanes::Floats unevened(lanes::Floats level) { return level; }
+
   // The part of a leaf's code that depends on its size alone. It must not fall as n grows from kMinCount.
   [[nodiscard]] static double size_cost(double /*n*/) { return 0; }
 };

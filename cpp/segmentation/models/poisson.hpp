@@ -10,6 +10,9 @@ namespace mdlimage::segmentation {
 struct Poisson : ModelBase {
   static constexpr const char* kName = "poisson";
 
+  static lanes::Floats evened(lanes::Floats rate) { return 2 * lanes::sqrt(rate); }
+  static lanes::Floats unevened(lanes::Floats level) { return 0.25F * level * level; }
+
   template <typename Real, typename Count, typename Wide>
   [[nodiscard]] Real fit(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
     return lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(bands[band].floor);

@@ -11,6 +11,9 @@ struct Speckle : ModelBase {
   static constexpr const char* kName = "speckle";
   static constexpr double kDilution = 1;  // the sum cannot fall
 
+  static lanes::Floats evened(lanes::Floats power) { return lanes::log(power) + 0 * power; }
+  static lanes::Floats unevened(lanes::Floats level) { return lanes::exp(level); }
+
   template <typename Real, typename Count, typename Wide>
   [[nodiscard]] Real fit(int band, const Size<Real, Count>& n, const Wide& sum, const Wide& /*squares*/) const {
     return lanes::magnitude(lanes::narrow(sum)) * n.inverse + like<Real>(bands[band].floor);

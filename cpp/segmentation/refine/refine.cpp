@@ -25,30 +25,44 @@ constexpr int kFewestStations = 512;   // that are worth a thread
 class Surveyor {
  public:
   // `contact_cost` is that of a pixel edge which a move opens or closes with anything but the track itself.
-  Surveyor(const Image& image, Grid<const Label> labels, bool along_rows, const PixelCost* costs, float contact_cost)
-      : image_(image), labels_(labels), along_rows_(along_rows), costs_(costs), contact_cost_(contact_cost) {}
+  Surveyor(const Image& image, Grid<const Label> labels, bool along_rows, const RegionCosts& costs, float contact_cost)
+      : image_(image),
+        labels_(labels),
+        along_rows_(along_rows),
+        costs_(costs),
+        contact_cost_(contact_cost),
+        sides_(image.bands) {}
+
+  void start(const Track& track) {
+    track_ = track;
+    for (int band = 0; band < image_.bands; ++band) {
+      auto& [before, after] = sides_[band];
+      before = costs_.costs[Index{track.before} * image_.bands + band];
+      after = costs_.costs[Index{track.after} * image_.bands + band];
+      if (!costs_.pooled) continue;
+      before.constant = after.constant = 0;
+      before.quadratic = after.quadratic = 2 / (1 / before.quadratic + 1 / after.quadratic);
+    }
+  }
 
   // Whether every pixel beside the track is so clearly in its own region that no boundary cost could move it.
-  [[nodiscard]] bool is_firm(const Track& track, const int* positions) const {
-    const PixelCost *before = costs_ + Index{track.before} * image_.bands,
-                    *after = costs_ + Index{track.after} * image_.bands;
-    for (int index = 0; index < track.length; ++index) {
-      const int station = track.first_station + index;
+  [[nodiscard]] bool is_firm(const int* positions) const {
+    for (int index = 0; index < track_.length; ++index) {
+      const int station = track_.first_station + index;
+      const int row = along_rows_ ? positions[index] : station, column = along_rows_ ? station : positions[index];
       float first = 0, second = 0;
       for (int band = 0; band < image_.bands; ++band) {
-        const float* pixel =
-            along_rows_ ? image_.row(band, positions[index]) + station : image_.row(band, station) + positions[index];
-        const float previous = pixel[along_rows_ ? -image_.columns : -1];
-        first += after[band].at(previous) - before[band].at(previous);
-        second += before[band].at(*pixel) - after[band].at(*pixel);
+        const float* pixel = image_.row(band, row) + column;
+        first -= preference(band, row, static_cast<float>(column), pixel[along_rows_ ? -image_.columns : -1]);
+        second += preference(band, row, static_cast<float>(column), *pixel);
       }
       if (std::min(first, second) < kFirmPreference) return false;
     }
     return true;
   }
 
-  void survey(const Track& track, const int* positions, Station* stations) {
-    track_ = track;
+  void survey(const int* positions, Station* stations) {
+    const Track& track = track_;
     // Pixels are read eight at a time along image rows: across one station of an upright track, or along eight of a
     // level one.
     for (int index = 0; index < track.length;) {
@@ -102,14 +116,24 @@ class Surveyor {
     return values;
   }
 
-  // Stores eight pixels' labels, and their cost in the region before the track less that in the region after.
+  // The cost of a value in the region before the track, less that in the region after.
+  template <typename Value>
+  [[nodiscard]] Value preference(int band, int row, Value column, Value value) const {
+    const auto& [before, after] = sides_[band];
+    if (costs_.planes.empty()) return before.at(value) - after.at(value);
+    const auto rise = [&](Label label) {
+      return costs_.planes[Index{label} * image_.bands + band].rise(static_cast<float>(row), column);
+    };
+    const Value gain = before.at(value - rise(track_.before)) - after.at(value - rise(track_.after));
+    return gain == gain ? gain : Value{};  // a gap in this band prefers neither
+  }
+
+  // Stores eight pixels' labels and preferences.
   void read(int row, int column, int slot) {
-    const PixelCost *before = costs_ + Index{track_.before} * image_.bands,
-                    *after = costs_ + Index{track_.after} * image_.bands;
     Floats sum{};
     for (int band = 0; band < image_.bands; ++band) {
       const auto x = load<Floats>(image_.row(band, 0), row, column, 0.0F);
-      sum += before[band].at(x) - after[band].at(x);
+      sum += preference(band, row, Floats{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<float>(column), x);
     }
     const auto labels = load<Ints>(labels_.data, row, column, kOutside);
     lanes::store(&found_[slot * lanes::kLanes], labels);
@@ -162,8 +186,9 @@ class Surveyor {
   const Image& image_;
   Grid<const Label> labels_;
   bool along_rows_;
-  const PixelCost* costs_;
+  const RegionCosts& costs_;
   float contact_cost_;
+  std::vector<std::array<PixelCost, 2>> sides_;  // for each band, before and after the track
   Track track_{};
   std::array<Label, kBuffer> found_{};
   std::array<float, kBuffer> preferences_{};
@@ -188,8 +213,9 @@ void shift_track(Grid<Label> labels, bool along_rows, const Track& track, const 
 }  // namespace
 
 Refiner::Refiner(const Image& image, const PixelModel& model, const RegionGraph& graph, Grid<Label> labels,
-                 const Workers& workers)
-    : image_(image), labels_(labels), workers_(workers), costs_(Index{graph.count() + 1} * image.bands) {
+                 const Zones& zones, const Workers& workers)
+    : image_(image), labels_(labels), zones_(zones), workers_(workers) {
+  costs_.costs.resize(Index{graph.count() + 1} * image.bands);
   std::visit(
       [&]<typename Model>(const Model& chosen) {
         for_each_piece(workers, graph.count(), 4096, [&](Index begin, Index end, int) {
@@ -197,7 +223,7 @@ Refiner::Refiner(const Image& image, const PixelModel& model, const RegionGraph&
             const double* statistics = graph.of(static_cast<Label>(label));
             for (int band = 0; band < image.bands; ++band) {
               const double* moments = statistics + 1 + band * Model::kMoments;
-              costs_[label * image.bands + band] =
+              costs_.costs[label * image.bands + band] =
                   chosen.pixel_cost(band, statistics[0], moments[0], moments[Model::kMoments - 1]);
             }
           }
@@ -206,19 +232,44 @@ Refiner::Refiner(const Image& image, const PixelModel& model, const RegionGraph&
       model);
 }
 
+Refiner::Refiner(const Image& image, const Surface& surface, const RegionGraph& graph, double weight,
+                 Grid<Label> labels, const Zones& zones, const Workers& workers)
+    : image_(image), labels_(labels), zones_(zones), workers_(workers) {
+  costs_.pooled = surface.blur > 0;
+  costs_.costs.resize(image.bands);
+  costs_.planes.resize(image.bands);
+  const SurfaceFitter fitter(surface);
+  for (Label label = 1; label <= graph.count(); ++label) {
+    const double roughness = fitter.fit(graph.of(label)).roughness;
+    for (int band = 0; band < image.bands; ++band) {
+      const double half = 0.5 * weight * surface.bands[band].weight;
+      const Plane plane = fitter.plane(graph.of(label), band);
+      costs_.costs.push_back(PixelCost::around(plane.level, half * std::log(roughness), 0,
+                                               half / (roughness * surface.bands[band].variance)));
+      costs_.planes.push_back(plane);
+    }
+  }
+}
+
 template <typename Solver>
 void Refiner::move_tracks(bool along_rows, const Solver& solver, float contact_cost) {
   const Tracks found = find_tracks(labels_, along_rows, workers_);
   std::vector<int> shifts(found.positions.size());
   std::vector<Solver> solvers(workers_.threads(), solver);
   for_each_piece(workers_, std::ssize(found.tracks), 64, [&](Index begin, Index end, int worker) {
-    Surveyor surveyor(image_, labels_, along_rows, costs_.data(), contact_cost);
+    Surveyor surveyor(image_, labels_, along_rows, costs_, contact_cost);
     std::vector<Station> stations;
     for (Index index = begin; index < end; ++index) {
       const Track& track = found.tracks[index];
-      if (surveyor.is_firm(track, &found.positions[track.start])) continue;
+      const int station = track.first_station, position = found.positions[track.start];
+      if (along_rows ? zones_.at(position, station) != zones_.at(position - 1, station)
+                     : zones_.at(station, position) != zones_.at(station, position - 1)) {
+        continue;
+      }
+      surveyor.start(track);
+      if (surveyor.is_firm(&found.positions[track.start])) continue;
       stations.resize(track.length);
-      surveyor.survey(track, &found.positions[track.start], stations.data());
+      surveyor.survey(&found.positions[track.start], stations.data());
       solvers[worker].solve(stations, std::span(&shifts[track.start], track.length));
     }
   });

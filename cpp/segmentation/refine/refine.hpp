@@ -3,14 +3,28 @@
 #include <vector>
 
 #include "segmentation/graph/region_graph.hpp"
+#include "segmentation/labels/zones.hpp"
+#include "segmentation/models/surface.hpp"
 
 namespace mdlimage::segmentation {
 
-// Moves the boundaries between regions whose parameters stay fixed. Regions may vanish or fall apart.
+// What a pixel costs in each label and band.
+struct RegionCosts {
+  std::vector<PixelCost> costs;
+  std::vector<Plane> planes;  // whose rise is taken from a pixel first; empty but for surfaces
+  bool pooled = false;        // whether two neighbours share the mean of their variances
+};
+
+// Moves the boundaries between regions whose parameters stay fixed. Regions may vanish or fall apart. The borders of
+// zones stay where they are.
 class Refiner {
  public:
-  Refiner(const Image& image, const PixelModel& model, const RegionGraph& graph, Grid<Label> labels,
+  Refiner(const Image& image, const PixelModel& model, const RegionGraph& graph, Grid<Label> labels, const Zones& zones,
           const Workers& workers);
+
+  // Under blur, boundaries go to half height whatever the noise on either side. A pixel counts `weight` times.
+  Refiner(const Image& image, const Surface& surface, const RegionGraph& graph, double weight, Grid<Label> labels,
+          const Zones& zones, const Workers& workers);
 
   // Lowers data cost plus `per_length` times the boundaries' length. This follows any shape, but also the noise.
   void smooth(double per_length);
@@ -24,8 +38,9 @@ class Refiner {
 
   const Image& image_;
   Grid<Label> labels_;
+  Zones zones_;
   const Workers& workers_;
-  std::vector<PixelCost> costs_;  // for each label and band
+  RegionCosts costs_;
 };
 
 }  // namespace mdlimage::segmentation

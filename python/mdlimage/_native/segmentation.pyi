@@ -1,7 +1,9 @@
 """The C++ segmentation kernels.
 
 `planes` is (bands, rows, columns) with NaN at invalid pixels. A model is the name of a pixel model and a BAND for each
-plane. A graph is a row of statistics for each region and an EDGE for each pair of neighbours.
+plane. A surface is None for level regions with sharp edges; otherwise it holds each band's weight and variance, the
+blur, the noise's width, the slope, the floor on variances, and whether bands have gaps.
+A graph is a row of statistics for each region and an EDGE for each pair of neighbours.
 """
 
 from typing import Any
@@ -14,6 +16,7 @@ type _Labels = NDArray[np.int32]
 type _Floats = NDArray[np.float64]
 type _Records = NDArray[np.void]
 type _Model = tuple[str, _Records]
+type _Surface = tuple[list[tuple[float, float]], float, float, float, float, bool]
 type _Costs = tuple[float, float, float]
 
 KINDS: list[str]
@@ -22,16 +25,36 @@ EDGE: np.dtype[np.void]
 
 def partition(planes: _Planes, model: _Model, method: str, threads: int, /) -> tuple[_Labels, _Records, float]: ...
 def segment(
-    planes: _Planes, model: _Model, method: str, fine: bool, costs: _Costs, threads: int, /
+    planes: _Planes,
+    model: _Model,
+    surface: _Surface | None,
+    method: str,
+    fine: bool,
+    costs: _Costs,
+    zones: _Labels | None,
+    threads: int,
+    /,
 ) -> tuple[_Labels, _Floats, _Records]: ...
 def describe(
-    planes: _Planes, model: _Model, labels: _Labels, costs: _Costs, threads: int, /
+    planes: _Planes, model: _Model, surface: _Surface | None, labels: _Labels, costs: _Costs, threads: int, /
 ) -> tuple[_Labels, _Floats, _Records]: ...
+def residual(
+    planes: _Planes, model: _Model, surface: _Surface, labels: _Labels, /
+) -> tuple[_Planes, _Floats, _Records]: ...
+def cell_products(planes: _Planes, labels: _Labels, lags: int, /) -> NDArray[np.float32]: ...
+def tame_outliers(planes: _Planes, least_ranges: list[float], threads: int, /) -> NDArray[np.uint8]: ...
 def boundaries(labels: _Labels, count: int, costs: _Costs, threads: int, /) -> _Records: ...
 def merge(
-    statistics: _Floats, edges: _Records, model: _Model, limit: float, min_size: float, threads: int, /
+    statistics: _Floats,
+    edges: _Records,
+    model: _Model,
+    surface: _Surface | None,
+    limit: float,
+    min_size: float,
+    threads: int,
+    /,
 ) -> tuple[_Labels, _Floats, _Records]: ...
-def regions_cost(statistics: _Floats, model: _Model, /) -> float: ...
+def region_costs(statistics: _Floats, model: _Model, surface: _Surface | None, /) -> _Floats: ...
 def measure(
     labels: _Labels, count: int, values: NDArray[np.floating[Any]], scales: list[float], threads: int, /
 ) -> tuple[_Floats, _Floats]: ...

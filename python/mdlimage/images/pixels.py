@@ -30,6 +30,7 @@ class Pixels:
     values: NDArray[np.floating[Any]]
     valid: NDArray[np.bool_] | None = None  # None where all pixels are valid
     was_complex: bool = False  # if so, the values are its amplitude
+    has_gaps: bool = False  # whether some valid pixels lack a band, which is NaN there
 
     @property
     def count(self) -> int:
@@ -39,7 +40,9 @@ class Pixels:
     def band_range(self, band: int) -> tuple[float, float]:
         """The least and greatest valid value of a band; (inf, -inf) if there is none."""
         values, where = self.values[..., band], True if self.valid is None else self.valid
-        return float(values.min(initial=np.inf, where=where)), float(values.max(initial=-np.inf, where=where))
+        return float(np.fmin.reduce(values, None, initial=np.inf, where=where)), float(
+            np.fmax.reduce(values, None, initial=-np.inf, where=where)
+        )
 
     def crop(self, window: Window) -> Pixels:
         """A copy of part of the image."""
@@ -50,7 +53,7 @@ class Pixels:
         """Where there is data to measure: a valid pixel differs from a valid one below it or to its right."""
         changes = np.zeros(self.values.shape[:2], np.bool_)
         for here, after in ((np.s_[:-1, :], np.s_[1:, :]), (np.s_[:, :-1], np.s_[:, 1:])):
-            differ = (self.values[here] != self.values[after]).any(axis=-1)
+            differ = ((self.values[here] < self.values[after]) | (self.values[here] > self.values[after])).any(axis=-1)
             changes[here] |= differ if self.valid is None else differ & self.valid[here] & self.valid[after]
         return changes
 
@@ -80,11 +83,12 @@ def check_image(
     usable = np.isfinite(values)
     if hidden is not None:
         usable &= ~hidden
-    valid = None if usable.all() else usable.all(axis=-1)
+    valid = None if usable.all() else usable.any(axis=-1)
     if mask is not None:
         wanted = _check_mask(mask, values.shape[:-1])
         valid = wanted if valid is None else valid & wanted
-    pixels = Pixels(values, valid, np.iscomplexobj(image))
+    has_gaps = valid is not None and values.shape[-1] > 1 and bool((valid & ~usable.all(axis=-1)).any())
+    pixels = Pixels(np.where(usable, values, np.nan) if has_gaps else values, valid, np.iscomplexobj(image), has_gaps)
     if not allow_empty and valid is not None and not valid.any():
         cause = "NaN, infinite or masked" if mask is None else "NaN, infinite, masked or False in mask"
         raise ValueError(f"image must have a valid pixel, but all {valid.size:,} are {cause}")

@@ -1,22 +1,33 @@
 """What boundaries cost."""
 
+from typing import NamedTuple
+
 BoundaryCosts = tuple[float, float, float]
 
-# The boundary code, in nats. bench/segmentation_accuracy.py scores a change to any of these on every data set.
-_CORNER_COST = 5.0
-_LENGTH_COST = 1.0
-_SMOOTHING_COST = 1.25
-# Pixels along a boundary are mixed in every band, and each band that shows a sliver adds to the case for keeping it.
-_MIXING_EXPONENT = 1.2
-MOST_MIXED_BANDS = 3
+
+class _Price(NamedTuple):
+    """A cost in nats. Correlated noise hides detail, so boundaries through it are sent more coarsely."""
+
+    nats: float
+    independence_exponent: float
+    # Pixels along a boundary are mixed in every band, and each band that shows a sliver adds to the case for it.
+    bands_exponent: float = 0
 
 
-def boundary_costs(scale: float, bands: int, coarseness: float = 1.0) -> BoundaryCosts:
+# Of a corner, of a unit of length, and of a unit of length while smoothing. bench/segmentation_accuracy.py scores a
+# change to any of these on every data set. Surfaces account for mixed pixels themselves, and have rounder outlines.
+_AMONG_LEVELS = _Price(5, 0.25), _Price(1, 0.75, 1.2), _Price(1.25, 0.75)
+_AMONG_SURFACES = _Price(3, 0.25), _Price(1.1, 0.45, 0.65), _Price(1.8, 0.35)
+_MOST_MIXED_BANDS = 3
+
+
+def boundary_costs(independence: float, bands: int, coarseness: float, *, among_surfaces: bool) -> BoundaryCosts:
     """In nats: for each corner, for each unit of length, and for each unit of length while smoothing."""
-    discount = min(coarseness, 1)
-    mixing = min(bands, MOST_MIXED_BANDS) ** _MIXING_EXPONENT
-    return (
-        _CORNER_COST * scale ** (1 / 3) * discount,
-        _LENGTH_COST * scale * mixing * discount,
-        _SMOOTHING_COST * scale * discount,
+    corner, length, smoothing = (
+        price.nats
+        * independence**price.independence_exponent
+        * min(bands, _MOST_MIXED_BANDS) ** price.bands_exponent
+        * min(coarseness, 1)
+        for price in (_AMONG_SURFACES if among_surfaces else _AMONG_LEVELS)
     )
+    return corner, length, smoothing

@@ -46,7 +46,7 @@ def reference_code(model, method, coding):
         bands = values.reshape(len(values), -1).T
         if len(values) < 3:
             return len(values) / 2 * np.log(2 * np.pi * np.e * coding.spread).sum()
-        return sum(reference.sphere_code(band, floor=floor) for band, floor in zip(bands, coding.floor))
+        return sum(reference.sphere_code(band, floor=floor) for band, floor in zip(bands, coding.least_variance))
 
     return reference.Code(length, 2 * len(coding.bands), fewest=3)
 
@@ -63,6 +63,8 @@ def brute_force(name, model, method, bands):
     coding = mi.partition(image, model=fixed_model(model), channel_axis=bands and -1).model.coding
     if model == "gaussian":
         image = ((np.atleast_3d(image) / coding.unit) @ coding.whitening.T).reshape(image.shape)
+    if method == "cart":
+        image = image / np.sqrt(coding.grain.variance)
     code = reference_code(model, method, coding)
     labels, length = (reference.arp if method == "arp" else reference.wddp)(image, code)
     return labels, code.length(image[labels > 0]) + code.parameters / 2 * math.log((labels > 0).sum()) - length

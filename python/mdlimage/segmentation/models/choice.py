@@ -5,40 +5,36 @@ import numpy as np
 from mdlimage.segmentation.models.pixel_model import Offer
 from mdlimage.segmentation.models.registry import MODELS
 from mdlimage.segmentation.noise.groups import SampleGroups, scatter, total_cost
-from mdlimage.segmentation.noise.sample import MOST_SCATTER, Sample
+from mdlimage.segmentation.noise.statistics import median
 
 # Gaussian noise is tried first. A later kind must win by this many standard errors.
 _SIGNIFICANCE = 3.0
 _MOST_GAIN = 8.0  # nats a group, so that no few groups decide
+# The other kinds have no variance for each region. In a photograph, half the groups depart further than this from any
+# law, in log spread.
+_MOST_SCATTER = 0.42
+# Colours have faint noise, of which less than this share is each band's own. No law of photons or speckle fits that.
+_LEAST_OWN_NOISE = 0.6
+_FAINT_NOISE = 0.2  # of the level
 
 
-def best_offer(sample: Sample, scale: str | None) -> Offer | None:
-    """The offer that beats the Gaussian code and the others, if one does."""
-    groups = SampleGroups(sample)
-    if not groups.bands:
-        return None
-    best, shortest = None, total_cost(MODELS["gaussian"].offers(groups, scale, np.inf)[0].codes)
-    for offer in _rivals(groups, scale):
-        if _scatter_of(offer) > MOST_SCATTER:
-            continue
+def best_offer(groups: SampleGroups, scale: str | None) -> Offer:
+    """The shortest code of the groups."""
+    best, *rivals = (offer for model in MODELS.values() for offer in model.offers(groups, scale) if groups.bands)
+    rivals = [offer for offer in rivals if scatter([band.departure for band in offer.codes]) <= _MOST_SCATTER]
+    if rivals and _are_colours(groups):
+        rivals = [offer for offer in rivals if offer.is_certain or offer.excludes_rivals]
+    for offer in [offer for offer in rivals if offer.excludes_rivals] or rivals:
+        gains = np.clip(total_cost(best.codes) - total_cost(offer.codes), -_MOST_GAIN, _MOST_GAIN)
+        if offer.is_certain or gains.sum() > max(_MOST_GAIN, _SIGNIFICANCE * gains.std() * np.sqrt(len(gains))):
+            best = offer
         if offer.is_certain:
-            return offer
-        gains = np.clip(shortest - total_cost(offer.codes), -_MOST_GAIN, _MOST_GAIN)
-        if gains.sum() > max(_MOST_GAIN, _SIGNIFICANCE * gains.std() * np.sqrt(len(gains))):
-            best, shortest = offer, total_cost(offer.codes)
+            break
     return best
 
 
-def _rivals(groups: SampleGroups, scale: str | None) -> list[Offer]:
-    models = [model for kind, model in MODELS.items() if kind != "gaussian"]
-    for model in models:
-        if model.excludes_rivals(groups):
-            return model.offers(groups, scale, np.inf)
-    offers: list[Offer] = []
-    for model in models:
-        offers += model.offers(groups, scale, min(map(_scatter_of, offers), default=MOST_SCATTER))
-    return offers
-
-
-def _scatter_of(offer: Offer) -> float:
-    return scatter([band.departure for band in offer.codes])
+def _are_colours(groups: SampleGroups) -> bool:
+    between = groups.sample.band_correlation
+    own = np.linalg.cholesky(between + 1e-6 * np.eye(len(between))).diagonal()[1:] ** 2
+    is_faint = all(median(band.variance - np.square(_FAINT_NOISE * band.level)) < 0 for band in groups.bands)
+    return len(own) > 0 and is_faint and bool(np.median(own) < _LEAST_OWN_NOISE)

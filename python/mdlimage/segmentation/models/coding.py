@@ -1,7 +1,7 @@
 """Turns pixel values into what the kernels code, the same way for every part of a scene."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,75 +11,204 @@ from mdlimage._types import Floats
 from mdlimage.images.pixels import Pixels
 from mdlimage.images.windows import Window
 from mdlimage.segmentation.boundary_code import BoundaryCosts, boundary_costs
+from mdlimage.segmentation.noise.artefacts import Fill
+from mdlimage.segmentation.noise.grain import Grain
+from mdlimage.segmentation.noise.sample import Sample
+from mdlimage.segmentation.noise.statistics import gaussian_entropy
 
 Planes = NDArray[np.float32]
 KernelModel = tuple[str, NDArray[np.void]]
+KernelSurface = tuple[list[tuple[float, float]], float, float, float, float, bool]
 
 # Standardised values are clipped, so that an outlier cannot swamp the running sums of its neighbours.
 LARGEST_DEVIATION = 1e7
 POWER_RANGE = (1e-9, 1e9)
 SMALLEST_MEAN = 1e-9
+# Regions that are merged beyond the shortest code grow rough, and a rough region would then swallow any other.
+# Adding this many typical variances to each makes their means count for more than their roughness.
+_COARSENING_FLOOR = 5
 
 
-@dataclass(frozen=True)
+class Properties(NamedTuple):
+    """What a user may fix of a `NoiseModel`, but for its kind. None is unknown, or does not apply."""
+
+    scale: str | None = None
+    looks: float | None = None
+    correlation: tuple[float, float] | float | None = None
+    gain: float | None = None
+    blur: float | None = None
+    slope: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Coding:
-    """Everything that the noise estimate fixes. Arrays have an entry for each band in `bands`."""
+    """Everything that the estimate fixes. Arrays have an entry for each band in `bands`.
+
+    Each kind of noise turns values into planes, and its C++ half turns those onto a scale where the noise is even.
+    """
 
     kernel: str  # the name of the C++ pixel model
     band_count: int  # of the image
     bands: NDArray[np.intp]  # those that are neither constant nor copies
     offset: Floats
     unit: Floats
-    independence: float  # the share of pixels that count as independent
-    boundary_scale: float  # correlated noise hides detail, so boundaries are sent more coarsely
-    is_intricate: bool  # whether regions of a few pixels are likely, and worth a slower search
-    is_blurred: bool  # whether strong edges are spread over several pixels
-    weight: Floats
-    floor: Floats
-    pixel_cost: float  # nats a pixel that no labelling changes
+    fills: tuple[Fill, ...]
+    band_share: Floats  # how much each band counts, given how much of its noise the others repeat
+    log_steps: Floats  # of the values' precision, in a unit of the even scale at a typical level
+    least_variance: Floats  # that rounding leaves, on the even scale
+    known_variance: Floats | None = None  # on the even scale, if it is not to be measured
+
+    grain: Grain
+    blur: float = 0.0  # the standard deviation of an edge's profile, in pixels
+    slope: float = 0.0  # of a typical region, in standard deviations of the noise for each pixel
+    has_gaps: bool = False  # whether pixels may lack some of their bands
+    has_outliers: bool = False  # whether lone extreme pixels are noise
+    is_intricate: bool = False  # whether regions of a few pixels are likely, and worth a slower search
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and _frozen(self) == _frozen(other)
+
+    def __hash__(self) -> int:
+        return hash(_frozen(self))
+
+    @property
+    def share(self) -> Floats:
+        """How much a pixel of each band counts."""
+        return self.grain.independence * self.band_share
+
+    @property
+    def has_surfaces(self) -> bool:
+        """If not, regions are level and sharp, and the pixel model's own likelihood codes them."""
+        return self.blur > 0 or self.slope > 0 or self.has_gaps
+
+    @property
+    def lost_on_even_scale(self) -> float:
+        """The share of a pixel's evidence that surfaces lose, by taking the noise on the even scale to be Gaussian."""
+        return 0.0
 
     def boundary_costs(self, coarseness: float) -> BoundaryCosts:
-        return boundary_costs(self.boundary_scale, len(self.bands), coarseness)
+        independence = float(self.grain.independence.max())
+        return boundary_costs(independence, len(self.bands), coarseness, among_surfaces=self.has_surfaces)
 
     def kernel_model(self, *, for_regions: bool = True) -> KernelModel:
         """The pixel model as the kernels take it, for `segment`'s regions or for the paper's leaves."""
         bands = np.zeros(len(self.bands), kernels.BAND)
-        bands["weight"], bands["floor"] = self.weight, self.floor
+        bands["weight"], bands["floor"] = self._weight(), SMALLEST_MEAN
         return self.kernel, bands
+
+    def surface(self, *, coarsening: bool = False) -> KernelSurface:
+        floor = float(np.mean(self.least_variance / self.grain.variance)) + _COARSENING_FLOOR * coarsening
+        bands = list(zip(self.share.tolist(), self.grain.variance.tolist()))
+        return bands, self.blur, self.grain.width, self.slope, floor, self.has_gaps
+
+    def kernel_arguments(self, *, coarsening: bool = False) -> tuple[KernelModel, KernelSurface | None]:
+        return self.kernel_model(), self.surface(coarsening=coarsening) if self.has_surfaces else None
+
+    def properties(self, given: Properties) -> Properties:
+        """What was given, and what was found of the rest."""
+        down, across = np.median(self.grain.correlation, axis=0).tolist()
+        return given._replace(correlation=(down, across), blur=self.blur, slope=self.slope)
+
+    def findings(self) -> dict[str, Any]:
+        """The fields of a `NoiseModel` that can only be found."""
+        return {"fill": tuple(dict.fromkeys(fill.value for fill in self.fills)), "outliers": self.has_outliers}
 
     def standardize(self, pixels: Pixels, threads: int = 1, counted: Window = np.s_[:, :]) -> tuple[Planes, float]:
         """Return (bands, rows, columns), NaN where invalid, and the nats in `counted` that no labelling changes."""
         top, bottom, _ = counted[0].indices(len(pixels.values))
         planes = np.empty((len(self.bands), *pixels.values.shape[:2]), np.float32)
+        pixel_cost = self._surface_pixel_cost() if self.has_surfaces else self._pixel_cost()
 
         def fill(rows: slice) -> float:
-            strip = planes[:, rows]
-            values = np.empty(strip.shape)
-            with np.errstate(all="ignore"):  # values under the mask may be anything
-                for out, band, offset, unit in zip(values, self.bands, self.offset, self.unit):
-                    out[...] = pixels.values[rows, :, band]
-                    if offset:
-                        out -= offset
-                    out *= 1 / unit
-                if pixels.valid is not None:
-                    np.copyto(values, np.nan, where=~pixels.valid[rows])
-                self._transform(values, strip)
+            values = np.empty(planes[:, rows].shape)
+            for out, band in zip(values, self.bands):
+                out[...] = pixels.values[rows, :, band]
+            if pixels.valid is not None:
+                np.copyto(values, np.nan, where=~pixels.valid[rows])
+            self._scale(values, planes[:, rows])
             inside = slice(max(rows.start, top), min(rows.stop, bottom)), counted[1]
             coded = planes[:, *inside].reshape(len(planes), -1)
-            if pixels.valid is not None:
-                coded = coded.compress(pixels.valid[inside].ravel(), axis=1)
-            return self.pixel_cost * coded.shape[1] + self._value_cost(coded)
+            if pixels.valid is None:
+                return self._fixed_cost(slice(None), pixel_cost, coded)
+            return sum(
+                self._fixed_cost(slice(band, band + 1), pixel_cost, values[None, values == values])
+                for band, values in enumerate(coded)
+            )
 
-        return planes, sum(pixels.map_strips(fill, threads))
+        base_cost = sum(pixels.map_strips(fill, threads))
+        if pixels.has_gaps and not self.has_gaps and pixels.valid is not None:
+            _bridge_gaps(planes, pixels.valid)
+        return planes, base_cost
+
+    def tame_outliers(self, planes: Planes, threads: int) -> NDArray[np.bool_]:
+        """Pull lone outliers in, in place. Returns those that are too far out to be noise."""
+        return kernels.tame_outliers(planes, (2 * np.sqrt(self.grain.variance)).tolist(), threads).view(np.bool_)
+
+    def planes_of(self, sample: Sample) -> Planes:
+        planes = np.empty(sample.values.shape, np.float32)
+        self._scale(sample.values * sample.unit[:, None, None], planes)
+        return planes
+
+    def _scale(self, values: Floats, out: Planes) -> None:
+        with np.errstate(all="ignore"):
+            for band, offset, unit in zip(values, self.offset, self.unit):
+                if offset:
+                    band -= offset
+                band *= 1 / unit
+            self._transform(values, out)
+
+    def _fixed_cost(self, bands: slice, pixel_cost: Floats, values: Planes) -> float:
+        share = self.share[bands]
+        varying = self._log_stretch(values, bands) if self.has_surfaces else self._value_cost(values, bands)
+        return float(share @ (pixel_cost[bands] * values.shape[1] + varying))
+
+    def _surface_pixel_cost(self) -> Floats:
+        return self.log_steps + gaussian_entropy(self.grain.variance)
 
     def _transform(self, values: Floats, out: Planes) -> None:
+        """Turn values, less `offset` and over `unit`, into planes."""
         raise NotImplementedError
 
-    def _value_cost(self, values: Planes) -> float:
-        """The part of the code of (bands, pixels) that depends on their values but not on their regions."""
+    def _weight(self) -> Floats:
+        """What multiplies the pixel model's cost."""
+        return self.share
+
+    def _pixel_cost(self) -> Floats:
+        """The nats of an independent pixel that the pixel model leaves out, and that do not depend on its value."""
+        return self.log_steps + gaussian_entropy(1.0)
+
+    def _value_cost(self, values: Planes, bands: slice) -> Floats | float:
+        """Those that do, summed over the pixels of (bands, pixels)."""
+        return 0.0
+
+    def _log_stretch(self, values: Planes, bands: slice) -> Floats | float:
+        """The log of how much more of the image's unit a unit of the even scale holds than at a typical level."""
         return 0.0
 
 
-def weighted_total(weights: Floats, values: NDArray[Any]) -> float:
-    """The sum of (bands, pixels), with a weight for each band."""
-    return float(weights @ values.sum(axis=1))
+def shared_fields(sample: Sample, offset: Floats, unit: Floats) -> dict[str, Any]:
+    """The fields of a `Coding` that every kind fills alike, from an offset and a unit in those of the sample."""
+    return {
+        "band_count": sample.band_count,
+        "bands": sample.bands,
+        "offset": offset * sample.unit,
+        "unit": np.maximum(unit * sample.unit, np.finfo(np.float64).tiny),
+        "fills": sample.fills,
+        "grain": Grain.white(np.ones(len(unit))),
+    }
+
+
+def _bridge_gaps(planes: Planes, valid: NDArray[np.bool_]) -> None:
+    """Under a code that knows no gaps, a missing value repeats the nearest one of its band."""
+    from scipy import ndimage
+
+    for plane in planes:
+        if (gaps := valid & np.isnan(plane)).any():
+            rows, columns = ndimage.distance_transform_edt(np.isnan(plane), return_distances=False, return_indices=True)
+            plane[gaps] = np.nan_to_num(plane[rows[gaps], columns[gaps]], nan=1)
+
+
+def _frozen(value: Any) -> Any:
+    if is_dataclass(value):
+        return tuple(_frozen(getattr(value, field.name)) for field in fields(value))
+    return value.tobytes() if isinstance(value, np.ndarray) else value

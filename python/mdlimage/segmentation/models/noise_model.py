@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from mdlimage._checks import check_choice, check_finite, check_positive
 from mdlimage.images.decibels import SCALES
-from mdlimage.segmentation.models.coding import Coding
+from mdlimage.segmentation.models.coding import Coding, Properties
 from mdlimage.segmentation.models.registry import MODELS
 
 KINDS = ("auto", *MODELS)
 _LOOKS_RANGE = (0.01, 1e6)
+_MOST_BLUR, _MOST_SLOPE = 32, 1000
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class NoiseModel:
     """The noise of an image. Build one to fix what you know; whatever is left as None is estimated.
 
     A result's `.model` has everything filled in, the image's unit and bands included. Pass it as `model` to code
-    another part of the same scene in exactly the same way.
+    another part of the same scene in exactly the same way. Equal models act alike. The attributes from `deviation` on
+    are only ever found, not given.
 
     Attributes:
         kind: "gaussian" (a mean and a variance per region), "speckle", "poisson", or "auto" to choose by code length.
@@ -25,6 +27,13 @@ class NoiseModel:
         looks: For speckle, the equivalent number of looks.
         correlation: Of the noise in neighbouring pixels, as (down, across) or one number for both.
         gain: For Poisson noise, the value of one count.
+        blur: The standard deviation of an edge's profile, in pixels. Zero means that edges are sharp.
+        slope: Of a typical region, in standard deviations of the noise for each pixel. Zero means that all are level.
+        deviation: For Gaussian noise, its typical standard deviation in each band that was used.
+        offset: For speckle and Poisson noise, the value at which there would be no noise.
+        fill: Values that mark missing data, though nothing declared them. Their pixels form regions of their own.
+        clipped: For Gaussian noise, values at which the data were cut off.
+        outliers: Whether lone extreme pixels count as noise, and not as regions.
     """
 
     kind: str = "auto"
@@ -32,8 +41,15 @@ class NoiseModel:
     looks: float | None = None
     correlation: tuple[float, float] | float | None = None
     gain: float | None = None
-    # Not an argument, so that dataclasses.replace starts a fresh estimate.
-    coding: Coding | None = field(default=None, init=False, repr=False, compare=False)
+    blur: float | None = None
+    slope: float | None = None
+    # These are not arguments, so that dataclasses.replace starts a fresh estimate.
+    deviation: tuple[float, ...] | None = field(default=None, init=False)
+    offset: float | None = field(default=None, init=False)
+    fill: tuple[float, ...] = field(default=(), init=False)
+    clipped: tuple[float, ...] = field(default=(), init=False)
+    outliers: bool = field(default=False, init=False)
+    coding: Coding | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, KINDS)
@@ -43,6 +59,9 @@ class NoiseModel:
             raise ValueError(f"looks must be from {_LOOKS_RANGE[0]} to {_LOOKS_RANGE[1]:,.0f}, got {self.looks}")
         if self.gain is not None:
             check_positive("gain", self.gain)
+        for name, most in (("blur", _MOST_BLUR), ("slope", _MOST_SLOPE)):
+            if (value := getattr(self, name)) is not None and not 0 <= check_finite(name, value) <= most:
+                raise ValueError(f"{name} must be from 0 to {most}, got {value}")
         if self.correlation is not None:
             object.__setattr__(self, "correlation", _check_correlation(self.correlation))
         for name, kind in ((name, kind) for kind, model in MODELS.items() for name in model.properties):
@@ -58,14 +77,31 @@ class NoiseModel:
             parts.append(f"{self.looks:.3g} looks")
         if self.gain is not None:
             parts.append(f"gain {self.gain:.3g}")
+        if self.offset:
+            parts.append(f"offset {self.offset:.4g}")
+        if self.deviation is not None and len(self.deviation) <= 4:
+            parts.append(f"deviation {_listed(self.deviation, 3)}")
         if isinstance(pair := self.correlation, tuple):
             parts.append(f"correlation {pair[0]:.2f} down and {pair[1]:.2f} across" if any(pair) else "uncorrelated")
-        return ", ".join(parts)
+        shown = {
+            f"blur {self.blur or 0:.2g} pixels": self.blur,
+            f"slope {self.slope or 0:.2g}": self.slope,
+            f"fill {_listed(self.fill, 6)}": self.fill,
+            f"clipped at {_listed(self.clipped[:4], 6)}": self.clipped,
+            "lone outliers ignored": self.outliers,
+        }
+        return ", ".join(parts + [words for words, is_found in shown.items() if is_found])
 
-    def with_coding(self, coding: Coding) -> NoiseModel:
-        """A copy that codes pixels in the given way."""
-        model = NoiseModel(self.kind, self.scale, self.looks, self.correlation, self.gain)
-        object.__setattr__(model, "coding", coding)
+    @property
+    def given(self) -> Properties:
+        return Properties(*(getattr(self, name) for name in Properties._fields))
+
+    @staticmethod
+    def found(kind: str, coding: Coding, given: Properties) -> NoiseModel:
+        """The model that codes pixels in the given way."""
+        model = NoiseModel(kind, *coding.properties(given))
+        for name, value in (coding.findings() | {"coding": coding}).items():
+            object.__setattr__(model, name, value)
         return model
 
 
@@ -83,6 +119,10 @@ def coding_of(model: NoiseModel) -> Coding:
     if model.coding is None:
         raise ValueError(f"model must have been estimated, got {model}")
     return model.coding
+
+
+def _listed(values: tuple[float, ...], digits: int) -> str:
+    return " and ".join(f"{value:.{digits}g}" for value in values)
 
 
 def _check_correlation(value: object) -> tuple[float, float]:

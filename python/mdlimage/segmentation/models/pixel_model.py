@@ -6,12 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mdlimage.segmentation.models.coding import Coding
-from mdlimage.segmentation.noise.evidence import (
-    Evidence,
-    Properties,
-)
+from mdlimage.segmentation.models.coding import Coding, Properties
 from mdlimage.segmentation.noise.groups import GroupCode, SampleGroups
+from mdlimage.segmentation.noise.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -20,9 +17,9 @@ class Offer:
 
     model: PixelModel
     codes: list[GroupCode]  # of each band
-    form: Any = None  # what `estimate` needs to know, if the model makes several offers
+    form: Any = None  # what `coding` needs to know, if the model makes several offers
     is_certain: bool = False  # whether it wins as soon as it fits
-    is_strongly_skewed: bool = False  # whether Gaussian noise could not stand in for it
+    excludes_rivals: bool = False  # as whole counts do, for which a density is no fair rival
 
 
 class PixelModel(ABC):
@@ -32,14 +29,10 @@ class PixelModel(ABC):
     properties: ClassVar[tuple[str, ...]] = ()  # the fields of `NoiseModel` that only this kind has
     least_value: ClassVar[float] = -np.inf
 
-    def excludes_rivals(self, groups: SampleGroups) -> bool:
-        """Whether no kind but the Gaussian one needs to be tried against this one."""
-        return False
+    @abstractmethod
+    def offers(self, groups: SampleGroups, scale: str | None) -> list[Offer]:
+        """The codes worth trying."""
 
     @abstractmethod
-    def offers(self, groups: SampleGroups, scale: str | None, rival_scatter: float) -> list[Offer]:
-        """The codes worth trying. `rival_scatter` is the least `scatter` of the offers so far."""
-
-    @abstractmethod
-    def estimate(self, evidence: Evidence, form: Any = None) -> tuple[Properties, Coding]:
-        """Fit the noise. `form` is that of the winning offer, or None if the user named this kind."""
+    def coding(self, sample: Sample, given: Properties, form: Any = None) -> Coding:
+        """How values become planes. `form` is that of the winning offer, or None if the user named this kind."""

@@ -1,32 +1,53 @@
-"""Counts, with a rate for each region."""
+"""Counts, with a rate for each region. A camera adds a gain, an offset and read noise."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdlimage._types import Floats
-from mdlimage.segmentation.models.coding import POWER_RANGE, SMALLEST_MEAN, Coding, Planes, weighted_total
+from mdlimage.segmentation.models.coding import POWER_RANGE, Coding, Planes, Properties, shared_fields
 from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
-from mdlimage.segmentation.noise.evidence import LEAST_NOISE, Evidence, Properties, band_shares, rounded_coarsely
-from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups, scatter
-from mdlimage.segmentation.noise.sample import departures, median
+from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups
+from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample, band_shares
+from mdlimage.segmentation.noise.statistics import departures, median
 
-_MOST_SCATTER_OVER_RIVAL = 1.25  # beyond it the code cannot win, and is not worth computing
+_MOST_CORRELATION = 0.2  # photons arrive independently, so smoother noise has another cause
 
 
-@dataclass(frozen=True)
+class PoissonForm(NamedTuple):
+    """Read noise acts as further counts, so it only lowers the offset."""
+
+    offsets: tuple[float, ...]  # of the sample's bands
+    are_whole: bool  # whether the values' step is one count
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class PoissonCoding(Coding):
-    """Counts in units of a typical count."""
+    """Counts in units of a typical count. On the even scale their variance is one over that count."""
 
-    typical: Floats
+    def properties(self, given: Properties) -> Properties:
+        return super().properties(given)._replace(gain=given.gain or float(median(self.unit * self.grain.variance)))
+
+    def findings(self) -> dict[str, Any]:
+        return super().findings() | {"offset": float(median(self.offset))}
 
     def _transform(self, values: Floats, out: Planes) -> None:
         np.clip(values, 0, POWER_RANGE[1], out=out)
 
-    def _value_cost(self, values: Planes) -> float:
-        counts = values * self.typical[:, None].astype(np.float32)
+    def _weight(self) -> Floats:
+        return self.share / self.grain.variance
+
+    def _pixel_cost(self) -> Floats:
+        return self.log_steps + np.log(self.grain.variance)
+
+    def _value_cost(self, values: Planes, bands: slice) -> Floats:
+        counts = values / self.grain.variance[bands, None].astype(np.float32)
         stirling = counts * np.log(np.maximum(values, POWER_RANGE[0])) + 0.5 * np.log1p(2 * np.pi * counts)
-        return weighted_total(self.weight / self.typical, stirling)
+        return np.asarray(stirling.sum(axis=1))
+
+    def _log_stretch(self, values: Planes, bands: slice) -> Floats:
+        return np.asarray(0.5 * np.log(values + self.grain.variance[bands, None].astype(np.float32) / 4).sum(axis=1))
 
 
 class Poisson(PixelModel):
@@ -34,50 +55,43 @@ class Poisson(PixelModel):
     properties = ("gain",)
     least_value = 0
 
-    def excludes_rivals(self, groups: SampleGroups) -> bool:
-        """A density is no fair rival for whole counts."""
-        return _may_be_counts(groups) and all(map(_are_whole_counts, groups.bands))
-
-    def offers(self, groups: SampleGroups, scale: str | None, rival_scatter: float) -> list[Offer]:
-        if not _may_be_counts(groups):
+    def offers(self, groups: SampleGroups, scale: str | None) -> list[Offer]:
+        offers, none = [], (0.0,) * len(groups.has_groups)
+        is_positive = groups.sample.quantile(0).min() >= 0
+        are_whole = bool(is_positive and all(map(_are_whole_counts, groups.bands)))
+        if not are_whole and min(max(band.correlation) for band in groups.bands) > _MOST_CORRELATION:
             return []
-        if (
-            not scatter([departures(band.dispersion) for band in groups.bands])
-            < _MOST_SCATTER_OVER_RIVAL * rival_scatter
-        ):
-            return []
-        return [Offer(self, [_group_code(band) for band in groups.bands])]
+        if is_positive:
+            codes = [_group_code(band) for band in groups.bands]
+            offers.append(Offer(self, codes, PoissonForm(none, are_whole), excludes_rivals=are_whole))
+        offsets = [band.level_without_noise(band.variance) for band in groups.bands]
+        if np.isfinite(offsets).all() and not are_whole:
+            codes = [_group_code(band.less(offset)) for band, offset in zip(groups.bands, offsets)]
+            offers.append(Offer(self, codes, PoissonForm(groups.of_every_band(offsets, 0), False)))
+        return offers
 
-    def estimate(self, evidence: Evidence, form: None = None) -> tuple[Properties, Coding]:
-        sample, variogram = evidence.sample, evidence.variogram
-        cells = variogram.cells
-        correlation, independence = evidence.correlation(variogram.correlation)
-        means = np.fmax(cells, 0).sum(axis=(1, 2)) / (cells == cells).sum(axis=(1, 2))
-        means[means == 0] = np.nan
-        unit = np.nan_to_num(median(means), nan=1.0)
-        if evidence.given.gain is None:
-            gain = np.fmax(median(variogram.variance / means), np.fmax(LEAST_NOISE * unit, evidence.step / 1e3))
-            gain = np.where(np.abs(gain - evidence.step) < 0.2 * evidence.step, evidence.step, gain)  # whole counts
-        else:
-            gain = np.clip(evidence.given.gain / sample.unit, 1e-12 * unit, 1e12 * unit)
-        share = independence * rounded_coarsely(band_shares(variogram))
-        coding = PoissonCoding(
-            self.kind,
-            **evidence.shared_fields(np.zeros(len(cells)), unit, independence, variogram),
-            weight=share * unit / gain,
-            floor=np.full(len(cells), SMALLEST_MEAN),
-            pixel_cost=float(share @ np.log(gain / evidence.precision)),
-            typical=unit / gain,
+    def coding(self, sample: Sample, given: Properties, form: PoissonForm | None = None) -> Coding:
+        if form is None:
+            groups = SampleGroups(sample)
+            are_whole = bool(groups.bands) and all(map(_are_whole_counts, groups.bands))
+            form = PoissonForm((0.0,) * len(sample.bands), are_whole)
+        offset = np.array(form.offsets)
+        means = np.array([values.mean() for values in sample.ordered]) - offset
+        unit = np.where(means > 0, means, 1)
+        gain = sample.step if form.are_whole else None
+        if given.gain is not None:
+            gain = np.clip(given.gain / sample.unit, 1e-12 * unit, 1e12 * unit)
+        return PoissonCoding(
+            kernel=self.kind,
+            **shared_fields(sample, offset, unit),
+            band_share=band_shares(sample.band_correlation),
+            log_steps=np.log(unit / sample.precision),
+            least_variance=np.full(len(unit), LEAST_NOISE**2),
+            known_variance=None if gain is None else np.maximum(gain / unit, LEAST_NOISE**2),
         )
-        reported = evidence.given.gain or float(median(gain * sample.unit))
-        return Properties(correlation=correlation, gain=reported), coding
 
 
 MODEL = Poisson()
-
-
-def _may_be_counts(groups: SampleGroups) -> bool:
-    return bool(groups.sample.ordered[:, 0].min() >= 0)
 
 
 def _group_code(groups: Groups) -> GroupCode:
@@ -90,4 +104,4 @@ def _group_code(groups: Groups) -> GroupCode:
 
 def _are_whole_counts(groups: Groups) -> bool:
     dispersion = groups.dispersion
-    return bool(0.7 < median(dispersion) / groups.step < 1.4 and median(departures(dispersion)) < 0.15)
+    return bool(0.7 * groups.step < median(dispersion) < 1.4 * groups.step and median(departures(dispersion)) < 0.15)

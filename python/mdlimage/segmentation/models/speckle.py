@@ -1,17 +1,26 @@
 """Speckle: gamma-distributed power, stored as intensity, amplitude or dB, with a mean for each region."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mdlimage._types import Floats
 from mdlimage.images.decibels import NEPERS_PER_DECIBEL
-from mdlimage.segmentation.models.coding import POWER_RANGE, SMALLEST_MEAN, Coding, Planes, weighted_total
+from mdlimage.segmentation.models.coding import (
+    POWER_RANGE,
+    SMALLEST_MEAN,
+    Coding,
+    KernelModel,
+    Planes,
+    Properties,
+    shared_fields,
+)
 from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
-from mdlimage.segmentation.noise.evidence import Evidence, Properties, band_shares, per_band, rounded_coarsely
-from mdlimage.segmentation.noise.groups import GROUP, GroupCode, Groups, SampleGroups, total_cost
-from mdlimage.segmentation.noise.sample import median, quantile
-from mdlimage.segmentation.noise.variogram import measure_variogram
+from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups, total_cost
+from mdlimage.segmentation.noise.sample import CELL, Sample, band_correlation, band_shares, whitening_of
+from mdlimage.segmentation.noise.statistics import median, quantile, rounded_coarsely, typical_difference
 
 # Skewness over standard deviation of the logarithm of gamma noise, in a group of 64 pixels, is about -0.8. Texture
 # only brings it nearer to zero, so this marks the low end of the octave that counts as intensity.
@@ -19,6 +28,9 @@ _INTENSITY_SKEW = 0.56
 _LOG_SPREAD_RANGE = (0.08, 2.2)  # of the gamma variable: from 150 looks to half a look
 _MOST_EXPONENT = 4.0  # beyond it, noise is as good as Gaussian
 _MOST_DECIBELS, _MOST_DECIBEL_SPREAD = 300, 15
+_NEAR_ZERO = 0.05  # standard deviations: what stands for a value that is not positive
+_LEAST_SKEW_WITH_OFFSET = 0.2
+_LEAST_BAND_SHARE = 0.5  # under it, bands are decorrelated at the price of the gamma law
 
 
 @dataclass(frozen=True)
@@ -26,22 +38,41 @@ class SpeckleForm:
     """How values become gamma-distributed: their power, or that of 10^(dB/10), to an exponent."""
 
     decibels: bool
-    exponents: tuple[float, ...]  # of the sample's bands
+    # Of the sample's bands. They only trim the law, so forms that differ in them alone count as one.
+    exponents: tuple[float, ...] = field(compare=False)
+    offsets: tuple[float, ...]  # such as a noise floor that was subtracted, with its sign
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SpeckleCoding(Coding):
     """Values raised to the power that makes them gamma-distributed, near 1 on average."""
 
-    decibels: bool
+    scale: str
     exponent: Floats
     darkest: Floats  # of the gamma variable: darker values, zero and negative ones too, are raised to it
-    log_weight: Floats
+
+    @cached_property
+    def shape(self) -> Floats:
+        """Of each band's gamma law."""
+        shape = np.array([_inverse_trigamma(variance) for variance in self.grain.variance.clip(1e-8, 1e4).tolist()])
+        return shape if self.known_variance is not None else rounded_coarsely(shape)
+
+    @property
+    def lost_on_even_scale(self) -> float:
+        return float(np.mean(1 - 1 / (self.shape * self.grain.variance))) if self.kernel == Speckle.kind else 0.0
+
+    def properties(self, given: Properties) -> Properties:
+        variance = self.grain.variance * np.square(_to_power(self.scale) / self.exponent)
+        looks = min(max(_inverse_trigamma(float(np.exp(np.log(variance).mean()).clip(1e-8, 1e4))), 0.01), 1e6)
+        return super().properties(given)._replace(scale=self.scale, looks=given.looks or looks)
+
+    def findings(self) -> dict[str, Any]:
+        return super().findings() | {"offset": 0.0 if self.scale == "dB" else float(median(self.offset))}
 
     def _transform(self, values: Floats, out: Planes) -> None:
         out[...] = values
         for band, exponent, darkest in zip(out, self.exponent.tolist(), self.darkest.tolist()):
-            if self.decibels:
+            if self.scale == "dB":
                 np.exp(band * (exponent * NEPERS_PER_DECIBEL), out=band)
             elif exponent != 1:
                 np.maximum(band, 0, out=band)
@@ -50,96 +81,135 @@ class SpeckleCoding(Coding):
                 np.clip(band, darkest, POWER_RANGE[1], out=band)
                 _fill_dropouts(band, np.float32(darkest))
 
-    def _value_cost(self, values: Planes) -> float:
-        return weighted_total(self.log_weight, np.log(values))
+    def _weight(self) -> Floats:
+        return self.share * self.shape
+
+    def _pixel_cost(self) -> Floats:
+        from scipy.special import gammaln
+
+        shape = self.shape
+        return np.asarray(self.log_steps + gammaln(shape) + shape * (1 - np.log(shape)))
+
+    def _value_cost(self, values: Planes, bands: slice) -> Floats:
+        return np.asarray((self._stretch - self.shape)[bands] * np.log(values).sum(axis=1))
+
+    def _log_stretch(self, values: Planes, bands: slice) -> Floats:
+        return np.asarray(self._stretch[bands] * np.log(values).sum(axis=1))
+
+    @property
+    def _stretch(self) -> Floats:
+        return (self.scale != "dB") / self.exponent
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DecorrelatedSpeckleCoding(SpeckleCoding):
+    """The logarithms of bands that share texture, such as the dates of one scene, decorrelated and taken as Gaussian.
+
+    To count such bands for less instead would hide a change in one of them.
+    """
+
+    whitening: Floats
+
+    def kernel_model(self, *, for_regions: bool = True) -> KernelModel:
+        name, bands = super().kernel_model()
+        bands["floor"], bands["spread"] = self.least_variance, 1
+        bands["prior"] = self.grain.variance * for_regions
+        return name, bands
+
+    def _transform(self, values: Floats, out: Planes) -> None:
+        super()._transform(values, out)
+        out[...] = np.tensordot(self.whitening, np.log(out), 1)
+
+    _weight, _pixel_cost = Coding._weight, Coding._pixel_cost
+
+    def _log_stretch(self, values: Planes, bands: slice) -> Floats:
+        return np.asarray((self._stretch @ np.linalg.inv(self.whitening))[bands] * values.sum(axis=1))
+
+    _value_cost = _log_stretch
 
 
 class Speckle(PixelModel):
     kind = "speckle"
     properties = ("scale", "looks")
 
-    def offers(self, groups: SampleGroups, scale: str | None, rival_scatter: float) -> list[Offer]:
+    def offers(self, groups: SampleGroups, scale: str | None) -> list[Offer]:
         is_backscatter = all(map(_is_backscatter, groups.bands))
         if scale is None and not is_backscatter and all(band.skewness > 0 for band in groups.bands):
             scale = "intensity"  # or amplitude, but not dB, which is skewed downwards
         return [
-            Offer(
-                self,
-                codes,
-                form,
-                is_certain=form.decibels and is_backscatter,
-                is_strongly_skewed=form.decibels or min(form.exponents) <= 2,
-            )
+            Offer(self, codes, form, is_certain=form.decibels and is_backscatter)
             for form, codes in _group_codes(groups, scale).items()
         ]
 
-    def estimate(self, evidence: Evidence, form: SpeckleForm | None = None) -> tuple[Properties, Coding]:
-        from scipy.special import gammaln
+    def coding(self, sample: Sample, given: Properties, form: SpeckleForm | None = None) -> Coding:
+        from scipy.special import zeta
 
-        scale = evidence.given.scale
-        form = form or _best_form(SampleGroups(evidence.sample), scale)
-        sample, cells = evidence.sample, evidence.sample.cells
-        exponent = np.array(form.exponents)
-        scale = scale or ("dB" if form.decibels else "amplitude" if exponent.min() >= 2 else "intensity")
-        to_power = 2 if scale == "amplitude" else 1
-        if evidence.given.looks is not None:
-            exponent[:] = to_power
+        form = form or _best_form(SampleGroups(sample), given.scale)
+        exponent, centre = np.array(form.exponents), sample.quantile(0.5)
+        scale = given.scale or ("dB" if form.decibels else "amplitude" if exponent.min() >= 2 else "intensity")
+        if given.looks is not None:
+            exponent[:] = _to_power(scale)
         if form.decibels:
-            offset, unit, log_slope = evidence.centre, 1 / sample.unit, np.log(sample.unit * NEPERS_PER_DECIBEL)
-            logs = (cells - per_band(offset)) * per_band(np.exp(log_slope))
+            offset, unit, log_slope = centre, 1 / sample.unit, np.log(sample.unit * NEPERS_PER_DECIBEL)
+            logs = (sample.values - offset[:, None, None]) * np.exp(log_slope)[:, None, None]
         else:
-            unit = np.where(
-                evidence.centre > 0, evidence.centre, np.where(sample.ordered[:, -1] > 0, sample.ordered[:, -1], 1)
+            offset = np.array(form.offsets)
+            centre, highest, values = (
+                centre - offset,
+                sample.quantile(1) - offset,
+                sample.values - offset[:, None, None],
             )
-            offset, log_slope = np.zeros(len(cells)), -np.log(unit)
-            logs = np.log(np.where(cells > 0, cells, np.nan) / per_band(unit))
-        # Speckle hides the blur of its edges, which is that of the speckle itevidence.
-        variogram = replace(measure_variogram(logs), is_blurred=False)
-        log_variance = np.clip(evidence.variance(variogram, logs), 1e-6, 1e4)
-        if evidence.given.looks is None:
-            shape = rounded_coarsely(
-                np.array([_inverse_trigamma(value) for value in (log_variance * exponent**2).tolist()])
-            )
-            looks = _inverse_trigamma(float(np.exp(np.log(log_variance).mean())) * to_power**2)
-        else:
-            shape, looks = np.full(len(cells), float(evidence.given.looks)), evidence.given.looks
-        # Logarithms are less correlated than the gamma variables themselves.
-        boost = np.clip(np.mean(shape * log_variance * exponent**2) - 1, 0, 1)
-        in_logs = variogram.correlation
-        correlation, independence = evidence.correlation(in_logs * (1 + boost * (1 - in_logs)))
-        share = independence * rounded_coarsely(band_shares(variogram))
-        constant = gammaln(shape) + shape * (1 - np.log(shape)) - np.log(exponent * evidence.precision) - log_slope
-        dark = exponent * quantile(
-            median(logs[:, ::4, ::4].reshape(len(logs), -1, logs.shape[-1]).swapaxes(1, 2)), 0.02
+            unit = np.where(centre > 0, centre, np.where(highest > 0, highest, 1))
+            log_slope, logs = -np.log(unit), np.log(np.where(values > 0, values, np.nan) / unit[:, None, None])
+        levels = median(
+            logs[:, ::4, ::4]
+            .reshape(len(logs), -1, CELL // 4, logs.shape[2] // CELL, CELL // 4)
+            .swapaxes(2, 3)
+            .reshape(len(logs), -1, CELL)
         )
-        dark = np.floor(np.nan_to_num(dark) - np.maximum(5 * exponent * np.sqrt(log_variance), 3))
+        depth = np.fmax(6 * exponent * typical_difference(logs), 3)
+        dark = np.floor(np.nan_to_num(exponent * quantile(levels, 0.02)) - depth)
+        between = band_correlation(logs)
         coding = SpeckleCoding(
-            self.kind,
-            **evidence.shared_fields(offset, unit, independence, variogram),
-            weight=share * shape,
-            floor=np.full(len(cells), SMALLEST_MEAN),
-            pixel_cost=float(share @ constant),
-            decibels=form.decibels,
+            kernel=self.kind,
+            **shared_fields(sample, offset, unit),
+            band_share=band_shares(between),
+            log_steps=-np.log(exponent * sample.precision) - log_slope,
+            least_variance=np.square(1e-3 * exponent),
+            known_variance=None if given.looks is None else np.full(len(logs), zeta(2, given.looks)),
+            scale=scale,
             exponent=exponent,
             darkest=np.exp(np.clip(dark, np.log(SMALLEST_MEAN), 0)),
-            log_weight=share * ((0 if form.decibels else 1 / exponent) - shape),
         )
-        return Properties(scale, min(max(looks, 0.01), 1e6), correlation), coding
+        if np.median(coding.band_share) > _LEAST_BAND_SHARE or sample.has_gaps or sample.repeats.max() > 1:
+            return coding
+        noise = np.nan_to_num(exponent * typical_difference(logs), nan=1)
+        whitening = whitening_of(between) * (np.exp(np.log(noise).mean()) / noise)
+        changes = {
+            "kernel": "gaussian",
+            "band_share": np.ones(len(noise)),
+            "log_steps": coding.log_steps - np.log(whitening.diagonal()),
+        }
+        return DecorrelatedSpeckleCoding(**(vars(coding) | changes), whitening=whitening)
 
 
 MODEL = Speckle()
 
 
+def _to_power(scale: str) -> int:
+    return 2 if scale == "amplitude" else 1
+
+
 def _best_form(groups: SampleGroups, scale: str | None) -> SpeckleForm:
     """The best form of speckle on the given scale. Raises ValueError if the values cannot be speckle."""
-    sample = groups.sample
+    sample, none = groups.sample, (0.0,) * len(groups.sample.bands)
     if codes := _group_codes(groups, scale):
         return min(codes, key=lambda form: total_cost(codes[form]).sum())
     if scale != "dB" and sample.quantile(0.25).min() >= 0:
-        return SpeckleForm(False, (2.0 if scale == "amplitude" else 1.0,) * len(sample.bands))
+        return SpeckleForm(False, (2.0 if scale == "amplitude" else 1.0,) * len(sample.bands), none)
     if scale in ("dB", None) and all(map(_may_be_decibels, groups.bands)):
-        return SpeckleForm(True, (1.0,) * len(sample.bands))
-    low, high = (sample.ordered[:, [0, -1]] * sample.unit[:, None]).T
+        return SpeckleForm(True, (1.0,) * len(sample.bands), none)
+    low, high = sample.quantile(0) * sample.unit, sample.quantile(1) * sample.unit
     raise ValueError(
         f"model 'speckle' needs {scale or 'intensity, amplitude or dB'} values, "
         f"got values from {low.min():g} to {high.max():g} in image"
@@ -147,16 +217,34 @@ def _best_form(groups: SampleGroups, scale: str | None) -> SpeckleForm:
 
 
 def _group_codes(groups: SampleGroups, scale: str | None) -> dict[SpeckleForm, list[GroupCode]]:
+    none = [0.0] * len(groups.bands)
+    trials = []
+    offsets = none if scale == "dB" else [_offset(band) for band in groups.bands]
+    # Without an offset, negative values would have no code.
+    if scale != "dB" and min(offsets, default=0) >= 0 and all(map(_may_be_power, groups.bands)):
+        trials.append((False, none))
+    if scale in ("dB", None) and all(map(_may_be_decibels, groups.bands)):
+        trials.append((True, none))
+    if any(offsets):
+        trials.append((False, offsets))
     codes = {}
     with np.errstate(all="ignore"):
-        for decibels in (False, True) if scale is None else (scale == "dB",):
-            if not groups.bands or not all(map(_may_be_decibels if decibels else _may_be_power, groups.bands)):
-                continue
-            fitted, code = zip(*(_gamma_code(band, decibels) for band in groups.bands))
-            exponents = np.full(len(groups.has_groups), fitted[0])
-            exponents[groups.has_groups] = fitted
-            codes[SpeckleForm(decibels, tuple(exponents))] = list(code)
+        for decibels, offsets in trials if groups.bands else ():
+            shifted = [band.less(offset) if offset else band for band, offset in zip(groups.bands, offsets)]
+            if decibels or all(map(_may_be_power, shifted)):
+                fitted, code = zip(*(_gamma_code(band, decibels) for band in shifted))
+                form = SpeckleForm(decibels, groups.of_every_band(fitted, fitted[0]), groups.of_every_band(offsets, 0))
+                codes[form] = list(code)
         return {form: code for form, code in codes.items() if np.isfinite(total_cost(code)).all()}
+
+
+def _offset(groups: Groups) -> float:
+    """The value of no power, if it is plainly not zero: some values are negative, or none comes near it."""
+    lowest, far_from_zero = float(quantile(groups.values.min(axis=0), 0.05)), 0.5 * quantile(groups.level, 0.05)
+    if 0 <= lowest < far_from_zero or groups.skewness < _LEAST_SKEW_WITH_OFFSET:
+        return 0.0
+    offset = groups.level_without_noise(np.sqrt(groups.variance))
+    return offset if offset > far_from_zero > 0 or offset < lowest < 0 else 0.0
 
 
 def _may_be_decibels(groups: Groups) -> bool:
@@ -180,12 +268,7 @@ def _is_backscatter(groups: Groups) -> bool:
     Texture can hide the skewness of speckle in dB, and nothing else tells it from Gaussian noise.
     """
     level, spread = median(groups.level) * groups.unit, np.sqrt(median(groups.variance)) * groups.unit
-    if not (-45 < level < -3 and 0.7 < spread < 6.5):
-        return False
-    centred = groups.centred
-    return all(
-        median(groups.mean(centred * np.roll(centred, lag, axis=0)) / groups.variance) > 0.1 for lag in (1, GROUP)
-    )
+    return bool(-45 < level < -3 and 0.15 < spread < 6.5 and min(groups.correlation) > 0.1)
 
 
 def _to_logs(groups: Groups, decibels: bool) -> tuple[Floats, Floats]:
@@ -193,12 +276,13 @@ def _to_logs(groups: Groups, decibels: bool) -> tuple[Floats, Floats]:
     if decibels:
         slope = groups.unit * NEPERS_PER_DECIBEL
         return groups.centred * slope, np.full(len(groups.count), np.log(slope))
-    values = groups.values
+    values, negative = groups.values, np.zeros(len(groups.count))
     if values.min() <= 0:
-        values = np.where(values > 0, values, np.maximum(0.05 * np.sqrt(groups.variance), groups.step / 2))
+        negative = groups.mean(np.where(values < 0, 1.0, 0.0))
+        values = np.where(values > 0, values, np.maximum(_NEAR_ZERO * np.sqrt(groups.variance), groups.step / 2))
     logs = np.log(values)
     mean = groups.mean(logs)
-    return logs - mean, -mean
+    return logs - mean, negative * np.log(_NEAR_ZERO) - mean  # negative values were squeezed, and pay for it
 
 
 def _best_exponent(groups: Groups, logs: Floats) -> float:

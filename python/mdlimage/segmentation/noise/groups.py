@@ -4,17 +4,24 @@ Every kind codes the same values, so each transform pays its Jacobian. A group h
 that edges and texture do not decide. The spread is sent as its departure from what the kind predicts.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mdlimage._types import Floats
-from mdlimage.segmentation.noise.sample import CELL, Sample, departures, median
+from mdlimage._types import Floats, Labels
+from mdlimage.segmentation.noise.artefacts import find_limits
+from mdlimage.segmentation.noise.sample import Sample
+from mdlimage.segmentation.noise.statistics import departures, median, quantile
 
 GROUP = 8
 _FEWEST_PIXELS = 6
+_ENOUGH_GROUPS = 64
+_FEWEST_UNCLIPPED = 8  # groups
 _LEAST_SCATTER = 0.06  # of log spreads: what sampling alone leaves
 
 
@@ -48,6 +55,25 @@ class Groups:
     def skewness(self) -> float:
         return float(median(self.mean(self.centred * self.centred * self.centred) / self.variance**1.5))
 
+    @cached_property
+    def correlation(self) -> tuple[float, float]:
+        """Between neighbours, along each axis."""
+        across, down = (self.mean(self.centred * np.roll(self.centred, lag, axis=0)) for lag in (1, GROUP))
+        return float(median(down / self.variance)), float(median(across / self.variance))
+
+    def less(self, offset: float) -> Groups:
+        return replace(self, values=np.maximum(self.values - offset, 1e-3 * np.sqrt(self.variance)))
+
+    def level_without_noise(self, noise: Floats) -> float:
+        """Where a line through the groups' levels and `noise` reaches zero, below nearly all values; or else NaN."""
+        order = np.argsort(self.level)
+        dark, bright = order[: len(order) // 4 + 1], order[-1 - len(order) // 16 :]
+        (low, high), (quiet, loud) = ([float(median(x[part])) for part in (dark, bright)] for x in (self.level, noise))
+        if not (loud > 1.2 * quiet and high > low):
+            return np.nan
+        lowest = float(quantile(self.values.min(axis=0), 0.01)) - 0.02 * float(np.sqrt(median(self.variance[dark])))
+        return min(low - quiet * (high - low) / (loud - quiet), lowest)
+
     def mean(self, values: Floats) -> Floats:
         return np.asarray(np.einsum("ij,ij->j", values, self.weights))
 
@@ -70,18 +96,50 @@ def total_cost(codes: list[GroupCode]) -> Floats:
 
 
 class SampleGroups:
-    """The groups of those bands of a sample that have any."""
+    """The groups of those bands of a sample that have any.
 
-    def __init__(self, sample: Sample) -> None:
+    With `labels`, each group keeps to one region. Without them, only the groups least likely to hold an edge are taken.
+    """
+
+    def __init__(self, sample: Sample, labels: Labels | None = None) -> None:
         self.sample = sample
-        bands = [_split_into_groups(*band) for band in zip(sample.cells, sample.step, sample.unit)]
+        values = [_as_groups(band) for band in sample.values]
+        if labels is not None:
+            regions = _as_groups(labels)
+            is_kept = regions == median(np.where(regions > 0, regions, np.nan).T)
+            values = [np.where(is_kept, band, np.nan) for band in values]
+        else:
+            values = [_calmest(band) for band in values]
+        for band, limit, _ in find_limits(sample.ordered, sample.step):  # clipping would skew a group
+            is_whole = ~(values[band] == limit).any(axis=0) & (values[band] == values[band]).any(axis=0)
+            if np.count_nonzero(is_whole) >= _FEWEST_UNCLIPPED:
+                values[band] = values[band][:, is_whole]
+        bands = [_varied_groups(*band) for band in zip(values, sample.step, sample.unit)]
         self.has_groups = np.array([len(groups.count) > 0 for groups in bands])
         self.bands = list(compress(bands, self.has_groups))
 
+    def of_every_band(self, values: Sequence[float], otherwise: float) -> tuple[float, ...]:
+        """Values for the bands that have groups, as values for all the sample's bands."""
+        every = np.full(len(self.has_groups), otherwise, np.float64)
+        every[self.has_groups] = values
+        return tuple(every.tolist())
 
-def _split_into_groups(cells: Floats, step: float, unit: float) -> Groups:
-    across = CELL // GROUP
-    values = cells.reshape(across, GROUP, across, GROUP, -1).transpose(1, 3, 0, 2, 4).reshape(GROUP**2, -1)
+
+def _as_groups(plane: NDArray[Any]) -> NDArray[Any]:
+    """(pixels, groups)."""
+    return plane.reshape(-1, GROUP, plane.shape[1] // GROUP, GROUP).transpose(1, 3, 0, 2).reshape(GROUP**2, -1)
+
+
+def _calmest(values: Floats) -> Floats:
+    """The groups whose brighter half is most scattered. No rising function of the values changes which those are."""
+    values = values[:, np.fmin.reduce(values) < np.fmax.reduce(values)]
+    signs = np.sign(values - median(values.T), dtype=np.float32).reshape(GROUP, GROUP, -1)
+    clumping = np.nansum(signs[2:] * signs[:-2], axis=(0, 1)) + np.nansum(signs[:, 2:] * signs[:, :-2], axis=(0, 1))
+    count = max(len(clumping) // 3, min(len(clumping) * 2 // 3 + 1, _ENOUGH_GROUPS))
+    return values[:, np.sort(np.argsort(clumping, kind="stable")[:count])]
+
+
+def _varied_groups(values: Floats, step: float, unit: float) -> Groups:
     valid = ~np.isnan(values)
     count, highest = valid.sum(axis=0), np.fmax.reduce(values)
     keep = (count >= _FEWEST_PIXELS) & (np.fmin.reduce(values) < highest)

@@ -1,192 +1,222 @@
-"""Picks the small square cells from which the noise is estimated."""
+"""The sample from which the noise is estimated: some windows of the image, as one small image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._types import Floats
 from mdlimage.images.pixels import Pixels
-from mdlimage.images.windows import Window
+from mdlimage.segmentation.noise.artefacts import Fill, find_fills, is_fill
+from mdlimage.segmentation.noise.statistics import differences, power_of_two, rounded_coarsely, typical_difference
+from mdlimage.segmentation.noise.windows import choose_windows, windows_of
 
-CELL = 16
-# Noise has one level. In a photograph, half the cells depart further than this from any.
-MOST_SCATTER = 0.42
-_CELLS = 256
-_CELLS_WITH_MANY_BANDS = 64
-_MANY_BANDS = 32
+CELL = 16  # the side of the squares over which medians are taken, as in cpp/segmentation/noise/correlation.hpp
+# Noise under this share of the image's spread counts as none. Rounding in sums of squares is not far below it.
+LEAST_NOISE = 1e-4
+_SMALLEST_NOISE = 1e-100  # of the largest value, so that its square is not zero
+_PRECISION = 1 / 64  # of a typical difference between pixels, to which values that are not rounded are sent
 # A band is a copy if earlier bands predict it to within this share of its noise variance.
 _COPY_TOLERANCE = 0.05
-# Steps of a sequence that covers a rectangle evenly and does not fall in step with any periodic pattern.
-_EVEN_STEPS = np.array([[0.7548776662466927], [0.5698402909980532]])
+_LEAST_BAND_NOISE = 0.01  # the share of a band's noise variance that is taken to be its own
+_LEAST_REPEATED = 0.25  # the share of lines that are copies in an enlarged band
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Cells that are not constant, from the bands that carry information."""
+    """The bands that carry information. Values and measurements are in units of `unit`."""
 
-    cells: Floats  # (bands, CELL, CELL, cells) in units of `unit`, NaN where invalid
+    values: Floats  # (bands, rows, columns) in whole cells; NaN where invalid, at fill, and between windows
+    band_count: int  # of the image
     bands: NDArray[np.intp]
     unit: Floats  # a power of two near each band's largest value, so that squares stay in range
+    is_noiseless: bool
+    has_gaps: bool  # whether some of the image's valid pixels lack one of these bands
+    fills: tuple[Fill, ...]
 
     @cached_property
-    def ordered(self) -> Floats:
+    def ordered(self) -> list[Floats]:
         """Each band's valid values in rising order."""
-        values = np.sort(self.cells.reshape(len(self.cells), -1))
-        return values[:, : np.searchsorted(values[0], np.nan)]
+        bands = np.sort(self.values.reshape(len(self.values), -1))
+        return [
+            values[: np.searchsorted(values, np.nan)] if values[0] == values[0] else np.zeros(1) for values in bands
+        ]
 
     def quantile(self, share: float) -> Floats:
-        return self.ordered[:, int(share * self.ordered.shape[1])]
+        return np.array([values[min(int(share * len(values)), len(values) - 1)] for values in self.ordered])
 
     @cached_property
     def step(self) -> Floats:
         """The usual gap between distinct values: the rounding step if there is one, and otherwise tiny."""
-        gaps = [gap[gap > 0] for gap in np.diff(self.ordered)]
-        return np.array([np.partition(gap, len(gap) // 4)[len(gap) // 4] if len(gap) else 0.0 for gap in gaps])
+        gaps = [gap[gap > 0] for gap in map(np.diff, self.ordered)]
+        steps = np.array([np.partition(gap, len(gap) // 4)[len(gap) // 4] if len(gap) else 0.0 for gap in gaps])
+        return np.zeros_like(steps) if self.is_noiseless else steps
+
+    @cached_property
+    def spread(self) -> Floats:
+        """A middle range, unless most values are equal."""
+        spread = np.ones(len(self.bands))
+        for tail in (0, 0.01, 0.25):
+            width = self.quantile(1 - tail) - self.quantile(tail)
+            spread = np.where(width > 0, width, spread)
+        return spread
+
+    @cached_property
+    def difference(self) -> Floats:
+        """A rough size of the noise."""
+        least = np.maximum(LEAST_NOISE * self.spread, _SMALLEST_NOISE)
+        return least if self.is_noiseless else np.fmax(typical_difference(self.values), least)
+
+    @cached_property
+    def repeats(self) -> Floats:
+        """(bands, 2): how many times each row and each column was repeated, on average."""
+        repeats = np.stack([_repeats(self.values), _repeats(self.values.swapaxes(1, 2))], axis=1)
+        return np.ones_like(repeats) if self.is_noiseless else repeats
+
+    @cached_property
+    def band_correlation(self) -> Floats:
+        """(bands, bands), of the noise."""
+        return band_correlation(self.values)
+
+    @property
+    def precision(self) -> Floats:
+        return np.maximum(self.step, _PRECISION * self.difference)
 
 
 def take_sample(windows: Sequence[Pixels]) -> Sample:
-    """Sample one image, or several windows of one scene."""
-    band_count = windows[0].values.shape[2]
-    wanted = -(-_cell_count(band_count) // len(windows))
-    cells = np.concatenate([_window_cells(window, wanted) for window in windows], axis=-1)
-    varied = _varies(cells).any(axis=0)
-    usable = varied if varied.any() else ~np.isnan(cells[0]).all(axis=(0, 1))
-    if not usable.any():
+    """Sample one image, or the candidate windows of a scene."""
+    values = _mosaic(choose_windows(windows_of(windows[0]) if len(windows) == 1 else windows))
+    if np.isnan(values).all():
         raise ValueError("image must have a valid pixel, but the windows sampled from it have none")
-    cells = cells if usable.all() else np.compress(usable, cells, axis=-1)
-    flat = cells.reshape(band_count, -1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_noiseless = _is_noiseless(values)
+        fills = () if is_noiseless else find_fills(values)
+    if fills and np.isfinite(values[:, ~(filled := is_fill(values, fills))]).any():
+        values[:, filled] = np.nan
+    flat = values.reshape(len(values), -1)
     low, high = np.fmin.reduce(flat, axis=1), np.fmax.reduce(flat, axis=1)
-    unit = power_of_two(np.maximum(-low, high))
-    cells /= unit[:, None, None, None]
+    unit = power_of_two(np.nan_to_num(np.maximum(-low, high)))
+    values /= unit[:, None, None]
 
-    bands = _independent_bands(cells, np.flatnonzero(low < high))
-    for band in np.flatnonzero(low == high):  # constant in the sample, but perhaps not everywhere
-        ends = [end for window in windows for end in window.band_range(int(band)) if np.isfinite(end)]
-        if min(ends) < max(ends):
-            bands.append(int(band))
-    kept = np.array(sorted(bands) or [0], np.intp)
-    return Sample(cells[kept], kept, unit[kept])
-
-
-def cell_windows(shape: tuple[int, int], band_count: int) -> list[Window]:
-    """Where `take_sample` looks first in an image of this shape. As windows of a scene, they give the same sample."""
-    height, width = (min(CELL, side) for side in shape)
-    corners = zip(*(axis.tolist() for axis in _corners(shape, _spread(shape, _cell_count(band_count)))))
-    return [np.s_[top : top + height, left : left + width] for top, left in corners]
-
-
-def power_of_two(magnitude: NDArray[Any]) -> Floats:
-    """The power of two at or just under each magnitude, by which division is exact."""
-    return np.asarray(np.ldexp(0.5, np.maximum(np.frexp(magnitude)[1], -1000)))
-
-
-def quantile(values: NDArray[Any], share: float) -> Floats:
-    """Along the last axis, ignoring NaN; NaN if nothing is left. Much faster than np.nanquantile."""
-    if values.shape[-1] == 0:
-        return np.full(values.shape[:-1], np.nan)
-    ordered = np.sort(values).astype(np.float64, copy=False)
-    if not np.count_nonzero(np.isnan(ordered[..., -1])):
-        return ordered[..., int(share * values.shape[-1])]
-    rows = ordered.reshape(-1, values.shape[-1])
-    index = (share * (rows == rows).sum(axis=1)).astype(np.intp)
-    return np.asarray(rows[np.arange(len(rows)), index], np.float64).reshape(values.shape[:-1])
-
-
-def median(values: NDArray[Any]) -> Floats:
-    return quantile(values, 0.5)
-
-
-def departures(variances: Floats) -> Floats:
-    """How far each standard deviation lies from the median along the last axis, in log."""
-    log_spread = 0.5 * np.log(np.maximum(variances, 1e-300))
-    return np.asarray(np.abs(log_spread - median(log_spread)[..., None]))
-
-
-def _cell_count(band_count: int) -> int:
-    return _CELLS if band_count <= _MANY_BANDS else _CELLS_WITH_MANY_BANDS
-
-
-def _cell_grid(shape: tuple[int, ...]) -> NDArray[np.intp]:
-    return np.array([[-(-side // CELL)] for side in shape[:2]])
-
-
-def _spread(shape: tuple[int, ...], wanted: int) -> NDArray[np.intp]:
-    """Raster indices of up to `wanted` cells from all over an image."""
-    grid = _cell_grid(shape)
-    if grid.prod() <= wanted:
-        return np.arange(grid.prod())
-    rows, columns = ((0.5 + _EVEN_STEPS * np.arange(wanted)) % 1 * grid).astype(np.intp)
-    return np.unique(rows * grid[1] + columns)
-
-
-def _corners(shape: tuple[int, ...], indices: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first row and column of cells. The last in each direction is moved inside the image."""
-    row, column = np.divmod(indices, -(-shape[1] // CELL))
-    return np.minimum(row * CELL, max(shape[0] - CELL, 0)), np.minimum(column * CELL, max(shape[1] - CELL, 0))
-
-
-def _window_cells(window: Pixels, wanted: int) -> Floats:
-    grid = _cell_grid(window.values.shape)
-    cells = _cut_cells(window, _spread(window.values.shape, wanted))
-    if grid.prod() <= wanted or 4 * np.count_nonzero(_varies(cells).any(axis=0)) >= wanted:
-        return cells
-    # Most of the window is constant or invalid, so look through all of it.
-    found = _cells_with_changes(window)
-    if len(found) == 0:
-        row, column = divmod(0 if window.valid is None else int(window.valid.argmax()), window.values.shape[1])
-        found = np.array([row // CELL * grid[1, 0] + column // CELL])
-    spread = np.unique(np.linspace(0, len(found) - 1, wanted).astype(np.intp))
-    return np.concatenate([cells, _cut_cells(window, found[spread])], axis=-1)
-
-
-def _cut_cells(window: Pixels, indices: NDArray[np.intp]) -> Floats:
-    """Cells by raster index."""
-    rows, columns, bands = window.values.shape
-    height, width = min(CELL, rows), min(CELL, columns)
-    top, left = _corners(window.values.shape, indices)
-    corners = top * columns + left
-    pixel = (np.arange(height)[:, None] * columns + np.arange(width))[..., None] + corners
-    cells = np.full((bands, CELL, CELL, len(indices)), np.nan)
-    inside = cells[:, :height, :width]
-    valid = True if window.valid is None else window.valid.ravel()[pixel]
-    np.copyto(inside, window.values.reshape(-1, bands).take(pixel, axis=0).transpose(3, 0, 1, 2), where=valid)
-    return cells
-
-
-def _varies(cells: Floats) -> NDArray[np.bool_]:
-    """Whether each band of each cell has two different values."""
-    flat = cells.reshape(len(cells), CELL * CELL, -1)
-    return np.asarray(np.fmin.reduce(flat, axis=1) < np.fmax.reduce(flat, axis=1))
-
-
-def _cells_with_changes(window: Pixels) -> NDArray[np.intp]:
-    """Raster indices of the cells in which a pixel differs from the one below it or to its right."""
-    rows, columns, _ = window.values.shape
-    changes = np.zeros((-(-rows // CELL) * CELL, -(-columns // CELL) * CELL), np.bool_)
-    changes[:rows, :columns] = window.changes()
-    by_rows = changes.reshape(-1, CELL, changes.shape[1]).any(axis=1)
-    return np.flatnonzero(by_rows.reshape(-1, CELL).any(axis=1))
-
-
-def _independent_bands(cells: Floats, candidates: NDArray[np.intp]) -> list[int]:
-    """The bands that are not, but for a little noise, a linear function of those before them."""
-    if len(candidates) <= 1:
-        return [int(band) for band in candidates]
-    values = cells[candidates].reshape(len(candidates), -1)
-    values = np.compress(~np.isnan(values[0]), values, axis=1)
-    values -= values.mean(axis=1, keepdims=True)
-    covariance = values @ values.T / values.shape[1]
-    differences = np.concatenate(
-        [np.diff(cells[candidates], axis=axis).reshape(len(candidates), -1) for axis in (1, 2)], axis=1
+    bands = _informative_bands(values, low < high, windows, fills)
+    has_gaps = any(
+        bool(np.diff(np.isnan(window.values[..., bands]), axis=-1).any()) for window in windows if window.has_gaps
     )
-    pairs = max(1, int(np.count_nonzero(~np.isnan(differences[0]))))
-    noise = np.fmax(differences**2, 0).sum(axis=1) / (2 * pairs)
+    return Sample(
+        values if len(bands) == len(values) else values[bands],
+        len(values),
+        bands,
+        unit[bands],
+        is_noiseless,
+        has_gaps,
+        fills,
+    )
+
+
+def _informative_bands(
+    values: Floats, varies: NDArray[np.bool_], windows: Sequence[Pixels], fills: tuple[Fill, ...]
+) -> NDArray[np.intp]:
+    def ends(band: int) -> set[float]:
+        found = {end for window in windows for end in window.band_range(band) if np.isfinite(end)}
+        return found - {fill.value for fill in fills}
+
+    # A band that is constant in the sample may not be so everywhere.
+    unseen = {band: ends(band) for band in np.flatnonzero(~varies).tolist()}
+    if any(window.has_gaps for window in windows):  # each band may show a pixel that the others hide
+        bands = [band for band in range(len(values)) if unseen.get(band, True)]
+    else:
+        bands = _independent_bands(values, np.flatnonzero(varies)) + [band for band in unseen if len(unseen[band]) > 1]
+    return np.array(sorted(bands) or [0], np.intp)
+
+
+def _mosaic(windows: Sequence[Pixels]) -> Floats:
+    """The windows in a column, with a cell's height of NaN between them."""
+    height, width = (-(-max(window.values.shape[axis] for window in windows) // CELL) * CELL for axis in (0, 1))
+    values = np.full((windows[0].values.shape[2], len(windows) * (height + CELL) - CELL, width), np.nan)
+    for index, window in enumerate(windows):
+        rows, columns, _ = window.values.shape
+        inside = values[:, index * (height + CELL) :][:, :rows, :columns]
+        np.copyto(inside, np.moveaxis(window.values, -1, 0), where=True if window.valid is None else window.valid)
+    return values
+
+
+def _is_noiseless(values: Floats) -> bool:
+    """Whether these are flat areas with sharp edges. Sparse counts are as flat, but their changes are isolated."""
+
+    def share_of_changes(lag: int, every: int = 1) -> float:
+        steps = np.fmax.reduce(np.abs(np.hstack(differences(values, lag, every))))
+        return np.count_nonzero(steps > 0) / max(1, int(np.count_nonzero(steps == steps)))
+
+    if share_of_changes(1, every=8) > 0.5:
+        return False  # the usual case, at a fraction of the cost
+    near = share_of_changes(1)
+    if near == 0 or near > 0.3:
+        return near == 0
+    middle = share_of_changes(2)
+    return middle > 1.4 * near and share_of_changes(4) > 1.2 * middle and not _is_enlarged_noise(values)
+
+
+def _is_enlarged_noise(values: Floats) -> bool:
+    """Whether nearly all neighbours differ, once repeated rows and columns are left out."""
+    valid = np.nan_to_num(values[0], nan=np.inf)
+    valid = valid[np.r_[True, (valid[1:] != valid[:-1]).any(axis=1)]]
+    steps = np.diff(valid, axis=0)
+    steps = steps[np.isfinite(steps)]
+    return len(np.unique(steps)) > 16 and bool(np.mean(steps != 0) > 0.7)
+
+
+def band_correlation(values: Floats) -> Floats:
+    """(bands, bands), of the differences between close pixels in whole cells."""
+    bands, _, columns = values.shape
+    if bands == 1:
+        return np.ones((1, 1))
+    cells = values.reshape(bands, -1, CELL, columns // CELL, CELL).swapaxes(2, 3).reshape(bands, -1, CELL, CELL)
+    down, across = cells[:, :, 2:, ::2] - cells[:, :, :-2, ::2], cells[:, :, ::2, 2:] - cells[:, :, ::2, :-2]
+    steps = np.nan_to_num(np.concatenate([axis.reshape(*cells.shape[:2], -1) for axis in (down, across)], axis=-1))
+    steps /= np.maximum(np.linalg.norm(steps, axis=-1, keepdims=True), 1e-300)  # so that all cells count alike
+    products = steps.reshape(bands, -1) @ steps.reshape(bands, -1).T
+    size = np.sqrt(np.maximum(products.diagonal(), 1e-300))
+    correlation: Floats = products / np.outer(size, size)
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def band_shares(correlation: Floats) -> Floats:
+    """How much each band counts, given how much of its noise the others repeat."""
+    return rounded_coarsely(1 / np.where(correlation > 0.05, correlation, 0).sum(axis=1))
+
+
+def whitening_of(correlation: Floats) -> Floats:
+    """Cholesky's factor leaves independent bands as they are, and splits colours into brightness and the rest."""
+    softened = correlation + _LEAST_BAND_NOISE * (np.eye(len(correlation)) - correlation)
+    return np.linalg.inv(np.linalg.cholesky(softened))
+
+
+def _repeats(planes: Floats) -> Floats:
+    """For each band, the mean length of the runs of equal rows, among rows that vary much."""
+    part = planes[:, :, : 4 * CELL]
+    is_busy = np.count_nonzero(np.abs(np.diff(part, axis=2)) > 0, axis=2) >= 4
+    is_busy = is_busy[:, 1:] & is_busy[:, :-1]
+    is_copy = is_busy & ~(np.abs(np.diff(part, axis=1)) > 0).any(axis=2)
+    share = is_copy.sum(axis=1) / (is_busy.sum(axis=1) + 1)
+    return np.where(share > _LEAST_REPEATED, 1 / (1 - share), 1)
+
+
+def _independent_bands(values: Floats, candidates: NDArray[np.intp]) -> list[int]:
+    """The bands that are not, but for a little noise, a linear function of those before them."""
+    kept = [int(band) for band in candidates]
+    if len(kept) <= 1:
+        return kept
+    flat = values[candidates].reshape(len(candidates), -1)
+    flat = np.compress(flat[0] == flat[0], flat, axis=1)
+    flat -= flat.mean(axis=1, keepdims=True)
+    covariance = flat @ flat.T / flat.shape[1]
+    steps = np.hstack(differences(values[candidates], every=4))
+    noise = np.fmax(steps**2, 0).sum(axis=1) / (2 * max(1, int(np.count_nonzero(steps[0] == steps[0]))))
     least = np.maximum(_COPY_TOLERANCE * noise, 1e-12 * covariance.diagonal())
-    kept: list[int] = []
+    kept = []
     for index, band in enumerate(candidates):
         if covariance[index, index] > least[index] or not kept:
             kept.append(int(band))

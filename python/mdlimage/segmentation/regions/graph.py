@@ -35,6 +35,28 @@ class RegionGraph:
         statistics = np.concatenate([part.statistics for part in parts])
         return RegionGraph(statistics, np.concatenate([edges, *more_edges]), sum(part.base_cost for part in parts))
 
+    def shifted(self, model: NoiseModel, rows: int, columns: int) -> RegionGraph:
+        """The graph of a tile whose first pixel lies at (rows, columns) of the scene."""
+        coding = coding_of(model)
+        if not coding.has_surfaces:
+            return self
+        # cpp/segmentation/models/surface.hpp lays out the sums.
+        sums = self.statistics.copy()
+        bands = sums[:, 6:].reshape(self.count, len(coding.bands), (sums.shape[1] - 6) // len(coding.bands))
+        bands[..., 2:4] += bands[..., :1] * (rows, columns)
+        for shape in (sums[:, :6], bands[..., 4:]) if coding.has_gaps else (sums[:, :6],):
+            n, r, c = np.moveaxis(shape[..., :3].copy(), -1, 0)
+            down, across = rows * n, columns * n
+            squares = rows * (2 * r + down), rows * c + columns * (r + down), columns * (2 * c + across)
+            shape[..., 1:] += np.stack([down, across, *squares], axis=-1)
+        return replace(self, statistics=np.hstack([sums[:, :6], bands.reshape(self.count, sums.shape[1] - 6)]))
+
+    def regrouped(self, mapping: Labels) -> RegionGraph:
+        """The graph after label k has become mapping[k]. The new labels must have no gaps."""
+        statistics = np.zeros((mapping.max(), self.statistics.shape[1]))
+        np.add.at(statistics, mapping[1:] - 1, self.statistics)
+        return replace(self, statistics=statistics, edges=renamed_edges(self.edges, mapping))
+
     def merge(
         self, model: NoiseModel, limit: float = 1.0, min_size: int = 1, threads: int = 1
     ) -> tuple[Labels, RegionGraph]:
@@ -42,8 +64,8 @@ class RegionGraph:
 
         Returns each old label's new one, with 0 for 0, and the merged graph. A limit of 0 skips the first step.
         """
-        pixel_model = coding_of(model).kernel_model()
-        mapping, statistics, edges = kernels.merge(self.statistics, self.edges, pixel_model, limit, min_size, threads)
+        code = coding_of(model).kernel_arguments(coarsening=limit > 1)
+        mapping, statistics, edges = kernels.merge(self.statistics, self.edges, *code, limit, min_size, threads)
         return mapping, RegionGraph(statistics, edges, self.base_cost)
 
     def retraced(self, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> RegionGraph:
@@ -52,8 +74,16 @@ class RegionGraph:
 
     def description_length(self, model: NoiseModel, coarseness: float = 1.0) -> float:
         """In nats. `coarseness` is that with which the edges were costed."""
-        regions = kernels.regions_cost(self.statistics, coding_of(model).kernel_model())
+        regions = float(kernels.region_costs(self.statistics, *coding_of(model).kernel_arguments()).sum())
         return self.base_cost + regions + float(self.edges["cost"].sum()) / min(coarseness, 1)
+
+
+def renamed_edges(edges: Edges, mapping: Labels) -> Edges:
+    """The edges that are left after label k has become mapping[k]."""
+    edges = edges.copy()
+    ends = mapping[edges["one"]], mapping[edges["other"]]
+    edges["one"], edges["other"] = np.minimum(*ends), np.maximum(*ends)
+    return edges.compress(edges["one"] != edges["other"])
 
 
 def trace_edges(labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> Edges:

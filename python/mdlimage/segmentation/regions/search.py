@@ -1,39 +1,86 @@
-"""From standardised pixels to labels and their graph."""
+"""From pixels to labels and their graph."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Labels
-from mdlimage.segmentation.models.coding import Planes
+from mdlimage.images.pixels import Pixels
+from mdlimage.images.windows import Window
+from mdlimage.segmentation.models.coding import POWER_RANGE, Planes
 from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.noise.artefacts import is_fill
 from mdlimage.segmentation.regions.graph import RegionGraph
-from mdlimage.segmentation.regions.transitions import dissolve_transitions
+
+# What fill is coded as. Under every kind of noise it is so far from the data that no merge takes it in.
+_FILL_LEVEL = 1e-3 * POWER_RANGE[1]
+# Outliers in a cluster, or beside a boundary, hide among their neighbours. Such regions are absorbed afterwards.
+_LEAST_AMONG_OUTLIERS = 9  # pixels
 
 
-def find_regions(
-    planes: Planes, base_cost: float, model: NoiseModel, method: str = "wddp", coarseness: float = 1.0, threads: int = 1
-) -> tuple[Labels, RegionGraph]:
-    """Segment standardised pixels. Only a coarseness under 1 acts here: `RegionGraph.merge` does the rest."""
-    coding = coding_of(model)
-    costs = coding.boundary_costs(coarseness)
-    labels, statistics, edges = kernels.segment(
-        planes, coding.kernel_model(), method, coding.is_intricate, costs, threads
-    )
-    if coding.is_blurred and len(edges):
-        sizes, sums = statistics[:, :1], statistics[:, 1 :: (statistics.shape[1] - 1) // len(planes)]
-        labels = dissolve_transitions(sizes[:, 0], sums / sizes, edges).take(labels)
-        labels, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, costs, threads)
-    return labels, RegionGraph(statistics, edges, base_cost)
+@dataclass(frozen=True)
+class CodedImage:
+    """An image as the kernels take it."""
 
+    planes: Planes  # NaN at invalid pixels and at strays
+    strays: NDArray[np.bool_] | None  # valid pixels that are not data: fill, and outliers too far out to be noise
+    base_cost: float  # nats that no labelling changes
+    model: NoiseModel
+    coarseness: float  # only a value under 1 acts here: `RegionGraph.merge` does the rest
+    threads: int
 
-def describe_regions(
-    planes: Planes,
-    base_cost: float,
-    labels: Labels,
-    model: NoiseModel,
-    coarseness: float = 1.0,
-    threads: int = 1,
-) -> tuple[Labels, RegionGraph]:
-    """Number the 4-connected parts of any labelling from 1, and return their graph. Invalid pixels get 0."""
-    coding = coding_of(model)
-    costs = coding.boundary_costs(coarseness)
-    parts, statistics, edges = kernels.describe(planes, coding.kernel_model(), labels, costs, threads)
-    return parts, RegionGraph(statistics, edges, base_cost)
+    @staticmethod
+    def of(
+        pixels: Pixels, model: NoiseModel, coarseness: float, threads: int, counted: Window = np.s_[:, :]
+    ) -> CodedImage:
+        """`counted` is the part whose base cost is wanted."""
+        coding, strays = coding_of(model), None
+        if coding.fills:
+            valid = True if pixels.valid is None else pixels.valid
+            strays = is_fill(np.moveaxis(pixels.values, -1, 0), coding.fills) & valid
+            pixels = replace(pixels, valid=~strays & valid)
+        planes, base_cost = coding.standardize(pixels, threads, counted)
+        if (coding.has_outliers or coding.blur > 0) and (outliers := coding.tame_outliers(planes, threads)).any():
+            planes[:, outliers] = np.nan
+            strays = outliers if strays is None else strays | outliers
+        return CodedImage(planes, strays, base_cost, model, coarseness, threads)
+
+    def crop(self, window: Window) -> CodedImage:
+        return replace(
+            self, planes=self.planes[:, *window], strays=None if self.strays is None else self.strays[window]
+        )
+
+    def find_regions(self, method: str, zones: Labels | None = None) -> tuple[Labels, RegionGraph]:
+        """Segment the image. No region crosses the border of a zone."""
+        coding = coding_of(self.model)
+        costs = coding.boundary_costs(self.coarseness)
+        labels, statistics, edges = kernels.segment(
+            self.planes, *coding.kernel_arguments(), method, coding.is_intricate, costs, zones, self.threads
+        )
+        graph = RegionGraph(statistics, edges, self.base_cost)
+        if coding.has_outliers and statistics[:, 0].min(initial=np.inf) < _LEAST_AMONG_OUTLIERS:
+            mapping, _ = graph.merge(self.model, 0, _LEAST_AMONG_OUTLIERS, self.threads)
+            labels, graph = self._describe(self.planes, mapping.take(labels))
+        return self._with_strays(labels, graph, 1 if zones is None else zones)
+
+    def describe_regions(self, labels: Labels) -> tuple[Labels, RegionGraph]:
+        """Number the 4-connected parts of a labelling from 1, and return their graph. Invalid pixels get 0."""
+        return self._with_strays(*self._describe(self.planes, labels), labels)
+
+    def _describe(self, planes: Planes, labels: Labels) -> tuple[Labels, RegionGraph]:
+        coding = coding_of(self.model)
+        costs = coding.boundary_costs(self.coarseness)
+        parts, statistics, edges = kernels.describe(planes, *coding.kernel_arguments(), labels, costs, self.threads)
+        return parts, RegionGraph(statistics, edges, self.base_cost)
+
+    def _with_strays(self, labels: Labels, graph: RegionGraph, parts: Labels | int) -> tuple[Labels, RegionGraph]:
+        """Give the strays regions of their own, after all others. `parts` tells those that must stay apart."""
+        if self.strays is None or not self.strays.any():
+            return labels, graph
+        plane = np.where(self.strays, np.float32(_FILL_LEVEL), np.float32(np.nan))
+        extra, strays = self._describe(np.broadcast_to(plane, self.planes.shape), np.int32(parts) * self.strays)
+        labels = np.where(self.strays, extra + graph.count, labels)
+        graph = replace(graph, statistics=np.vstack([graph.statistics, strays.statistics]))
+        return labels, graph.retraced(labels, self.model, self.coarseness, self.threads)

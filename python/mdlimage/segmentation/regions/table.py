@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Columns, Floats, Labels
 from mdlimage.images.decibels import NEPERS_PER_DECIBEL
-from mdlimage.segmentation.noise.sample import power_of_two
+from mdlimage.segmentation.noise.statistics import power_of_two
 
 
 @dataclass(frozen=True)

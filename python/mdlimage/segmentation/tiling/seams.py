@@ -2,19 +2,17 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._types import Labels
-from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.graph import Edges, RegionGraph, trace_edges
 from mdlimage.segmentation.regions.table import RegionSums
 from mdlimage.segmentation.tiling.tile import Side, Tile
-
-_UNSEEN_BOUNDARY_COST = 8.0  # nats per pixel edge of independent noise; several times a ragged boundary's
 
 
 def join_tiles(
@@ -24,14 +22,19 @@ def join_tiles(
     offsets = np.cumsum([0] + [tile.graph.count for tile in tiles])
     if offsets[-1] >= np.iinfo(np.int32).max:
         raise ValueError(f"image must have fewer than 2³¹ regions, got {offsets[-1]:,}")
-    seams = []
+    seams, agreed = [], []
     for index, tile in enumerate(tiles):
         for other, near, far in ((index + 1, "right", "left"), (index + across, "bottom", "top")):
             if other < len(tiles) and (near == "bottom" or other % across):
                 sides = tile.sides[near], tiles[other].sides[far]
-                seams.append(_seam_edges(sides, offsets[[index, other]], noise, coarseness))
+                edges, is_unseen = _seam_edges(sides, offsets[[index, other]], noise, coarseness)
+                seams.append(edges)
+                agreed.append(edges[is_unseen])
     whole = RegionGraph.concatenate([tile.graph for tile in tiles], *seams)
-    mapping, graph = _merge_seams_first(whole, sum(map(len, seams)), noise, threads)
+    joined = _join_pairs(whole.count, np.concatenate([whole.edges[:0], *agreed]))
+    # A sliver that a seam cut off has found its own region, so a neighbour in its tile can no longer claim it.
+    merged, graph = whole.regrouped(joined).merge(noise, threads=threads)
+    mapping = merged[joined]
     sums = RegionSums.concatenate([tile.sums for tile in tiles]).regroup(mapping)
 
     blocks = {
@@ -50,34 +53,30 @@ def join_tiles(
     return Array({(name, *at): (unpack,) for at, unpack in blocks.items()}, name, chunks, np.int32), graph, sums
 
 
-def _merge_seams_first(
-    whole: RegionGraph, seam_count: int, noise: NoiseModel, threads: int
-) -> tuple[Labels, RegionGraph]:
-    """A sliver that a seam cut off must find its own region before a neighbour in its tile can claim it."""
-    first, joined = replace(whole, edges=whole.edges[len(whole.edges) - seam_count :]).merge(noise, threads=threads)
-    edges = whole.edges.copy()
-    edges["one"], edges["other"] = first[edges["one"]], first[edges["other"]]
-    second, graph = replace(joined, edges=edges[edges["one"] != edges["other"]]).merge(noise, threads=threads)
-    return second[first], graph
+def _join_pairs(count: int, pairs: Edges) -> Labels:
+    """Each label's new one, with 0 for 0, once the ends of every edge are one region."""
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(pairs)), (pairs["one"], pairs["other"])), (count + 1, count + 1))
+    return csgraph.connected_components(links, directed=False)[1].astype(np.int32)
 
 
-def _seam_edges(sides: tuple[Side, Side], offsets: Labels, noise: NoiseModel, coarseness: float) -> Edges:
-    """The edges between two tiles' regions, in the scene's labels."""
+def _seam_edges(
+    sides: tuple[Side, Side], offsets: NDArray[np.intp], noise: NoiseModel, coarseness: float
+) -> tuple[Edges, NDArray[np.bool_]]:
+    """The edges between two tiles' regions, in the scene's labels, and those of which neither tile saw the most."""
     near, far = sides
     split = near.labels.max()
     labels = np.array([near.labels, np.where(far.labels > 0, far.labels + split, 0)], np.int32)
     edges = trace_edges(labels, noise, coarseness)
     edges = edges[(edges["one"] <= split) & (edges["other"] > split)]
 
-    # A seam is straight, and so the cheapest of boundaries, but only by an accident of the tiling.
-    # Where neither tile saw a boundary, keeping one is made dear.
     def keys(one: Any, other: Any) -> Any:
         return one.astype(np.int64) << 32 | other
 
     unseen = np.sort(keys(*labels[:, near.continues & far.continues]))
     pairs = keys(edges["one"], edges["other"])
     lengths = np.searchsorted(unseen, pairs, "right") - np.searchsorted(unseen, pairs, "left")
-    edges["cost"] += _UNSEEN_BOUNDARY_COST * coding_of(noise).boundary_scale * min(coarseness, 1) * lengths
     edges["one"] += offsets[0]
     edges["other"] += offsets[1] - split
-    return cast(Edges, edges)
+    return edges, 2 * lengths > edges["length"]

@@ -11,9 +11,9 @@ from mdlimage._types import Labels
 from mdlimage.images.pixels import Pixels
 from mdlimage.images.strips import runs
 from mdlimage.images.windows import Window
-from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.graph import RegionGraph
-from mdlimage.segmentation.regions.search import describe_regions, find_regions
+from mdlimage.segmentation.regions.search import CodedImage
 from mdlimage.segmentation.regions.table import RegionSums, measure_regions
 
 # A tile is segmented with this many of its neighbours' pixels, so that its boundaries meet theirs.
@@ -64,9 +64,10 @@ def segment_tile(pixels: Pixels, core: Window, noise: NoiseModel, method: str, c
     top, left = (span.start - with_halo(span, span.stop).start for span in core)
     bottom, right = top + core[0].stop - core[0].start, left + core[1].stop - core[1].start
     inner = np.s_[top:bottom, left:right]
-    planes, base_cost = coding_of(noise).standardize(pixels, threads, counted=inner)
-    padded, _ = find_regions(planes, base_cost, noise, method, coarseness, threads)
-    labels, graph = describe_regions(planes[:, *inner], base_cost, padded[inner], noise, coarseness, threads)
+    image = CodedImage.of(pixels, noise, coarseness, threads, counted=inner)
+    padded, _ = image.find_regions(method)
+    labels, graph = image.crop(inner).describe_regions(padded[inner])
+    graph = graph.shifted(noise, core[0].start, core[1].start)
     sums = measure_regions(pixels.crop(inner).values, labels, graph.count, noise.scale, threads)
 
     def side(own: Labels, lines: Any, inside: int, outside: int) -> Side:

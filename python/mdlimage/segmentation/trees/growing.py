@@ -24,6 +24,7 @@ class Tree(NamedTuple):
 
 def grow_tree(pixels: Pixels, coding: Coding, method: str, published: bool, threads: int) -> Tree:
     """`method` is "wddp", "arp" or "cart". `published` codes leaves by the paper's eq. (4) as printed."""
+    coding = replace(coding, blur=0.0, slope=0.0, has_gaps=False)  # leaves are level and sharp
     if isinstance(coding, GaussianCoding) and method == "cart":
         coding = _with_shared_variance(coding)
     elif isinstance(coding, GaussianCoding) and published:
@@ -36,8 +37,15 @@ def grow_tree(pixels: Pixels, coding: Coding, method: str, published: bool, thre
 
 
 def _with_shared_variance(coding: GaussianCoding) -> GaussianCoding:
-    # The squared errors are now counted by the kernel.
-    return replace(coding, kernel="shared_variance", pixel_cost=coding.pixel_cost - 0.5 * float(coding.weight.sum()))
+    # The kernel counts the squared errors itself, and takes their variance to be 1.
+    deviation = np.sqrt(coding.grain.variance)
+    return replace(
+        coding,
+        kernel="shared_variance",
+        unit=coding.unit * deviation[0],
+        whitening=coding.whitening * (deviation[0] / deviation[:, None]),
+        log_steps=coding.log_steps + np.log(deviation) - 0.5,
+    )
 
 
 def _as_published(coding: GaussianCoding) -> GaussianCoding:
@@ -46,7 +54,7 @@ def _as_published(coding: GaussianCoding) -> GaussianCoding:
     return replace(
         coding,
         kernel="published",
-        floor=np.full_like(coding.floor, _PUBLISHED_FLOOR),
-        pixel_cost=float(np.sum(log_unit + 0.5 * (np.log(2 * np.pi) + 1))),
+        least_variance=np.full_like(log_unit, _PUBLISHED_FLOOR),
+        log_steps=log_unit,
         region_cost=-2 * log_unit,
     )

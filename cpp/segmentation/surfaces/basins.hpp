@@ -1,0 +1,13 @@
+#pragma once
+
+#include "segmentation/graph/boundary_code.hpp"
+#include "segmentation/models/surface.hpp"
+
+namespace mdlimage::segmentation {
+
+// Labels the basins of the gradient of a slightly smoothed image. Their boundaries follow the steepest part of a
+// blurred edge, which a tree would cut into several bands. Small basins that plainly belong together are gathered.
+void label_basins(const Image& evened, const Surface& surface, const BoundaryCode& code, Grid<Label> labels,
+                  const Workers& workers);
+
+}  // namespace mdlimage::segmentation

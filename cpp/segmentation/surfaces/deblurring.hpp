@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "segmentation/labels/runs.hpp"
+#include "segmentation/models/pixel_model.hpp"
+#include "segmentation/models/surface.hpp"
+
+namespace mdlimage::segmentation {
+
+// Compares an image with the blur of its regions' planes. Planes lie on the scale where the noise is even, and are
+// blurred on the scale of the image, where light or power adds up.
+class Deblurring {
+ public:
+  Deblurring(const Image& image, const PixelModel& model, const Surface& surface, const Workers& workers);
+
+  // The image with even noise. It replaces the residual.
+  Image evened();
+
+  // What the blurred planes leave of the image, which is kept for the calls below. Without `planes`, nothing is taken
+  // away.
+  Image subtract(const Runs& runs, const std::vector<Plane>& planes);
+
+  // The statistics of the sharp planes plus the residual: those of the image as it would be without blur.
+  [[nodiscard]] std::vector<double> statistics(const Runs& runs, Label count, const std::vector<Plane>& planes) const;
+
+  // An image that passes half height where the residual would have each boundary lie. See `guide_weight`.
+  Image guide(const Runs& runs, const std::vector<Plane>& planes);
+
+  // How much a pixel of the guide counts.
+  [[nodiscard]] double guide_weight() const;
+
+ private:
+  [[nodiscard]] Image view(const std::vector<float>& values) const {
+    return {values.data(), image_.bands, image_.rows, image_.columns};
+  }
+  [[nodiscard]] float* row_of(std::vector<float>& values, int band, int row) const {
+    return &values[(Index{band} * image_.rows + row) * image_.columns];
+  }
+  void paint(const Runs& runs, const std::vector<Plane>& planes, int band, int row, float* out) const;
+
+  const Image& image_;
+  const PixelModel& model_;
+  const Surface& surface_;
+  const Workers& workers_;
+  std::vector<float> residual_, guide_;
+};
+
+// The planes of each label and band, from label 0.
+std::vector<Plane> fit_planes(const Surface& surface, const std::vector<double>& statistics);
+
+}  // namespace mdlimage::segmentation

@@ -1,0 +1,234 @@
+"""Fits the noise, the blur and the slopes of one kind of noise, by segmenting the sample and measuring what is left."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mdlimage._native import segmentation as kernels
+from mdlimage._types import Floats, Labels
+from mdlimage.segmentation.models.coding import Coding, Planes, Properties
+from mdlimage.segmentation.noise.grain import Grain, guess_grain, measure_grain
+from mdlimage.segmentation.noise.sample import Sample
+from mdlimage.segmentation.noise.statistics import differences
+
+_LEAST_FIRST_BLUR, _FIRST_SLOPE = 0.8, 0.03
+_WIDE_LAG, _STRONGEST = 8, 16
+_BLURS = np.r_[0, 0.4 * 2 ** (np.arange(17) / 4)].round(2)  # pixels
+_SLOPES = 2.0 ** np.arange(-11, 1)
+_SLOPE_COST = 1.0  # nats a region that slopes must save, since the search has picked the regions to suit them
+_MOST_SLOPE_GAIN = 8.0  # nats a region, so that a few missed boundaries do not pass for slopes
+_MOST_ROUNDS = 4
+_EVIDENCE_PER_COST = 2.0  # of the boundaries that could be missed
+_SETTLED = 1.25  # the factor within which the weight of a pixel has stopped changing
+_SHARP = 0.9  # the share of an edge's height that lies between two neighbouring pixels
+_FEWEST_OUTLIERS = 3
+_SMALL_REGION = 400  # pixels
+
+
+class Trial:
+    """A coding, and the sample's regions under it. Each improves the other in turn.
+
+    It starts from the fine side: noise that is thought too strong would hide the regions, and then be confirmed.
+    """
+
+    def __init__(self, sample: Sample, coding: Coding, given: Properties) -> None:
+        self._given, self._is_noiseless = given, sample.is_noiseless
+        self.coding = replace(coding, has_gaps=sample.has_gaps)
+        self._planes = self.coding.planes_of(sample)
+        self._labels: Labels = np.ones(self._planes.shape[1:], np.int32)
+        self._evened = self._residual(self.coding)[0]
+        self._guess = (
+            Grain.white(coding.least_variance) if sample.is_noiseless else guess_grain(self._evened, sample.repeats)
+        )
+        self.is_settled = False
+        self._first: Coding | None = None  # as the first search for surfaces left it
+
+    def insides(self) -> Labels:
+        """The labels, with 0 where an edge's blur reaches."""
+        from scipy import ndimage
+
+        if self.coding.blur == 0:
+            return self._labels
+        side = 1 + 2 * round(1.5 * self.coding.blur)
+        highest = ndimage.maximum_filter(self._labels, side)
+        lowest = ndimage.minimum_filter(np.where(self._labels > 0, self._labels, highest), side)
+        return np.where(highest == lowest, self._labels, 0)
+
+    def start(self) -> None:
+        """Find first regions. Level and sharp ones are many times faster, so they are tried first."""
+        given = self._given
+        self._set(self._guess, blur=0.0, slope=0.0, is_intricate=self._is_noiseless)
+        if self._is_noiseless:
+            self.is_settled = True
+            return
+        if not (given.blur or given.slope) and self._try_levels():
+            self.is_settled = True
+            return
+        self._tame()
+        self._set(self._guess, blur=self._guess_blur(), slope=_FIRST_SLOPE, is_intricate=False)
+        self._improve()
+
+    def finish(self) -> Coding:
+        """Go on until the coding has settled."""
+        for _ in range(_MOST_ROUNDS - 1):
+            if self.is_settled:
+                break
+            self._improve()
+        if self.coding.has_surfaces and not self._do_surfaces_pay():
+            self._set(self.coding.grain, blur=0.0, slope=0.0)
+        if not self.coding.has_surfaces and not self._is_noiseless:
+            self._set(self.coding.grain, is_intricate=self._has_small_regions())
+        return self.coding
+
+    def _try_levels(self) -> bool:
+        """Whether level regions with sharp edges leave nothing that blur or slopes could explain."""
+        for _ in range(_MOST_ROUNDS):
+            before = self.coding
+            self._search(before)
+            sizes = np.bincount(self._labels.ravel())[1:]
+            if self._given.blur is None and self._sharpness() < _SHARP:
+                return False
+            if not before.has_outliers and np.count_nonzero(sizes <= 2) >= _FEWEST_OUTLIERS:
+                self._tame()
+                self._set(before.grain, has_outliers=True)
+                continue
+            residual, statistics = self._residual(before)
+            self._set(measure_grain(residual, self._labels, self._guess), is_intricate=self._has_small_regions())
+            if self._given.slope is None and self._best_slope(statistics) > 0:
+                return False
+            change = self._weight_over(before)
+            if change < 1 / _SETTLED**2:
+                return False  # what is left is not the noise that close pixels showed
+            if change < _SETTLED:
+                break
+        return True
+
+    def _improve(self) -> None:
+        before = self.coding
+        # Slopes stay on trial throughout, or terraces would hide the evidence for them.
+        trying = replace(before, slope=before.slope or (_FIRST_SLOPE / 4 if self._given.slope is None else 0))
+        self._search(trying)
+        blur, residual, statistics = self._best_blur(trying)
+        self._set(measure_grain(residual, self._labels, self._guess), blur=blur)
+        self._first = self._first or self.coding
+        # Dearer noise hides regions, which then pass for noise. Only noise that was always smooth may grow much.
+        if self._weight_over(self._first) < 1 - np.square(self._first.grain.correlation).mean():
+            self._set(before.grain)
+        self._set(self.coding.grain, slope=self._best_slope(statistics))
+        changes = self._weight_over(before), (self.coding.blur + 0.1) / (before.blur + 0.1)
+        self.is_settled = all(1 / _SETTLED < change < _SETTLED for change in changes)
+
+    def _do_surfaces_pay(self) -> bool:
+        """Whether blur and slopes save more than the pixel model's own likelihood would, in finding boundaries."""
+        coding = self.coding
+        if coding.has_gaps or coding.lost_on_even_scale <= 0:
+            return True
+        with_them, without = (
+            kernels.region_costs(self._residual(trial)[1], trial.kernel_model(), trial.surface()).sum()
+            for trial in (coding, replace(coding, blur=0.0, slope=0.0))
+        )
+        edges = kernels.boundaries(self._labels, int(self._labels.max()), coding.boundary_costs(1), 1)
+        return bool(without - with_them > _EVIDENCE_PER_COST * coding.lost_on_even_scale * edges["cost"].sum())
+
+    def _set(self, grain: Grain, **changes: float | bool) -> None:
+        """Change the coding, but for what the user or the kind of noise has fixed."""
+        given, coding = self._given, self.coding
+        if given.correlation is not None:
+            grain = replace(grain.correlated(np.array(given.correlation)), repeats=np.ones_like(grain.repeats))
+        known = coding.known_variance
+        variance = np.maximum(grain.variance, coding.least_variance) if known is None else known
+        changes |= {name: value for name in ("blur", "slope") if (value := getattr(given, name)) is not None}
+        self.coding = replace(coding, grain=replace(grain, variance=variance), **changes)  # type: ignore[arg-type]
+
+    def _tame(self) -> None:
+        self._planes[:, self.coding.tame_outliers(self._planes, 1)] = np.nan
+        self._labels = np.ones_like(self._labels)
+        self._evened = self._residual(self.coding)[0]
+
+    def _search(self, coding: Coding) -> None:
+        fine = coding.has_surfaces or coding.is_intricate
+        costs = coding.boundary_costs(1)
+        self._labels = kernels.segment(self._planes, *coding.kernel_arguments(), "wddp", fine, costs, None, 1)[0]
+
+    def _residual(self, coding: Coding) -> tuple[Planes, Floats]:
+        return kernels.residual(self._planes, coding.kernel_model(), coding.surface(), self._labels)[:2]
+
+    def _weight_over(self, before: Coding) -> float:
+        """By what factor the evidence in a pixel has grown."""
+        now, then = (coding.share / coding.grain.variance for coding in (self.coding, before))
+        return float(np.exp(np.log(now / then).mean()))
+
+    def _has_small_regions(self) -> bool:
+        sizes = np.bincount(self._labels.ravel())[1:]
+        return bool(2 * sizes[sizes < _SMALL_REGION].sum() > sizes.sum() > 4 * _SMALL_REGION)
+
+    def _sharpness(self) -> float:
+        """The step between the two pixels at a boundary, over that between the pixels two further out."""
+        near = far = doubt = 0.0
+        values = self._evened / np.sqrt(self.coding.grain.variance.astype(np.float32))[:, None, None]
+        flat, labels, columns = values.reshape(len(values), -1), self._labels.ravel(), values.shape[2]
+        for lag, repeats in zip((columns, 1), self._guess.repeats.min(axis=0).round().astype(int).tolist()):
+            span = lag * repeats  # from one pixel to the next of the image as it was before any enlargement
+            first = np.flatnonzero(labels[lag:] != labels[:-lag]) - (repeats - 1) // 2 * lag
+            first = first[(first >= 2 * span) & (first < len(labels) - 3 * span)]
+            if lag == 1:
+                first = first[(first % columns >= 2 * span) & (first % columns < columns - 3 * span)]
+            inner, middle, outer = (flat[:, first + (1 + out) * span] - flat[:, first - out * span] for out in range(3))
+            # The middle step shares no noise with the others. Its size is capped, so that no few edges decide.
+            weight = middle / (np.square(middle) + 100)
+            is_known = np.isfinite(inner + outer + middle)
+            near += float((weight * inner)[is_known].sum())
+            far += float((weight * outer)[is_known].sum())
+            doubt += float(np.square(weight * (outer - inner))[is_known].sum())
+        return (near + 3 * np.sqrt(doubt)) / far if far > 0 else 1.0
+
+    def _guess_blur(self) -> float:
+        """From how much the steps across the strongest edges grow with the lag. Too little would leave rings."""
+        from scipy.special import erf
+
+        scaled = self._evened / np.sqrt(self.coding.grain.variance.astype(np.float32))[:, None, None]
+        near, far = (
+            np.sort(np.nansum(np.square(np.hstack(differences(scaled, lag, every=2))), axis=0))[-_STRONGEST:].mean()
+            for lag in (1, _WIDE_LAG)
+        )
+        blurs = _BLURS[(_BLURS >= _LEAST_FIRST_BLUR) & (_BLURS <= _WIDE_LAG / 3)]
+        growth = erf(_WIDE_LAG / np.sqrt(8) / blurs) / erf(1 / np.sqrt(8) / blurs)
+        return float(blurs[np.abs(growth - np.sqrt(far / max(near, 1e-30))).argmin()])
+
+    def _best_slope(self, statistics: Floats) -> float:
+        model, slopes = self.coding.kernel_model(), [0, *_SLOPES.tolist()]
+        surfaces = (replace(self.coding, slope=slope).surface() for slope in slopes)
+        costs = np.array([kernels.region_costs(statistics, model, surface) for surface in surfaces])
+        gains = costs[0] - costs
+        if np.minimum(gains, _MOST_SLOPE_GAIN).sum(axis=1).max() <= _SLOPE_COST * (len(statistics) + 3):
+            return 0.0
+        return float(slopes[gains.sum(axis=1).argmax()])
+
+    def _best_blur(self, coding: Coding) -> tuple[float, Planes, Floats]:
+        """Walks down the code length of the residual from the present blur. Returns the blur, residual and sums."""
+        if self._given.blur is not None:
+            return coding.blur, *self._residual(coding)
+        tried: dict[int, tuple[float, Planes, Floats]] = {}
+
+        def cost(index: int) -> float:
+            if index not in tried and 0 <= index < len(_BLURS):
+                residual, statistics = self._residual(replace(coding, blur=_BLURS[index]))
+                tried[index] = self._residual_cost(residual), residual, statistics
+            return tried[index][0] if index in tried else np.inf
+
+        best = int(np.abs(_BLURS - coding.blur).argmin())
+        for step in (1, -1):
+            while cost(best + step) < cost(best) + (step < 0):
+                best += step
+        return float(_BLURS[best]), *tried[best][1:]
+
+    def _residual_cost(self, residual: Planes) -> float:
+        """In nats, with a variance for each region. Half the noise's correlation is taken out first."""
+        down, across = 0.5 * self.coding.grain.correlation.T.astype(np.float32)[..., None, None]
+        left = residual[:, 1:] - down * residual[:, :-1]
+        left = np.square(left[:, :, 1:] - across * left[:, :, :-1])
+        labels, known = self._labels[1:, 1:].ravel(), left == left
+        squares = np.tensordot((1 / self.coding.grain.variance).astype(np.float32), np.where(known, left, 0), 1)
+        sums, counts = np.bincount(labels, squares.ravel()), np.bincount(labels, known.sum(axis=0).ravel())
+        prior = 16 * sums.sum() / max(counts.sum(), 1) + 1e-30
+        return float(0.5 * counts @ np.log((sums + prior) / (counts + 16))) * float(np.sqrt(self.coding.share.mean()))
