@@ -8,7 +8,6 @@
 
 #include "bindings/support.hpp"
 #include "segmentation/graph/merge.hpp"
-#include "segmentation/labels/measure.hpp"
 #include "segmentation/noise/correlation.hpp"
 #include "segmentation/noise/outliers.hpp"
 #include "segmentation/regions.hpp"
@@ -82,14 +81,6 @@ void copy_valid(Grid<const Label> source, const Image& image, bool has_gaps, Gri
     const float* values = image.row(band, 0);
     for (Index k = 0; k < labels.size(); ++k) labels.data[k] = std::isnan(values[k]) ? labels.data[k] : source.data[k];
   }
-}
-
-Runs checked_runs(Grid<const Label> labels, Label count, const Workers& workers) {
-  Runs runs(labels, workers);
-  for (int row = 0; row < labels.rows; ++row) {
-    for (const Run& run : runs.row(row)) require(run.label >= 0 && run.label <= count, "labels must not pass count");
-  }
-  return runs;
 }
 
 RegionGraph as_graph(const Array<double>& statistics, const Array<Edge>& edges, int width) {
@@ -230,21 +221,6 @@ py::array_t<double> cost_of_regions(const Array<double>& statistics, const Model
   return to_array(region_costs(as_graph(statistics, Array<Edge>(0), statistics_width(chosen)), chosen));
 }
 
-template <typename Value>
-py::tuple measure(const Array<Label>& labels, Label count, const py::array_t<Value, py::array::c_style>& values,
-                  const std::vector<double>& scales, int threads) {
-  const Grid<const Label> grid = as_labels(labels);
-  const py::ssize_t bands = std::ssize(scales);
-  require(count >= 0 && values.size() == grid.size() * bands, "values must have the shape (rows, columns, bands)");
-  auto [shapes, sums] = run_released(threads, [&](const Workers& workers) {
-    const Runs runs = checked_runs(grid, count, workers);
-    return std::pair(measure_shapes(runs, count, workers),
-                     measure_values(runs, count, values.data(), grid.columns, scales, workers));
-  });
-  return py::make_tuple(to_array(std::move(shapes), {count, kShapeWidth}),
-                        to_array(std::move(sums), {count, bands, kValueWidth}));
-}
-
 // pybind11's register is shared by the process, in which tests load a module for each instruction set.
 void register_records() {
   static bool registered = true;
@@ -273,8 +249,6 @@ void bind_segmentation(py::module_& module) {
   module.def("boundaries", &boundaries);
   module.def("merge", &merge);
   module.def("region_costs", &cost_of_regions);
-  module.def("measure", &measure<float>);
-  module.def("measure", &measure<double>);
 }
 
 }  // namespace mdlimage::bindings

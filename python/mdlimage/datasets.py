@@ -21,7 +21,7 @@ def speckled_fields(
     rows, columns = np.indices((count, count)).reshape(2, -1)
     sites = (np.c_[rows, columns] + random.uniform(0.05, 0.95, (count**2, 2))) * size / count
     decibels = -22 + 2 * random.permutation(9)[rows % 3 * 3 + columns % 3]
-    field = np.asarray(KDTree(sites).query(np.indices((size, size)).transpose(1, 2, 0))[1])
+    field = np.reshape(KDTree(sites).query(np.argwhere(np.ones((size, size), bool)))[1], (size, size))
     image = 10 ** (decibels[field] / 10) * random.gamma(looks, 1 / looks, field.shape)
     return image.astype(np.float32), (field + 1).astype(np.int32)
 

@@ -1,5 +1,6 @@
 """`segment`, and the description length that it shortens."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def segment(
     model: str | NoiseModel = "auto",
     mask: Any = None,
     channel_axis: int | str | None = None,
+    volume: bool = False,
+    spacing: float | Sequence[float] | None = None,
     coarseness: float = 1.0,
     min_size: int = 1,
     tile: int | None = None,
@@ -43,6 +46,8 @@ def segment(
         mask: True where pixels are valid. NaN, infinite and masked values are invalid too. It may also be polygons,
             or the path of a raster or of polygons.
         channel_axis: The axis of the bands; for a DataArray, also its name.
+        volume: Take the image as (slices, rows, columns). A file or DataArray that declares a z axis is one anyway.
+        spacing: The size of a pixel, or its size along each axis. The table has lengths, areas and volumes in its unit.
         coarseness: Above 1, regions go on merging, as in `Segmentation.coarsen`. Below 1, boundaries are cheaper.
         min_size: Regions with fewer pixels join their best neighbour, if they have one.
         tile: Work in tiles of this side, on Dask. By default only Dask arrays and large files are tiled.
@@ -66,7 +71,7 @@ def segment(
     coarseness = check_positive("coarseness", coarseness)
     min_size = check_integer("min_size", min_size, 1, np.iinfo(np.int64).max)
     threads = check_threads(threads)
-    source = open_input(image, mask, channel_axis)
+    source = open_input(image, mask, channel_axis, volume=volume, spacing=spacing)
     _refuse_volume(source)
     if (tile := check_tile(tile, source)) is not None:
         finest = segment_in_tiles(source, tile, noise, method, coarseness, threads, progress)

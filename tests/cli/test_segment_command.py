@@ -171,4 +171,4 @@ def test_measured_formats(command, data_dir, name):
             source.crs,
             len(source.gcps[0]),
         )
-        assert_array_equal(labels > 0, source.read(1) != 0 if name == "cint16" else source.read_masks().any(axis=0))
+        assert_array_equal(labels > 0, source.read(1) != 0 if name == "cint16" else source.dataset_mask() > 0)

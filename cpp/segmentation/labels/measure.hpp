@@ -7,23 +7,68 @@
 
 #include "segmentation/labels/runs.hpp"
 
-// The sums behind the region table.
+// The sums behind the region table. The slices of a volume lie one under another, as the rows of one image.
 namespace mdlimage::segmentation {
 
-// Per region: size, sum of rows, sum of columns, then its box as top, left, bottom, right.
-constexpr int kShapeWidth = 7;
+// Per region: its size, then for slices, rows and columns the sum of its coordinates, the first and the end.
+constexpr int kShapeWidth = 10;
 
-inline std::vector<double> measure_shapes(const Runs& runs, Label count, const Workers& workers) {
+inline std::vector<double> measure_shapes(const Runs& runs, Label count, int rows_per_slice, const Workers& workers) {
   const auto join = [](double* sums, const double* more) {
-    for (const int k : {3, 4}) sums[k] = sums[0] == 0 ? more[k] : std::min(sums[k], more[k]);
-    for (const int k : {5, 6}) sums[k] = std::max(sums[k], more[k]);
-    for (const int k : {0, 1, 2}) sums[k] += more[k];
+    for (const int k : {4, 5, 6}) sums[k] = sums[0] == 0 ? more[k] : std::min(sums[k], more[k]);
+    for (const int k : {7, 8, 9}) sums[k] = std::max(sums[k], more[k]);
+    for (const int k : {0, 1, 2, 3}) sums[k] += more[k];
   };
   const auto add = [&](double* sums, int index, const Run& run) {
-    const double row = index, begin = run.begin, end = run.end, n = end - begin;
-    join(sums, std::array{n, n * row, 0.5 * n * (begin + end - 1), row, begin, row + 1, end}.data());
+    const int whole_slices = index / rows_per_slice;
+    const double slice = whole_slices, row = index % rows_per_slice, begin = run.begin, end = run.end, n = end - begin;
+    const double columns = 0.5 * n * (begin + end - 1);
+    join(sums, std::array{n, n * slice, n * row, columns, slice, row, begin, slice + 1, row + 1, end}.data());
   };
   return runs.sum_regions(count, kShapeWidth, workers, add, join);
+}
+
+// A weight for each of the neighbours that come before a voxel, in raster order.
+using NeighbourWeights = std::array<double, 13>;
+
+// The weighted count of a run's neighbours in another row that have its label. `weights` are for the three columns.
+inline double weigh_contacts(const Run& run, std::span<const Run> row, const double* weights) {
+  double sum = 0;
+  auto other = std::ranges::lower_bound(row, run.begin, {}, &Run::end);
+  for (; other != row.end() && other->begin <= run.end; ++other) {
+    if (other->label != run.label) continue;
+    for (const int step : {-1, 0, 1}) {
+      const int overlap = std::min(run.end + step, other->end) - std::max(run.begin + step, other->begin);
+      sum += weights[step + 1] * std::max(overlap, 0);
+    }
+  }
+  return sum;
+}
+
+// Per region: the weighted count of pairs of neighbours inside it, then the lower triangle of its second moments
+// about its row of `centres`, which holds a slice, a row and a column.
+constexpr int kSpreadWidth = 7;
+
+inline std::vector<double> measure_spread(const Runs& runs, Label count, int rows_per_slice, const double* centres,
+                                          const NeighbourWeights& weights, const Workers& workers) {
+  const auto join = [](double* sums, const double* more) {
+    for (int k = 0; k < kSpreadWidth; ++k) sums[k] += more[k];
+  };
+  const auto add = [&](double* sums, int index, const Run& run) {
+    const int slice = index / rows_per_slice, row = index % rows_per_slice;
+    const double n = run.end - run.begin;
+    double pairs = weights[12] * (n - 1);
+    if (row > 0) pairs += weigh_contacts(run, runs.row(index - 1), &weights[9]);
+    for (const Index step : {-1, 0, 1}) {
+      if (slice == 0 || row + step < 0 || row + step == rows_per_slice) continue;
+      pairs += weigh_contacts(run, runs.row(static_cast<int>(index - rows_per_slice + step)), &weights[3 * step + 3]);
+    }
+    const double* centre = centres + 3 * Index{run.label - 1};
+    const double z = slice - centre[0], y = row - centre[1], x = run.begin + 0.5 * (n - 1) - centre[2];
+    const double along = n * (x * x + (n * n - 1) / 12);
+    join(sums, std::array{pairs, n * z * z, n * y * z, n * y * y, n * x * z, n * x * y, along}.data());
+  };
+  return runs.sum_regions(count, kSpreadWidth, workers, add, join);
 }
 
 // Per region and band: the count of finite values, one of them, and the sums of the differences from that one and of

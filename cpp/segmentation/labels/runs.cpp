@@ -1,5 +1,7 @@
 #include "segmentation/labels/runs.hpp"
 
+#include <stdexcept>
+
 #include "segmentation/labels/disjoint_sets.hpp"
 
 namespace mdlimage::segmentation {
@@ -94,6 +96,16 @@ void Runs::relabel(const std::vector<Label>& mapping, Grid<Label> labels, const 
     for (Run& run : strips_[strip].runs) run.label = mapping[run.label];
   });
   paint(labels, workers);
+}
+
+Runs checked_runs(Grid<const Label> labels, Label count, const Workers& workers) {
+  Runs runs(labels, workers);
+  for (int row = 0; row < labels.rows; ++row) {
+    for (const Run& run : runs.row(row)) {
+      if (run.label < 0 || run.label > count) throw std::invalid_argument("labels must not pass count");
+    }
+  }
+  return runs;
 }
 
 }  // namespace mdlimage::segmentation

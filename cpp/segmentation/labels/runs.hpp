@@ -106,4 +106,7 @@ class Runs {
   std::vector<Strip> strips_;
 };
 
+// Throws unless every label is from 0 to `count`.
+Runs checked_runs(Grid<const Label> labels, Label count, const Workers& workers);
+
 }  // namespace mdlimage::segmentation

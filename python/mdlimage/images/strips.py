@@ -1,20 +1,45 @@
 """Passes over label images that may be too large to hold at once."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage.images.source import is_dask
+from mdlimage.images.windows import spans
+
 STRIP_ROWS = 1536  # a row of default tiles
+_SLAB_VOXELS = 2**26
+_LABELS_PER_LOOK_UP = 2**16  # NumPy widens them to 64 bits first
 
 
 def strips(image: Any) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Yield the first row and the pixels of each strip of a NumPy, Dask or xarray label image."""
-    for top in range(0, image.shape[0], STRIP_ROWS):
-        strip = image[top : top + STRIP_ROWS]
+    """Yield the first row and the pixels of each strip of a NumPy, Dask or xarray label image.
+
+    The strips of a volume are stacks of whole slices.
+    """
+    step = STRIP_ROWS
+    if image.ndim == 3:
+        step = min(step, max(1, _SLAB_VOXELS // (image.shape[1] * image.shape[2])))
+    for top in range(0, image.shape[0], step):
+        strip = image[top : top + step]
         # Lazy labels only need unpacking, which is not worth a trip to a cluster.
         yield top, np.asarray(strip.compute(scheduler="sync") if hasattr(strip, "compute") else strip)
+
+
+def look_up(table: NDArray[Any], labels: Any) -> Any:
+    """table[labels], as lazy as the labels."""
+    if is_dask(labels):
+        chunks = labels.chunks + tuple((size,) for size in table.shape[1:])
+        new_axes, meta = list(range(labels.ndim, len(chunks))), np.empty((0,) * len(chunks), table.dtype)
+        return labels.map_blocks(partial(look_up, table), chunks=chunks, new_axis=new_axes, meta=meta)
+    flat = labels.reshape(-1)
+    found = np.empty(flat.shape + table.shape[1:], table.dtype)
+    for span in spans(flat.size, _LABELS_PER_LOOK_UP):
+        table.take(flat[span], axis=0, out=found[span], mode="clip")
+    return found.reshape(labels.shape + table.shape[1:])
 
 
 class Runs(NamedTuple):

@@ -21,9 +21,8 @@ def write_labels(path: PathLike, result: Regions) -> None:
 
 def write_means(path: PathLike, result: Regions) -> None:
     """Write each region's mean in every band, as `write_labels` writes labels, with NaN as nodata."""
-    table = result.regions
-    names = tuple(name.removeprefix("mean_") for name in table if name.startswith("mean_"))
-    means = np.array([np.r_[np.nan, table[f"mean_{name}"]] for name in names])
+    means = np.pad(result.means.T, ((0, 0), (1, 0)), constant_values=np.nan)
+    names = result.band_names or tuple(str(band + 1) for band in range(len(means)))
     with np.errstate(over="ignore"):
         single = means.astype(np.float32)
     # Single precision will do unless it blurs the differences between regions.

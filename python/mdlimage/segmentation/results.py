@@ -1,8 +1,8 @@
 """What `partition` and `segment` return."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,8 +13,10 @@ from mdlimage._types import Columns, Floats, Labels
 from mdlimage.geo.areas import ground_areas
 from mdlimage.images.decibels import SCALES
 from mdlimage.images.grid import Grid
-from mdlimage.images.source import Origin, is_dask, open_beside
+from mdlimage.images.source import Origin, open_beside
+from mdlimage.images.strips import look_up
 from mdlimage.segmentation.models.noise_model import NoiseModel
+from mdlimage.segmentation.regions.geometry import geometry_table
 from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.summary import measure_in_strips
 from mdlimage.segmentation.regions.table import RegionSums
@@ -48,14 +50,16 @@ class Regions:
         self.__post_init__()
 
     def __repr__(self) -> str:
+        noun = "voxels" if self.grid.is_volume else "pixels"
+        sides = " x ".join(f"{size:,}" for size in self.grid.shape)
         return (
-            f"<{type(self).__name__}: {self.n_regions:,} regions in {self.grid.shape[0]:,} x {self.grid.shape[1]:,}"
-            f" pixels, {self.model.kind} noise, {self.description_length:,.1f} nats>"
+            f"<{type(self).__name__}: {self.n_regions:,} regions in {sides} {noun},"
+            f" {self.model.kind} noise, {self.description_length:,.1f} nats>"
         )
 
     @property
     def labels(self) -> Any:
-        """Read-only integers with the image's rows and columns: 1 to `n_regions`, and 0 at invalid pixels.
+        """Read-only integers with the image's shape, less its bands: 1 to `n_regions`, and 0 at invalid pixels.
 
         They are a Dask array if the image was one or was a large file, and a DataArray if the image was one.
         """
@@ -93,13 +97,29 @@ class Regions:
         The columns are `label`, `size`, `centroid_row`, `centroid_column`, the box `top`, `left`, `bottom`, `right`
         (as slice bounds), and `mean_1`, `std_1`, … in the image's unit. The mean of speckle is taken over power.
         A georeferenced image adds the centroid's `x` and `y`, and the true `area_m2`.
+
+        Then come `perimeter`, `major_axis_length` and `minor_axis_length`, and the sums `integrated_1`, …. Lengths are
+        in pixels, unless the image has a spacing, which also adds `area` and, if that is known, its `unit`.
+        A volume adds `centroid_slice`, `front`, `back` and `middle_axis_length`, and has `surface_area` and `volume`.
         """
         table = self._sums.table(self.band_names)
         if self.grid.is_placed:
             table["x"], table["y"] = self.grid.to_world(np.c_[table["centroid_column"], table["centroid_row"]] + 0.5).T
         if self._areas is not None:
             table["area_m2"] = self._areas.copy()
-        return table
+        table |= {name: column.copy() for name, column in self._geometry.items()}
+        if self.grid.unit and self.grid.spacing:
+            table["unit"] = np.full(self.n_regions, self.grid.unit)
+        return table | self._sums.integrated(self.band_names)
+
+    @property
+    def means(self) -> Floats:
+        """(regions, bands): the columns `mean_1`, … of `regions`, without the work that its other columns take."""
+        return self._sums.means().copy()
+
+    @cached_property
+    def _geometry(self) -> Columns:
+        return geometry_table(self._labels, self._sums, self.grid.spacing)
 
     @cached_property
     def _areas(self) -> NDArray[np.float64] | None:
@@ -120,7 +140,7 @@ class Regions:
         """
         return self._origin.like_image(self._painted(values, fill))
 
-    def _painted(self, values: ArrayLike, fill: object) -> NDArray[Any]:
+    def _painted(self, values: ArrayLike, fill: object) -> Any:
         array = as_array("values", values, "biufcUSOMm", "values")
         if array.shape[:1] != (self.n_regions,):
             raise ValueError(
@@ -142,7 +162,8 @@ class Regions:
         if scale is not None:
             check_choice("scale", scale, SCALES)
         source = open_beside(other, self._origin, channel_axis, "other")
-        return measure_in_strips(source, self._labels, self.n_regions, scale).table(source.origin.band_names)
+        sums = measure_in_strips(source, self._labels, self.n_regions, scale)
+        return sums.table(source.origin.band_names) | sums.integrated(source.origin.band_names)
 
     def to_geopandas(self, *, simplify: float = 0) -> Any:
         """A GeoDataFrame of `regions` with a polygon for each, in the image's coordinates or else in pixels.
@@ -259,13 +280,3 @@ class Segmentation(Regions):
                 ": call segment for finer regions"
             )
         return self._finest.cut(coarseness, self._min_size, check_threads(None))
-
-
-def look_up(table: NDArray[Any], labels: Labels) -> NDArray[Any]:
-    """table[labels], as lazy as the labels."""
-    if is_dask(labels):
-        blocks: Any = labels
-        chunks, new_axes = blocks.chunks + tuple((size,) for size in table.shape[1:]), list(range(2, table.ndim + 1))
-        meta = np.empty((0,) * len(chunks), table.dtype)
-        return cast(Labels, blocks.map_blocks(partial(look_up, table), chunks=chunks, new_axis=new_axes, meta=meta))
-    return table.take(labels, axis=0)

@@ -14,11 +14,12 @@ def measure_in_strips(source: Source, labels: Labels, count: int, scale: str | N
     """Sum the image's finite, unmasked values over labels 1..count."""
 
     def measure(top: int, part: Labels, part_count: int) -> RegionSums:
-        window = computed(source.window(slice(top, top + len(part)), slice(None)))
-        values, hidden = check_bands("other", window, source.channel_axis)
+        window = computed(source.window(slice(top, top + len(part))))
+        values, hidden = check_bands("other", window, source.channel_axis, source.is_volume)
         if hidden is not None:
             values = np.ascontiguousarray(np.where(hidden, np.nan, values))
-        return measure_regions(values, part, part_count, scale, check_threads(None)).shifted(top, 0)
+        corner = (top,) + (0,) * (part.ndim - 1)
+        return measure_regions(values, part, part_count, scale, check_threads(None)).shifted(*corner)
 
     if isinstance(labels, np.ndarray):
         return measure(0, labels, count)

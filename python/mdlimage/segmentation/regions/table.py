@@ -12,24 +12,26 @@ from mdlimage._types import Columns, Floats, Labels
 from mdlimage.images.decibels import NEPERS_PER_DECIBEL
 from mdlimage.segmentation.noise.statistics import power_of_two
 
+_PLACES = (("centroid_slice", "centroid_row", "centroid_column"), ("front", "top", "left"), ("back", "bottom", "right"))
+
 
 @dataclass(frozen=True)
 class RegionSums:
     """Row i describes label i + 1. Columns of (regions, bands) count only finite values."""
 
     size: Floats
-    position: Floats  # (regions, 2): sums of rows and of columns
-    box: Floats  # (regions, 4): top, left, bottom, right
+    position: Floats  # (regions, axes): sums of the coordinates
+    box: Floats  # (regions, 2, axes): the first and the end
     count: Floats
     mean: Floats
     deviation: Floats
     power: Floats | None  # for values in dB, the mean of their power
     scale: str | None
 
-    def shifted(self, rows: int, columns: int) -> RegionSums:
-        """The sums of a tile whose first pixel lies at (rows, columns) of the scene."""
-        offset = np.array([rows, columns])
-        return replace(self, position=self.position + self.size[:, None] * offset, box=self.box + np.tile(offset, 2))
+    def shifted(self, *corner: int) -> RegionSums:
+        """The sums of a tile or block whose first pixel lies at `corner` of the whole image."""
+        offset = np.array(corner)
+        return replace(self, position=self.position + self.size[:, None] * offset, box=self.box + offset)
 
     @staticmethod
     def concatenate(parts: Sequence[RegionSums]) -> RegionSums:
@@ -58,7 +60,7 @@ class RegionSums:
         return RegionSums(
             combine(self.size),
             combine(self.position),
-            np.hstack([combine(self.box[:, :2], np.minimum), combine(self.box[:, 2:], np.maximum)]),
+            np.stack([combine(self.box[:, 0], np.minimum), combine(self.box[:, 1], np.maximum)], axis=1),
             count,
             mean,
             combine(np.sqrt(share) * about_mean, np.hypot),
@@ -80,25 +82,36 @@ class RegionSums:
     def table(self, band_names: Sequence[str] | None = None) -> Columns:
         """The columns of `.regions`."""
         columns: Columns = {"label": np.arange(1, len(self.size) + 1), "size": self.size.astype(np.int64)}
-        columns.update(zip(("centroid_row", "centroid_column"), self.position.T / self.size))
-        columns.update(zip(("top", "left", "bottom", "right"), self.box.T.astype(np.int64)))
+        rank = self.position.shape[1]
+        centroids, (firsts, ends) = self.position.T / self.size, self.box.astype(np.int64).transpose(1, 2, 0)
+        for headings, values in zip(_PLACES, (centroids, firsts, ends)):
+            columns.update(zip(headings[-rank:], values))
         names = band_names or range(1, self.mean.shape[1] + 1)
         for name, mean, deviation in zip(names, self.means().T, self.deviation.T, strict=True):
             columns[f"mean_{name}"], columns[f"std_{name}"] = mean.copy(), deviation.copy()
         return columns
 
+    def integrated(self, band_names: Sequence[str] | None = None) -> Columns:
+        """The sum of each region's values. Decibels are summed as power, and given in dB again."""
+        with np.errstate(over="ignore", divide="ignore"):
+            totals = self.count * (self.mean if self.power is None else self.power)
+            totals = totals if self.power is None else np.log(totals) / NEPERS_PER_DECIBEL
+        names = band_names or range(1, self.mean.shape[1] + 1)
+        return {f"integrated_{name}": total for name, total in zip(names, totals.T, strict=True)}
+
 
 def measure_regions(
     values: NDArray[np.floating[Any]], labels: Labels, count: int, scale: str | None, threads: int
 ) -> RegionSums:
-    """Sum (rows, columns, bands) over labels 1..count. `scale` is the noise model's."""
+    """Sum `values`, with the bands last, over flat or 3-D labels 1..count. `scale` is the noise model's."""
     shapes, finite, mean, deviation = _moments(values, labels, count, threads)
     power = None
     if scale == "dB":
         with np.errstate(over="ignore"):
             power = np.clip(values, -300, 300) * values.dtype.type(NEPERS_PER_DECIBEL)
             power = _moments(np.exp(power, out=power), labels, count, threads)[2]
-    return RegionSums(shapes[:, 0], shapes[:, 1:3], shapes[:, 3:], finite, mean, deviation, power, scale)
+    places = shapes[:, 1:].reshape(-1, 3, 3)[..., -labels.ndim :]
+    return RegionSums(shapes[:, 0], places[:, 0], places[:, 1:], finite, mean, deviation, power, scale)
 
 
 def _moments(
@@ -111,7 +124,7 @@ def _moments(
             shift = total / finite
             return shapes, finite, (origin + shift) * unit, np.sqrt(np.abs(squares / finite - shift**2)) * unit
 
-    moments = measure(np.ones(values.shape[2]))
+    moments = measure(np.ones(values.shape[-1]))
     # Squares of very large or very small values leave the range of double, so those are measured again.
     largest = np.fmax.reduce(np.abs(moments[2]), axis=0, initial=0)
     if ((largest > 1e100) | ((largest < 1e-100) & (largest > 0))).any():
