@@ -29,6 +29,7 @@ def segment(
     channel_axis: int | str | None = None,
     volume: bool = False,
     spacing: float | Sequence[float] | None = None,
+    within: Any = None,
     coarseness: float = 1.0,
     min_size: int = 1,
     tile: int | None = None,
@@ -48,6 +49,8 @@ def segment(
         channel_axis: The axis of the bands; for a DataArray, also its name.
         volume: Take the image as (slices, rows, columns). A file or DataArray that declares a z axis is one anyway.
         spacing: The size of a pixel, or its size along each axis. The table has lengths, areas and volumes in its unit.
+        within: Zones whose borders no region crosses: a label image in which 0 is outside, polygons in any coordinate
+            system, or a file of either. The table's `zone` names each region's.
         coarseness: Above 1, regions go on merging, as in `Segmentation.coarsen`. Below 1, boundaries are cheaper.
         min_size: Regions with fewer pixels join their best neighbour, if they have one.
         tile: Work in tiles of this side, on Dask. By default only Dask arrays and large files are tiled.
@@ -71,7 +74,7 @@ def segment(
     coarseness = check_positive("coarseness", coarseness)
     min_size = check_integer("min_size", min_size, 1, np.iinfo(np.int64).max)
     threads = check_threads(threads)
-    source = open_input(image, mask, channel_axis, volume=volume, spacing=spacing)
+    source = open_input(image, mask, channel_axis, volume=volume, spacing=spacing, within=within)
     _refuse_volume(source)
     if (tile := check_tile(tile, source)) is not None:
         finest = segment_in_tiles(source, tile, noise, method, coarseness, threads, progress)
@@ -81,11 +84,12 @@ def segment(
     with progress_bar(progress, "segment", 3) as advance:
         noise = estimate_noise([pixels], noise)
         advance()
-        labels, graph = CodedImage.of(pixels, noise, coarseness, threads).find_regions(method)
+        labels, graph = CodedImage.of(pixels, noise, coarseness, threads).find_regions(method, pixels.zones)
         advance()
         sums = measure_regions(pixels.values, labels, graph.count, noise.scale, threads)
         advance()
-    return Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin).cut(coarseness, min_size, threads)
+    finest = Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin, source.zone_columns)
+    return finest.cut(coarseness, min_size, threads)
 
 
 def description_length(

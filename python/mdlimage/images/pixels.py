@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mdlimage._checks import as_array, check_integer
+from mdlimage._types import Labels
 from mdlimage.images.windows import Window
 
 MAX_PIXELS = 2**30
@@ -31,6 +32,7 @@ class Pixels:
     valid: NDArray[np.bool_] | None = None  # None where all pixels are valid
     was_complex: bool = False  # if so, the values are its amplitude
     has_gaps: bool = False  # whether some valid pixels lack a band, which is NaN there
+    zones: Labels | None = None  # known areas, from 1, whose borders no region crosses
 
     @property
     def count(self) -> int:
@@ -47,7 +49,8 @@ class Pixels:
     def crop(self, window: Window) -> Pixels:
         """A copy of part of the image."""
         valid = None if self.valid is None else self.valid[window].copy()
-        return replace(self, values=self.values[window].copy(), valid=valid)
+        zones = None if self.zones is None else self.zones[window].copy()
+        return replace(self, values=self.values[window].copy(), valid=valid, zones=zones)
 
     def changes(self) -> NDArray[np.bool_]:
         """Where there is data to measure: a valid pixel differs from a valid one below it or to its right."""
@@ -77,6 +80,7 @@ def check_image(
     *,
     allow_empty: bool = False,
     volume: bool = False,
+    zones: Labels | None = None,
 ) -> Pixels:
     """Check the arguments that every segmentation function takes. `allow_empty` admits an all-invalid image."""
     values, hidden = check_bands("image", image, channel_axis, volume)
@@ -87,12 +91,15 @@ def check_image(
     if mask is not None:
         wanted = _check_mask(mask, values.shape[:-1])
         valid = wanted if valid is None else valid & wanted
+    if zones is not None and not zones.all():
+        valid = zones > 0 if valid is None else valid & (zones > 0)
     has_gaps = valid is not None and values.shape[-1] > 1 and bool((valid & ~usable.all(axis=-1)).any())
-    pixels = Pixels(np.where(usable, values, np.nan) if has_gaps else values, valid, np.iscomplexobj(image), has_gaps)
     if not allow_empty and valid is not None and not valid.any():
         cause = "NaN, infinite or masked" if mask is None else "NaN, infinite, masked or False in mask"
+        cause += "" if zones is None else ", or outside the zones of `within`"
         raise ValueError(f"image must have a valid pixel, but all {valid.size:,} are {cause}")
-    return pixels
+    values = np.where(usable, values, np.nan) if has_gaps else values
+    return Pixels(values, valid, np.iscomplexobj(image), has_gaps, zones)
 
 
 def check_bands(

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from mdlimage._checks import as_array, check_positive
+from mdlimage._types import Columns
 from mdlimage.images.cf import axis_of
 from mdlimage.images.coordinates import Coordinates
 from mdlimage.images.data_arrays import BandAxes, unpack_data_array, unpack_dataset
 from mdlimage.images.grid import Grid
+from mdlimage.images.lazy import computed, is_dask
 from mdlimage.images.pixels import Pixels, check_image, check_mask_form, check_sides, check_size
 from mdlimage.images.stored import StoredImage
+from mdlimage.images.zones import Zones
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,12 @@ class Source:
     mask: Any
     channel_axis: int | None  # of `array`; a StoredImage has one even for a single band
     origin: Origin
+    zones: Zones | None = None
+
+    @property
+    def zone_columns(self) -> Columns:
+        """The table's columns that describe a zone, with an entry for each."""
+        return {} if self.zones is None else {"zone": self.zones.names}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -67,7 +76,8 @@ class Source:
     def pixels(self) -> Pixels:
         """Read the whole image."""
         check_size("image", self.array.shape, self.channel_axis, self.is_volume)
-        return check_image(np.asanyarray(computed(self.array)), self.mask, self.channel_axis, volume=self.is_volume)
+        array, zones = np.asanyarray(computed(self.array)), None if self.zones is None else self.zones[:]
+        return check_image(array, self.mask, self.channel_axis, volume=self.is_volume, zones=zones)
 
     def window(self, *spans: slice) -> Any:
         """Part of `array`, by the first axes of `shape`: a view, a Dask array, or pixels read from a file."""
@@ -141,15 +151,6 @@ def _check_spacing(spacing: Any, shape: tuple[int, ...]) -> tuple[float, ...]:
     if np.shape(sizes) != (len(shape),):
         raise ValueError(f"spacing must be one number, or one for each axis of {shape}, got {spacing!r}")
     return tuple(check_positive("spacing", size) for size in sizes)
-
-
-def computed(array: Any) -> Any:
-    """Unlike asarray, this keeps the mask of a masked Dask array."""
-    return array.compute() if is_dask(array) else array
-
-
-def is_dask(array: object) -> bool:
-    return isinstance(array, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
 def is_data_array(array: object) -> bool:

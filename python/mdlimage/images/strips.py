@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage.images.source import is_dask
+from mdlimage.images.lazy import is_dask
 from mdlimage.images.windows import spans
 
 STRIP_ROWS = 1536  # a row of default tiles
@@ -53,6 +53,6 @@ class Runs(NamedTuple):
 def runs(labels: NDArray[Any]) -> Runs:
     """Cut each row of a label image where the label changes."""
     begins = np.ones(labels.shape, bool)
-    np.not_equal(labels[:, 1:], labels[:, :-1], out=begins[:, 1:])
+    np.not_equal(labels[..., 1:], labels[..., :-1], out=begins[..., 1:])
     starts = np.flatnonzero(begins)
     return Runs(labels.flat[starts], starts, np.diff(starts, append=labels.size))

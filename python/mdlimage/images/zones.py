@@ -1,14 +1,16 @@
 """Known parcels of an image, whose borders no region crosses."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._types import Labels
-from mdlimage.images.source import computed
+from mdlimage.images.lazy import computed
 from mdlimage.images.stored import StoredImage
+from mdlimage.images.strips import runs
 from mdlimage.images.windows import spans
 
 _PIXELS_PER_READ = 2**24
@@ -37,8 +39,21 @@ class Zones:
         return cls(stored, shape, values, values if values.dtype.kind in "iu" else values.astype(np.int64), files)
 
     def __getitem__(self, window: slice | tuple[slice, ...]) -> Labels:
-        stored = _read(self.stored, window)
-        return np.where(stored == 0, 0, np.searchsorted(self.values, stored) + 1).astype(np.int32, order="C")
+        return _numbered(self.values, self.stored, window)
+
+    def delayed(self, window: tuple[slice, ...]) -> Any:
+        """A Dask task that reads a window, and carries no more than that of an array."""
+        from dask.delayed import delayed
+
+        if isinstance(self.stored, StoredImage):
+            return delayed(partial(_numbered, self.values, self.stored, window))()
+        return delayed(partial(_numbered, self.values))(self.stored[window])
+
+
+def _numbered(values: NDArray[Any], stored: Any, window: slice | tuple[slice, ...] = ()) -> Labels:
+    run = runs(part := _read(stored, window))
+    numbers = np.where(run.labels == 0, 0, np.searchsorted(values, run.labels) + 1).astype(np.int32)
+    return numbers.repeat(run.lengths).reshape(part.shape)
 
 
 def _read(stored: Any, window: slice | tuple[slice, ...]) -> NDArray[Any]:

@@ -8,7 +8,8 @@ import numpy as np
 from mdlimage._checks import as_array
 from mdlimage.images.coordinates import Coordinates
 from mdlimage.images.grid import Grid
-from mdlimage.images.source import is_dask, is_data_array, open_source
+from mdlimage.images.lazy import is_dask
+from mdlimage.images.source import is_data_array, open_source
 from mdlimage.images.stored import StoredImage
 from mdlimage.images.zones import Zones
 from mdlimage.io.images.file import Choices

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer
 from mdlimage._types import Floats
+from mdlimage.images.lazy import computed
 from mdlimage.images.pixels import check_bands
-from mdlimage.images.source import Source, computed
+from mdlimage.images.source import Source
 
 # A larger image is thinned out to this many pixels a side, which is more than a figure shows.
 _LARGEST_SIDE = 1024

@@ -1,6 +1,6 @@
 """What `partition` and `segment` return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from mdlimage.images.strips import look_up
 from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.geometry import geometry_table
 from mdlimage.segmentation.regions.graph import RegionGraph
-from mdlimage.segmentation.regions.summary import measure_in_strips
+from mdlimage.segmentation.regions.summary import category_table, measure_in_strips, scale_of
 from mdlimage.segmentation.regions.table import RegionSums
 from mdlimage.segmentation.trees.nodes import node_table, tree_lines
 
@@ -40,6 +40,7 @@ class Regions:
     _labels: Labels  # or a Dask array of them
     _sums: RegionSums
     _origin: Origin
+    _group_columns: Columns = field(default_factory=dict)  # such as each region's zone
 
     def __post_init__(self) -> None:
         if isinstance(self._labels, np.ndarray):
@@ -96,7 +97,7 @@ class Regions:
 
         The columns are `label`, `size`, `centroid_row`, `centroid_column`, the box `top`, `left`, `bottom`, `right`
         (as slice bounds), and `mean_1`, `std_1`, … in the image's unit. The mean of speckle is taken over power.
-        A georeferenced image adds the centroid's `x` and `y`, and the true `area_m2`.
+        A georeferenced image adds the centroid's `x` and `y`, and the true `area_m2`. With `within` there is `zone`.
 
         Then come `perimeter`, `major_axis_length` and `minor_axis_length`, and the sums `integrated_1`, …. Lengths are
         in pixels, unless the image has a spacing, which also adds `area` and, if that is known, its `unit`.
@@ -107,7 +108,7 @@ class Regions:
             table["x"], table["y"] = self.grid.to_world(np.c_[table["centroid_column"], table["centroid_row"]] + 0.5).T
         if self._areas is not None:
             table["area_m2"] = self._areas.copy()
-        table |= {name: column.copy() for name, column in self._geometry.items()}
+        table |= {name: column.copy() for name, column in (self._group_columns | self._geometry).items()}
         if self.grid.unit and self.grid.spacing:
             table["unit"] = np.full(self.n_regions, self.grid.unit)
         return table | self._sums.integrated(self.band_names)
@@ -153,15 +154,27 @@ class Regions:
         )
         return look_up(np.concatenate([np.full((1, *array.shape[1:]), fill, dtype), array]), self._labels)
 
-    def summarize(self, other: Any, *, channel_axis: int | str | None = None, scale: str | None = None) -> Columns:
-        """The table of `regions` for another image on the same grid, leaving out its NaN and masked values.
+    def summarize(
+        self, other: Any, *, channel_axis: int | str | None = None, scale: str | None = None, categorical: bool = False
+    ) -> Columns:
+        """A table of another image on the same grid, with a row for each region. NaN and masked values are left out.
 
-        A 3-D image has its bands where the segmented one had, unless `channel_axis` says otherwise.
-        Pass `scale="dB"` or `"amplitude"` to take the mean over power.
+        It has the columns of `regions` up to the deviations, and the sums. Means are taken as `segment` would take
+        them if `other` were the image: radar over power, anything else plainly.
+
+        Args:
+            other: An array, a DataArray, or an image from `mdlimage.io.open_image`.
+            channel_axis: The axis of its bands, if that is not where the segmented image had them.
+            scale: "dB" or "amplitude" to take the mean over power, or "intensity" for the plain mean.
+            categorical: The values are whole numbers that name classes. The table then has `label`, the commonest
+                value as `majority`, its `majority_share`, and for up to 256 values a `share_0`, `share_1`, ….
         """
-        if scale is not None:
-            check_choice("scale", scale, SCALES)
         source = open_beside(other, self._origin, channel_axis, "other")
+        if categorical:
+            if scale is not None:
+                raise ValueError(f"scale does not apply to a categorical image, got {scale!r}")
+            return {"label": np.arange(1, self.n_regions + 1)} | category_table(source, self._labels, self.n_regions)
+        scale = scale_of(source, self._labels) if scale is None else check_choice("scale", scale, SCALES)
         sums = measure_in_strips(source, self._labels, self.n_regions, scale)
         return sums.table(source.origin.band_names) | sums.integrated(source.origin.band_names)
 
@@ -227,6 +240,7 @@ class Finest:
     model: NoiseModel
     coarseness: float  # at most 1
     origin: Origin
+    group_columns: Columns = field(default_factory=dict)  # for the table; entry g describes the graph's group g + 1
 
     def cut(self, coarseness: float, min_size: int, threads: int) -> Segmentation:
         """Merge on the graph, and return the result."""
@@ -243,6 +257,7 @@ class Finest:
             model=self.model,
             _sums=sums,
             _origin=self.origin,
+            _group_columns={name: column[graph.group_indices] for name, column in self.group_columns.items()},
             _graph=graph,
             _finest=self,
             _min_size=min_size,

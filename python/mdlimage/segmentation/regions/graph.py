@@ -20,10 +20,24 @@ class RegionGraph:
     statistics: Floats  # pixel count, then the pixel model's moments of each band
     edges: Edges  # fields: labels `one` and `other`, `length` in pixel edges, `cost` in nats; pairs may repeat
     base_cost: float  # nats that no labelling changes
+    groups: Labels | None = None  # a number from 1 for each region, such as its zone; only regions of one group merge
 
     @property
     def count(self) -> int:
         return len(self.statistics)
+
+    @property
+    def group_indices(self) -> Labels:
+        """Each region's group, counted from 0."""
+        return np.zeros(self.count, np.int32) if self.groups is None else self.groups - 1
+
+    def grouped(self, labels: Labels, groups: Labels | None) -> RegionGraph:
+        """The graph of `labels` with the groups of an image that has one value in each region."""
+        if groups is None:
+            return self
+        of_label = np.zeros(self.count + 1, np.int32)
+        of_label[labels] = groups
+        return replace(self, groups=of_label[1:])
 
     @staticmethod
     def concatenate(parts: Sequence[RegionGraph], *more_edges: Edges) -> RegionGraph:
@@ -33,7 +47,9 @@ class RegionGraph:
         edges["one"] += offsets
         edges["other"] += offsets
         statistics = np.concatenate([part.statistics for part in parts])
-        return RegionGraph(statistics, np.concatenate([edges, *more_edges]), sum(part.base_cost for part in parts))
+        groups = [part.groups for part in parts if part.groups is not None]
+        edges, base_cost = np.concatenate([edges, *more_edges]), sum(part.base_cost for part in parts)
+        return RegionGraph(statistics, edges, base_cost, np.concatenate(groups) if groups else None)
 
     def shifted(self, model: NoiseModel, rows: int, columns: int) -> RegionGraph:
         """The graph of a tile whose first pixel lies at (rows, columns) of the scene."""
@@ -55,7 +71,11 @@ class RegionGraph:
         """The graph after label k has become mapping[k]. The new labels must have no gaps."""
         statistics = np.zeros((mapping.max(), self.statistics.shape[1]))
         np.add.at(statistics, mapping[1:] - 1, self.statistics)
-        return replace(self, statistics=statistics, edges=renamed_edges(self.edges, mapping))
+        return self._renamed(mapping, statistics, renamed_edges(self.edges, mapping))
+
+    def _renamed(self, mapping: Labels, statistics: Floats, edges: Edges) -> RegionGraph:
+        groups = None if self.groups is None else np.pad(self.groups, (1, 0))
+        return replace(self, statistics=statistics, edges=edges).grouped(mapping, groups)
 
     def merge(
         self, model: NoiseModel, limit: float = 1.0, min_size: int = 1, threads: int = 1
@@ -63,10 +83,15 @@ class RegionGraph:
         """Merge while (growth in data cost) / (cost saved) is at most `limit`, then absorb regions under `min_size`.
 
         Returns each old label's new one, with 0 for 0, and the merged graph. A limit of 0 skips the first step.
+        Regions of different groups stay apart, and keep the edges between them.
         """
         code = coding_of(model).kernel_arguments(coarsening=limit > 1)
-        mapping, statistics, edges = kernels.merge(self.statistics, self.edges, *code, limit, min_size, threads)
-        return mapping, RegionGraph(statistics, edges, self.base_cost)
+        inner, between = self.edges, self.edges[:0]
+        if self.groups is not None:
+            is_inner = self.groups[self.edges["one"] - 1] == self.groups[self.edges["other"] - 1]
+            inner, between = self.edges[is_inner], self.edges[~is_inner]
+        mapping, statistics, edges = kernels.merge(self.statistics, inner, *code, limit, min_size, threads)
+        return mapping, self._renamed(mapping, statistics, np.concatenate([edges, renamed_edges(between, mapping)]))
 
     def retraced(self, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> RegionGraph:
         """The graph with the edges of `labels`. Merging adds up costs, but joined boundaries may have fewer corners."""

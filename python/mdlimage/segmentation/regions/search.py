@@ -61,9 +61,10 @@ class CodedImage:
         )
         graph = RegionGraph(statistics, edges, self.base_cost)
         if coding.has_outliers and statistics[:, 0].min(initial=np.inf) < _LEAST_AMONG_OUTLIERS:
-            mapping, _ = graph.merge(self.model, 0, _LEAST_AMONG_OUTLIERS, self.threads)
+            mapping, _ = graph.grouped(labels, zones).merge(self.model, 0, _LEAST_AMONG_OUTLIERS, self.threads)
             labels, graph = self._describe(self.planes, mapping.take(labels))
-        return self._with_strays(labels, graph, 1 if zones is None else zones)
+        labels, graph = self._with_strays(labels, graph, 1 if zones is None else zones)
+        return labels, graph.grouped(labels, zones)
 
     def describe_regions(self, labels: Labels) -> tuple[Labels, RegionGraph]:
         """Number the 4-connected parts of a labelling from 1, and return their graph. Invalid pixels get 0."""

@@ -1,33 +1,123 @@
-"""Sums of another image over labelled regions, for images of any size."""
+"""Another image summed over labelled regions, for images of any size."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._checks import check_threads
-from mdlimage._types import Labels
-from mdlimage.images.pixels import check_bands
-from mdlimage.images.source import Source, computed
-from mdlimage.images.strips import strips
+from mdlimage._types import Columns, Labels
+from mdlimage.images.lazy import computed
+from mdlimage.images.pixels import check_bands, check_image
+from mdlimage.images.source import Source
+from mdlimage.images.strips import look_up, runs, strips
+from mdlimage.segmentation.models.estimation import estimate_noise
+from mdlimage.segmentation.models.noise_model import NoiseModel
+from mdlimage.segmentation.noise.groups import Groups, SampleGroups
+from mdlimage.segmentation.noise.sample import take_sample
+from mdlimage.segmentation.noise.windows import candidate_windows, have_enough_data, windows_with_data
 from mdlimage.segmentation.regions.table import RegionSums, measure_regions
 
+_MOST_SHARES = 256  # an image with more categories holds names, such as parcel numbers, and gets no column for each
+_WINDOWS_PER_STRIP = 64
+_LEAST_DECIBELS = 0.2  # the spread of 500 looks
+_LEAST_RELATIVE_SKEW = 0.3  # skewness over relative spread, which is about 1 for amplitude of any number of looks
 
-def measure_in_strips(source: Source, labels: Labels, count: int, scale: str | None) -> RegionSums:
+
+def measure_in_strips(source: Source, labels: Any, count: int, scale: str | None) -> RegionSums:
     """Sum the image's finite, unmasked values over labels 1..count."""
-
-    def measure(top: int, part: Labels, part_count: int) -> RegionSums:
-        window = computed(source.window(slice(top, top + len(part))))
-        values, hidden = check_bands("other", window, source.channel_axis, source.is_volume)
-        if hidden is not None:
-            values = np.ascontiguousarray(np.where(hidden, np.nan, values))
-        corner = (top,) + (0,) * (part.ndim - 1)
-        return measure_regions(values, part, part_count, scale, check_threads(None)).shifted(*corner)
-
-    if isinstance(labels, np.ndarray):
-        return measure(0, labels, count)
     parts, owners = [], []
-    for top, strip in strips(labels):
+    for top, strip, values in _beside(source, labels):
         is_present = np.zeros(count + 1, bool)
         is_present[strip] = True
         is_present[0] = False
         owners.append(np.flatnonzero(is_present))
-        parts.append(measure(top, is_present.cumsum(dtype=np.int32)[strip], len(owners[-1])))
+        numbered = look_up(is_present.cumsum(dtype=np.int32), strip)
+        sums = measure_regions(values, numbered, len(owners[-1]), scale, check_threads(None))
+        parts.append(sums.shifted(top, *[0] * (strip.ndim - 1)))
     return RegionSums.concatenate(parts).regroup(np.concatenate([[0], *owners], dtype=np.int32))
+
+
+def scale_of(source: Source, labels: Any) -> str | None:
+    """Decibels or amplitude, if the noise model that `segment` would find in the image is that of such radar data."""
+    if source.array.dtype.kind == "c":
+        return "amplitude"
+    middle = [slice(size // 2, size // 2 + 1) for size in source.shape[:-2]]
+    windows = []
+    for window in candidate_windows(source.shape[-2:]):
+        values = _values(source, *middle, *window)
+        valid = np.asarray(labels[*middle, *window] > 0) if isinstance(labels, np.ndarray) else None
+        mask = None if valid is None else valid.reshape(valid.shape[-2:])
+        windows.append(check_image(values.reshape(values.shape[-3:]), mask, -1, allow_empty=True))
+    if not have_enough_data(windows):
+        windows = []
+        for _, strip, values in _beside(source, labels):
+            flat = values.reshape(-1, *values.shape[-2:])
+            pixels = check_image(flat, strip.reshape(flat.shape[:2]) > 0, -1, allow_empty=True)
+            windows += [window for window in windows_with_data(pixels, _WINDOWS_PER_STRIP) if window.changes().any()]
+    scale = estimate_noise(windows, NoiseModel()).scale if windows else None
+    if scale in (None, "intensity"):
+        return None
+    return scale if all(_may_be_radar(band, scale) for band in SampleGroups(take_sample(windows)).bands) else None
+
+
+def _may_be_radar(groups: Groups, scale: str | None) -> bool:
+    """The speckle model also codes other skewed or bounded noise best, such as that of a vegetation index."""
+    spread = np.sqrt(groups.variance)
+    if scale == "dB":
+        return bool(np.median(spread) * groups.unit > _LEAST_DECIBELS)
+    return bool(groups.skewness > _LEAST_RELATIVE_SKEW * np.median(spread / groups.level))
+
+
+def category_table(source: Source, labels: Any, count: int) -> Columns:
+    """Each region's commonest value in every band, and the share of its valid pixels that each value has."""
+    tallies: list[list[NDArray[Any]]] = [[] for _ in range(source.band_count)]
+    for _, strip, values in _beside(source, labels):
+        for tally, band in zip(tallies, np.moveaxis(values, -1, 0)):
+            tally.append(_tally(strip, band))
+    names = source.origin.band_names or range(1, source.band_count + 1)
+    columns: Columns = {}
+    for name, tally in zip(names, tallies, strict=True):
+        columns |= _category_columns(np.hstack(tally), count, f"_{name}" * (source.band_count > 1))
+    return columns
+
+
+def _beside(source: Source, labels: Any) -> Iterator[tuple[int, Labels, NDArray[np.floating[Any]]]]:
+    """The first row, the labels and the values of each strip."""
+    for top, strip in strips(labels):
+        yield top, strip, _values(source, slice(top, top + len(strip)))
+
+
+def _values(source: Source, *spans: slice) -> NDArray[np.floating[Any]]:
+    values, hidden = check_bands("other", computed(source.window(*spans)), source.channel_axis, source.is_volume)
+    return values if hidden is None else np.ascontiguousarray(np.where(hidden, np.nan, values))
+
+
+def _tally(labels: Labels, values: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
+    """Three rows: a label, a value, and how many pixels have both."""
+    # As one complex number, a pair can be compared and sorted.
+    pairs = np.where(np.isfinite(values), labels, 0) + 1j * np.nan_to_num(values, posinf=0, neginf=0).astype(float)
+    run = runs(pairs)
+    found, index = np.unique(run.labels, return_inverse=True)
+    tally = np.array([found.real, found.imag, np.bincount(index, run.lengths)])[:, found.real > 0]
+    if (fractions := tally[1, tally[1] % 1 != 0]).size:
+        raise ValueError(f"other must hold whole numbers if it is categorical, got {fractions[0]:g}")
+    return tally
+
+
+def _category_columns(tally: NDArray[np.float64], count: int, suffix: str) -> Columns:
+    from scipy.sparse import csr_array
+
+    categories, index = np.unique(tally[1].astype(np.int64), return_inverse=True)
+    counts = csr_array((tally[2], (tally[0].astype(np.intp) - 1, index)), (count, max(len(categories), 1)))
+    total = counts.sum(axis=1)
+    total[total == 0] = np.nan
+    majority = np.append(categories, 0)[counts.argmax(axis=1)]
+    columns = {
+        f"majority{suffix}": np.where(total > 0, majority, np.nan) if np.isnan(total).any() else majority,
+        f"majority_share{suffix}": counts.max(axis=1).toarray() / total,
+    }
+    if len(categories) <= _MOST_SHARES:
+        columns |= {f"share{suffix}_{value}": pixels / total for value, pixels in zip(categories, counts.toarray().T)}
+    return columns

@@ -7,8 +7,9 @@ import numpy as np
 
 from mdlimage._checks import check_integer
 from mdlimage._extras import require
+from mdlimage.images.lazy import is_dask
 from mdlimage.images.pixels import Pixels
-from mdlimage.images.source import Source, is_dask
+from mdlimage.images.source import Source
 from mdlimage.images.stored import StoredImage
 from mdlimage.images.windows import Window, spans
 from mdlimage.segmentation.models.estimation import estimate_noise
@@ -58,7 +59,7 @@ def segment_in_tiles(
     labels, graph, sums = join_tiles(tiles, len(columns), noise, coarseness, threads, lazy=_stays_lazy(source))
     if isinstance(labels, np.ndarray):
         graph = graph.retraced(labels, noise, coarseness, threads)
-    return Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin)
+    return Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin, source.zone_columns)
 
 
 def _work(

@@ -24,7 +24,6 @@ def sample_windows(source: Source, tiles: list[Window], workers: int) -> list[Pi
     windows = [window for of_tile in found for window in of_tile]
     useful = [window for window in windows if window.changes().any()] or [window for window in windows if window.count]
     if not useful:
-        raise ValueError(
-            f"image must have a valid pixel, but all {np.prod(source.shape):,} are NaN, infinite or masked"
-        )
+        cause = "NaN, infinite or masked" + ("" if source.zones is None else ", or outside the zones of `within`")
+        raise ValueError(f"image must have a valid pixel, but all {np.prod(source.shape):,} are {cause}")
     return useful[:: -(-len(useful) // _MOST_WINDOWS)]

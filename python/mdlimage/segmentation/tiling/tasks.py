@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from mdlimage._progress import progress_bar
+from mdlimage._types import Labels
 from mdlimage.images.pixels import Pixels, check_image
 from mdlimage.images.source import Source
 from mdlimage.images.stored import StoredImage
@@ -35,7 +36,10 @@ def map_windows[Result](
     def tasks(advance: Callable[[], object] | None) -> list[Any]:
         return [
             delayed(partial(_run, function, source.channel_axis, advance))(
-                read, None if source.mask is None else source.mask[window], dask_key_name=f"{name}-{uuid.uuid4().hex}"
+                read,
+                None if source.mask is None else source.mask[window],
+                None if source.zones is None else source.zones.delayed(window),
+                dask_key_name=f"{name}-{uuid.uuid4().hex}",
             )
             for (window, function), read in zip(jobs, _reads(source, [window for window, _ in jobs]))
         ]
@@ -65,8 +69,9 @@ def _run[Result](
     advance: Callable[[], object] | None,
     image: Any,
     mask: Any,
+    zones: Labels | None,
 ) -> Result:
-    result = function(check_image(image, mask, channel_axis, allow_empty=True))
+    result = function(check_image(image, mask, channel_axis, allow_empty=True, zones=zones))
     if advance is not None:
         advance()
     return result

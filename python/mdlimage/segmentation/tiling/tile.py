@@ -65,10 +65,11 @@ def segment_tile(pixels: Pixels, core: Window, noise: NoiseModel, method: str, c
     bottom, right = top + core[0].stop - core[0].start, left + core[1].stop - core[1].start
     inner = np.s_[top:bottom, left:right]
     image = CodedImage.of(pixels, noise, coarseness, threads, counted=inner)
-    padded, _ = image.find_regions(method)
+    padded, _ = image.find_regions(method, pixels.zones)
     labels, graph = image.crop(inner).describe_regions(padded[inner])
-    graph = graph.shifted(noise, core[0].start, core[1].start)
-    sums = measure_regions(pixels.crop(inner).values, labels, graph.count, noise.scale, threads)
+    kept = pixels.crop(inner)
+    graph = graph.grouped(labels, kept.zones).shifted(noise, core[0].start, core[1].start)
+    sums = measure_regions(kept.values, labels, graph.count, noise.scale, threads)
 
     def side(own: Labels, lines: Any, inside: int, outside: int) -> Side:
         return Side(own.copy(), lines[inside] == lines[np.clip(outside, 0, len(lines) - 1)])
