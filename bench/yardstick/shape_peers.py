@@ -113,7 +113,7 @@ def _outline(x: np.ndarray, image: np.ndarray, level: float) -> np.ndarray:
 
 
 def bart_seconds(uv: np.ndarray, samples: np.ndarray, fov: float) -> float:
-    """How long BART takes, on one thread, to make one TV image of (coils, N) Cartesian samples: ESPIRiT, then `pics`."""
+    """BART's time, on one thread, for one TV image of (coils, N) Cartesian samples: ESPIRiT, then `pics`."""
     grid = np.zeros((128, 128, 1, len(samples)), "c8")
     grid[(*(np.round(uv * fov).astype(int) + 64).T, 0)] = samples.T
     with tempfile.TemporaryDirectory() as folder:

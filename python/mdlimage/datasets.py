@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer, check_positive
+from mdlimage._head_scans import follow_up_scan as follow_up_scan
 
 Seed = int | np.random.Generator | None
 

@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("fitting").add_argument
     add("--noise-variance", type=float, metavar="V", help="of one sample or reading (default: estimated)")
     add("--intensity", metavar="F", help="a number such as 1 or 2+1j, or .npz/.mat with values and extent")
-    add("--background", metavar="G", help="as --intensity (default: none)")
+    add("--background", metavar="G", help="as --intensity; an earlier image is registered (default: none)")
     add("--start", metavar="FILE", help="an outline to start from: .csv or .geojson")
     add("--follow", action="store_true", help="start each frame from the last one that was ok")
     add("--fixed-topology", action="store_true", help="neither add nor remove curves")

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mdlimage._polygons import ring_area, rings_of
 from mdlimage.cli.common import save_figure
 from mdlimage.io.outlines import Outline, write_json, write_outlines
@@ -33,15 +35,12 @@ class FrameResult:
     @property
     def calibration(self) -> dict[str, dict[str, Any]]:
         estimates = self.fit.calibration if isinstance(self.fit, ShapeFit) else {}
-        return {name: estimate._asdict() for name, estimate in estimates.items()}
+        return {name: _real_parts(estimate._asdict()) for name, estimate in estimates.items()}
 
     @classmethod
     def of_fit(cls, name: str, fit: ShapeFit) -> FrameResult:
-        columns: dict[str, Any] = {}
-        for key, column in fit.objects.items():  # neither CSV nor JSON has complex numbers
-            key = "curve_ok" if key == "ok" else key  # the tables' "ok" is the frame's
-            is_complex = column.dtype.kind == "c"
-            columns |= {f"{key}_real": column.real, f"{key}_imag": column.imag} if is_complex else {key: column}
+        # The tables' "ok" is the frame's.
+        columns = _real_parts({"curve_ok" if key == "ok" else key: column for key, column in fit.objects.items()})
         objects = [dict(zip(columns, row)) for row in zip(*(column.tolist() for column in columns.values()))]
         totals = {key: getattr(fit, key) for key in ("area", "area_std", "noise_variance", "description_length")}
         return cls(name, fit, fit.geometry, fit.contours, objects, totals, fit.problems)
@@ -72,6 +71,14 @@ class FrameResult:
         band = self.fit.band(level) if isinstance(self.fit, ShapeFit) else None
         curves = [(ring, ring_area(ring) < 0) for ring in rings_of(band)] if band else []
         return Outline(self.name, band, curves, {**self.verdict, "level": level})
+
+
+def _real_parts(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values with each complex one split in two, since neither CSV nor JSON has complex numbers."""
+    parts: dict[str, Any] = {}
+    for key, value in values.items():
+        parts |= {f"{key}_real": value.real, f"{key}_imag": value.imag} if np.iscomplexobj(value) else {key: value}
+    return parts
 
 
 def write_reports(paths: Mapping[str, Path], scan: Scan, results: Sequence[FrameResult], level: float) -> None:

@@ -1,28 +1,27 @@
 """Every boundary in sparse Fourier samples, with error bars."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from numpy.typing import ArrayLike
 
 from mdlimage._progress import progress_bar
-from mdlimage._types import Floats
 from mdlimage.shapes.blas import single_threaded_blas
-from mdlimage.shapes.curves.descriptors import perimeter
-from mdlimage.shapes.forward.fourier.imaging import preview_of
-from mdlimage.shapes.forward.fourier.intensities import Intensity
+from mdlimage.shapes.forward.anatomy.model import AnatomyModel
+from mdlimage.shapes.forward.fourier.intensities import Intensities, Intensity
 from mdlimage.shapes.forward.fourier.measurements import measure
-from mdlimage.shapes.forward.fourier.misfit import LOCATING_COVERAGE
 from mdlimage.shapes.forward.fourier.model import FourierModel
-from mdlimage.shapes.forward.fourier.wrapping import best_centre, centred, into_view, shifts_into_view
-from mdlimage.shapes.posterior.explanation import Explanation
-from mdlimage.shapes.results.report import report
+from mdlimage.shapes.forward.fourier.raster import Raster
+from mdlimage.shapes.forward.fourier.wrapping import best_centre, centred, into_view
+from mdlimage.shapes.results.fourier_report import lesions_report, objects_report
 from mdlimage.shapes.results.shape_fit import ShapeFit
 from mdlimage.shapes.results.start import Start, start_curves
-from mdlimage.shapes.results.verdict import MOST_DOUBT
-from mdlimage.shapes.search.error_bars import hidden_offsets, widened_covariance
-from mdlimage.shapes.search.fourier import BUDGET, FourierSearch, Outcome
-from mdlimage.shapes.search.queue import Search, Trace
-from mdlimage.shapes.search.symptoms import band_of, noise_of, rendering_of, unexplained
+from mdlimage.shapes.search.anatomy import lesions_in
+from mdlimage.shapes.search.fourier import BUDGET, FourierSearch
+from mdlimage.shapes.search.queue import Search
+
+_PLAUSIBLE_GROWTH = 3.0  # of the samples when the background is taken from them, beyond which its scale is not theirs
 
 
 def fit_shape(
@@ -49,10 +48,10 @@ def fit_shape(
         samples: G(u, v) = ∫∫ f(x, y) exp(−2πj (ux + vy)) dx dy plus noise, with the shape of `uv` less its last axis.
         coil_axis: The one further axis of `samples`, if several coils saw the same scene.
         noise_variance: E|noise|²: a number, one per frequency, or one per sample. By default it is estimated.
-        intensity: As in `Contour.transform`, for one coil. By default the intensity is estimated and the background is
-            empty.
-        background: As in `Contour.transform`, for one coil. By default the intensity is estimated and the background
-            is empty.
+        intensity: What fills every object, as in `Contour.transform`. By default it is estimated.
+        background: What the objects hide, as in `Contour.transform`. By default there is none. A `Raster` may be an
+            earlier magnitude image of any scale, slightly moved and turned, under one coil or many. Its registration
+            and the coils' gains are then fitted too, and reported in `ShapeFit.calibration`.
         fov: The side of the square scene, centred on the origin. By default it follows from the spacing of `uv`.
         start: First outlines: a fit, with all its curves; a list of contours; or a shape as `tomia` takes it.
         fixed_topology: Whether to keep the curves in `start`, neither adding nor removing any.
@@ -68,17 +67,17 @@ def fit_shape(
         (True, 1200.0)
     """
     with single_threaded_blas(), progress_bar(progress, "fitting") as advance:
-        data = measure(
-            uv,
-            samples,
-            coil_axis=coil_axis,
-            noise_variance=noise_variance,
-            intensity=intensity,
-            background=background,
-            fov=fov,
-            threads=threads,
+        measured = partial(
+            measure, uv, samples, coil_axis=coil_axis, noise_variance=noise_variance, fov=fov, threads=threads
         )
-        return fitted(data, start, Search(bool(fixed_topology), advance, budget=BUDGET))
+        search = Search(bool(fixed_topology), advance, budget=BUDGET)
+        as_given = partial(measured, intensity=intensity, background=background)
+        if isinstance(background, Raster) and not callable(intensity):
+            scene = Intensities.checked(0 if intensity is None else intensity, background, fov)
+            plain = replace(measured(intensity=None, background=None), intensity_known=intensity is not None)
+            if anatomy := AnatomyModel.of(plain, scene):
+                return _in_anatomy(anatomy, as_given, start, search)
+        return fitted(as_given(), start, search)
 
 
 def fitted(data: FourierModel, start: Start | None, search: Search) -> ShapeFit:
@@ -89,37 +88,20 @@ def fitted(data: FourierModel, start: Start | None, search: Search) -> ShapeFit:
     if curves and centre.any():
         curves = into_view(curves, data.cell, centre)
     outcome = FourierSearch(centred(data, centre), curves, search).run()
-    return _result(outcome, data, centre, search.trace)
+    return objects_report(outcome, data, centre, search.trace)
 
 
-def _result(outcome: Outcome, data: FourierModel, centre: Floats, trace: Trace) -> ShapeFit:
-    state = outcome.settled.explanation
-    interior = "given" if data.intensity_known else "constant" if state.interior.is_flat else "smooth"
-    nesting = state.nesting.with_halos() if noise_of(state).shows_misfit else state.nesting
-    fit = report(
-        outcome.settled,
-        interior=interior,
-        preview=preview_of(data),
-        trace=trace,
-        covariance=widened_covariance(state) if state.curves else None,
-        nesting=nesting,
-        cleared=_clear_of_misfit(state),
-        shifts=shifts_into_view(state.curves, nesting, data.cell, centre) if centre.any() else None,
-    )
-    fit = replace(fit, description_length=outcome.nats + state.data.unit_nats)
-    if outcome.of_magnitude:
-        variance = data.callers_variance(band_of(state).noise_bound ** 2)
-        return replace(fit, interior="magnitude", noise_variance=variance)
-    return replace(fit, noise_variance=rendering_of(state).noise_variance(noise_of(state), state))
-
-
-def _clear_of_misfit(state: Explanation) -> list[int]:
-    """Return the curves that have too little misfit along them to be wrong. Sparse samples smear it over the view."""
-    if not (state.curves and noise_of(state).shows_misfit and unexplained(state).coverage > LOCATING_COVERAGE):
-        return []
-    offsets = hidden_offsets(state)
-    return [
-        index
-        for index, curve in enumerate(state.curves)
-        if offsets[index] * perimeter(curve.coefficients) < MOST_DOUBT * curve.area
-    ]
+def _in_anatomy(
+    data: AnatomyModel, as_given: Callable[[], FourierModel], start: Start | None, search: Search
+) -> ShapeFit:
+    """Return the fit on the background as it was given if that explains the samples, or else on its registration."""
+    given = as_given() if data.to_callers_coils.size == 1 else None
+    if given and given.signal_unit > _PLAUSIBLE_GROWTH * data.signal_unit:
+        given = None
+    if given and FourierSearch(given, None if start is None else start_curves(start, given), search.apart()).is_plain():
+        return fitted(given, start, search)
+    own = search.apart()
+    fit = lesions_report(lesions_in(data, None if start is None else start_curves(start, data), own), data, own.trace)
+    if fit.ok or given is None:
+        return fit
+    return min(fit, fitted(given, start, search), key=lambda found: found.description_length)

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 import mdlimage as mi
+from mdlimage._head_scans import head, places
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.quadrature import Precision
+from mdlimage.shapes.forward.anatomy.anatomy import Anatomy
+from mdlimage.shapes.forward.anatomy.earlier_image import EarlierImage
 from mdlimage.shapes.forward.fourier.calibration import Response
 from mdlimage.shapes.forward.fourier.interiors import FlatInterior
 from mdlimage.shapes.forward.fourier.noise import BandedNoise
@@ -50,6 +53,13 @@ def smooth_off_the_grid():
     return data, SmoothInterior.from_images(np.ones((2, 32, 32), complex), Canvas(32), CURVES, data)
 
 
+def lesions():
+    data = flat()[0]
+    image = mi.Raster(head(places(48)), (-0.5, 0.5, -0.5, 0.5))
+    interior = Anatomy.unmoved(EarlierImage.of(image, 1.0), None, np.ones((3, 32, 32), complex), Canvas(32), data)
+    return data, replace(interior, is_adjustable=True).with_lesion(CURVES[0], data.highest)
+
+
 @pytest.mark.parametrize("model", [smooth, smooth_off_the_grid])
 def test_a_smooth_interior_has_the_transform_of_its_intensity(model):
     data, interior = model()
@@ -60,7 +70,7 @@ def test_a_smooth_interior_has_the_transform_of_its_intensity(model):
 
 
 @pytest.mark.parametrize("calibration", [NO_CALIBRATION, Response(7.0, 100.0, 0.3, -0.5)], ids=["plain", "response"])
-@pytest.mark.parametrize("model", [flat, given, smooth, smooth_off_the_grid])
+@pytest.mark.parametrize("model", [flat, given, smooth, smooth_off_the_grid, lesions])
 def test_gradient_and_normal_matrix(model, calibration):
     rng, (data, interior) = np.random.default_rng(1), model()
     interior = interior.moved(0.1 * rng.normal(size=len(interior.prior()[0])))
@@ -69,7 +79,9 @@ def test_gradient_and_normal_matrix(model, calibration):
     noise = replace(BandedNoise(data, np.array([0, 30]), np.array([4.0, 1.5])), mixing=mixing)
 
     def render(step=0.0):
-        return FourierRendering(data, parameters.moved(step + np.zeros(layout.size)), Precision(1e-9, True))
+        moved, precision = parameters.moved(step + np.zeros(layout.size)), Precision(1e-9, True)
+        backdrop = moved.interior.backdrop(data.frequencies, precision).samples if model is lesions else 0.0
+        return FourierRendering(data, moved, precision, backdrop)
 
     layout = parameters.layout
     rendering = render()

@@ -115,6 +115,10 @@ class ForwardModel(Protocol):
         """Whether a gradient takes much less time than a normal matrix."""
 
     @property
+    def has_backdrop(self) -> bool:
+        """Whether the interior predicts something outside the curves too, and so is fitted even without any."""
+
+    @property
     def max_curves(self) -> int: ...
 
     @property

@@ -71,6 +71,11 @@ class Explanation:
         return self.data.work(self.parameters)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it takes the data for noise alone, so that there is nothing to fit."""
+        return not (self.curves or self.data.has_backdrop)
+
+    @property
     def chases_misfit(self) -> bool:
         """Whether a smooth interior is straining after misfit, so that any further freedom would seem to pay."""
         nonlinear = self.layout.interior.stop - self.layout.interior.start - self.interior.linear
@@ -203,7 +208,7 @@ class Explanation:
     @cached_property
     def description_length(self) -> float:
         """−log of the marginal likelihood, by Laplace's method, plus the cost of every discrete choice, in nats."""
-        if not self.curves:
+        if self.is_empty:
             return self.misfit + self.noise.nats
         prior = sum(curve.log_determinant for curve in self.curves) + np.log(self.parameters.diagonal_prior[0]).sum()
         choices = sum(NATS_PER_CURVE + NATS_PER_CONTRAST * curve.own_contrast for curve in self.curves)
@@ -211,14 +216,15 @@ class Explanation:
 
     def with_linear_solved(self) -> Self:
         """Return the explanation with the interior's linear parameters at their best."""
-        return self._solved(slice(first := self.layout.interior.start, first + self.interior.linear))
+        return self.with_solved(slice(first := self.layout.interior.start, first + self.interior.linear))
 
     def with_contrasts_solved(self) -> Self:
         """Return the explanation with the contrasts that are fitted at their best, and then the interior."""
-        return self._solved(self.layout.contrasts).with_linear_solved()
+        return self.with_solved(self.layout.contrasts).with_linear_solved()
 
-    def _solved(self, part: slice) -> Self:
-        if part.start == part.stop or not self.curves:
+    def with_solved(self, part: slice) -> Self:
+        """Return the explanation with some parameters, which must enter linearly, at their best."""
+        if part.start == part.stop or self.is_empty:
             return self
         gradient, normal, _ = self._quadratic
         step = np.zeros(len(gradient))

@@ -78,7 +78,7 @@ def settle(
     damping, before, repairs = 1e-3, np.inf, 0
     for remaining in reversed(range(rounds)):
         advance()
-        if not state.curves:
+        if state.is_empty:
             return Settled(state.with_noise(state.rendering.refitted_noise(state.noise, None, True)), True)
         tolerance = _tolerance(state)
         moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=_STEPS_PER_ROUND, damping=damping)

@@ -12,7 +12,7 @@ from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.curves.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
 from mdlimage.shapes.forward.model import Preview
-from mdlimage.shapes.forward.parameters import Interior
+from mdlimage.shapes.forward.parameters import Estimate, Interior
 from mdlimage.shapes.forward.problem import Problem
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled
@@ -34,6 +34,7 @@ def report(
     nesting: Nesting | None = None,
     shifts: Floats | None = None,
     cleared: Collection[int] = (),
+    calibration: Mapping[str, Estimate] | None = None,
 ) -> ShapeFit:
     """Return the public result of a search.
 
@@ -48,6 +49,7 @@ def report(
         nesting: Of the curves, if it is not the explanation's. Its halos are left out of the result.
         shifts: What to add to the position of each curve, in fields of view.
         cleared: Curves that are known to be sound, whatever is wrong with the scene as a whole.
+        calibration: Estimates beyond those of the explanation's calibration.
     """
     state = settled.explanation
     unit, layout = state.data.length_unit, state.layout
@@ -56,7 +58,7 @@ def report(
     order = [index for index in nesting.largest_first if index not in nesting.halos]
     rows = {index: row for row, index in enumerate(order)}
     if covariance is None:
-        covariance = state.covariance if state.curves else np.diag(1 / state.parameters.diagonal_prior[0])
+        covariance = np.diag(1 / state.parameters.diagonal_prior[0]) if state.is_empty else state.covariance
     deviations = [
         boundary_deviation(curve.coefficients, covariance[block, block], curve.unmodelled_variance())
         for curve, block in zip(state.curves, layout.curves)
@@ -79,6 +81,7 @@ def report(
         **(columns or {}),
         "ok": curve_verdicts(state, found, doubts),
     }
+    estimates = state.calibration.estimates(covariance[layout.calibration, layout.calibration])
     fit = ShapeFit(
         contours=tuple(
             Contour(descriptors.normalized(descriptors.shifted(state.curves[i].coefficients, shifts[i])) * unit)
@@ -91,7 +94,7 @@ def report(
         interior=interior,
         problems=tuple(Problem(p.code, p, p.curves and [rows[i] for i in p.curves if i in rows]) for p in found),
         trace=trace,
-        _calibration=tuple(state.calibration.estimates(covariance[layout.calibration, layout.calibration]).items()),
+        _calibration=(*estimates.items(), *(calibration or {}).items()),
         _columns=tuple((name, column[order]) for name, column in table.items()),
         _relative_contrasts=tuple(state.curves[i].contrast for i in order),
         _deviations=tuple(deviations[i] * unit for i in order),

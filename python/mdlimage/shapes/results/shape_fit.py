@@ -36,6 +36,7 @@ class ShapeFit:
         noise_variance: E|noise|² as given or estimated, averaged over samples and coils.
         description_length: Of the samples under this explanation, in nats. It compares fits of the same samples.
         interior: ``"given"``, ``"constant"`` or ``"smooth"``: how the inside of the objects was modelled. Or
+            ``"lesion"``: the background was registered, and each object has a level and mild texture. Or
             ``"magnitude"``: the phase of a full scan was too rough, so its magnitude image was fitted, and
             `description_length` is that of the image.
         problems: Why `ok` is False; empty otherwise. Each is a string, with a stable ``code``.

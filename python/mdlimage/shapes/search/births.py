@@ -60,11 +60,15 @@ def missing_discs(state: Explanation) -> list[Disc]:
     return apart[:_MOST_DISCS]
 
 
-def newborn_curves(state: Explanation, disc: Disc) -> list[Curve]:
-    """Return a curve of the common contrast that holds as much as the disc, and one with the disc's own."""
+def encloses(curve: Curve, point: Floats) -> bool:
     import shapely
 
-    level = sum(curve.contrast for curve in state.curves if shapely.contains_xy(filled(curve.vertices), *disc.centre))
+    return bool(shapely.contains_xy(filled(curve.vertices), *point))
+
+
+def newborn_curves(state: Explanation, disc: Disc) -> list[Curve]:
+    """Return a curve of the common contrast that holds as much as the disc, and one with the disc's own."""
+    level = sum(curve.contrast for curve in state.curves if encloses(curve, disc.centre))
     sign, options = -1 if abs(level) > 0.5 else 1, []
     if disc.contrast.real * sign > 0:
         radius = disc.radius * np.sqrt(np.clip(abs(disc.contrast.real), 0.1, 2))

@@ -45,6 +45,8 @@ def hidden_offsets(state: Explanation) -> Floats:
 
 def _drift(state: Explanation) -> Floats:
     """Return Richardson's estimates of each curve's offset and shift, from a second fit at half the resolution."""
+    if state.data.has_backdrop:  # which models a lesion's inside to the last pixel
+        return np.zeros((2, len(state.curves)))
     data = band_of(state)
     coarse = data.below(min(data.highest / 2, LAYOUT_CYCLES / 2))
     if len(coarse) > len(data) / 2:

@@ -20,7 +20,7 @@ from mdlimage.shapes.posterior.settling import Settled, begin
 from mdlimage.shapes.search.fourier_proposals import FinerStarts, Interiors, responses
 from mdlimage.shapes.search.moves import contrasts, moves
 from mdlimage.shapes.search.queue import Proposal, Proposer, Search
-from mdlimage.shapes.search.symptoms import band_of, noise_of, rendering_of, unexplained
+from mdlimage.shapes.search.symptoms import band_of, is_incomplete, noise_of, rendering_of, unexplained
 from mdlimage.shapes.starts.fourier import first_sketch
 from mdlimage.shapes.starts.sketch import curves_from
 
@@ -28,18 +28,28 @@ BUDGET = 2.5  # see `Search.budget`
 # The search proper uses between these numbers of the lowest frequencies.
 _FEW_SAMPLES, _MANY_SAMPLES = 384, 2048
 # Without noise a search would chase rounding and the corners of pixels, so it assumes at least this share of the power.
-_SEARCH_NOISE = 0.005**2
+SEARCH_NOISE = 0.005**2
 _NEAR_ORIGIN = 0.75  # cycles across the view, within which a sample shows the phase of the gain
 _MOST_RESTARTS = 2  # without the spikes that a residual has shown
 _ROUNDS_ON_MANY = 4
+_FEW_CURVES = 8
 
 
 class Outcome(NamedTuple):
-    """The explanation that a search ends with, and the description length of all samples under it."""
+    """The explanation that a search ends with, and the description length of all the caller's samples under it."""
 
     settled: Settled
     nats: float
     of_magnitude: bool = False  # whether it explains the magnitude image in place of the samples
+
+    @classmethod
+    def of(cls, best: Settled, data: FourierModel) -> Outcome:
+        """Return the outcome of an explanation that may have left out some of these samples."""
+        some = best.explanation
+        if some.data.count == data.count:
+            return cls(best, best.nats + data.unit_nats)
+        every = some.on(replace(data, least_noise=band_of(some).least_noise))
+        return cls(best, best.nats + every.misfit + every.noise.nats - some.misfit - some.noise.nats + data.unit_nats)
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ class FourierSearch:
 
     def run(self, restarts: int = _MOST_RESTARTS) -> Outcome:
         """Return the shortest explanation found."""
-        data = replace(self.data, least_noise=_SEARCH_NOISE)
+        data = replace(self.data, least_noise=SEARCH_NOISE)
         best, rings = self._first_fit(data)
         cleaned = partial(self._without_spikes, restarts=restarts)
         if other := cleaned(best):
@@ -69,16 +79,17 @@ class FourierSearch:
         starts = [FinerStarts(used, rings, self.search)] if self.start is None else []
         proposers: list[Proposer] = [interiors.at_once, responses, *starts, self._moves, interiors.at_last]
         best = self.search.improve(best, proposers, until=cleaned)
-        if other := cleaned(best) or cleaned(best := self._on_all_samples(used, best)):
+        if other := cleaned(best) or cleaned(best := on_all_samples(self.search, used, best, [self._moves])):
             return other.run(restarts - 1)
         best = self.search.improve(best, [self._exact])
-        if used is data:
-            return Outcome(best, best.nats)
-        some, every = (
-            best.explanation,
-            best.explanation.on(replace(data, least_noise=band_of(best.explanation).least_noise)),
-        )
-        return Outcome(best, best.nats + every.misfit + every.noise.nats - some.misfit - some.noise.nats)
+        return Outcome.of(best, data)
+
+    def is_plain(self) -> bool:
+        """Return whether a few first outlines already leave nothing but noise."""
+        data = replace(self.data, least_noise=SEARCH_NOISE)
+        if self.start is None and len(first_sketch(data)) > _FEW_CURVES:
+            return False
+        return not is_incomplete(self._first_fit(data)[0].explanation)
 
     @property
     def _moves(self) -> Proposer:
@@ -130,23 +141,24 @@ class FourierSearch:
             return False
         return unexplained(state.on(self.data.below(2 * LAYOUT_CYCLES))).is_too_much
 
-    def _on_all_samples(self, data: FourierModel, best: Settled) -> Settled:
-        """Double the highest frequency until all samples are in, then look for what only they can show."""
-        rounds = 12
-        while len(band := band_of(best.explanation)) < len(data):
-            count = max(len(data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band))
-            band = data.lowest(count) if 1.3 * count < len(data) else data
-            rounds = 8 if len(band) < 4 * _MANY_SAMPLES else _ROUNDS_ON_MANY
-            best = self.search.adopt("more samples", best.explanation.on(band), rounds)
-            if band is data and best.explanation.interior.is_flat and not best.explanation.noise.is_coloured:
-                best = self.search.improve(best, [self._moves])
-        return best if best.converged else self.search.adopt("settle", best.explanation, rounds)
-
     def _exact(self, state: Explanation) -> Iterator[Proposal]:
         """Propose noise as weak as it seems, where the search assumed more."""
-        if noise_of(state).levels[0] <= _SEARCH_NOISE and not state.data.count > 8 * _MANY_SAMPLES:
+        if noise_of(state).levels[0] <= SEARCH_NOISE and not state.data.count > 8 * _MANY_SAMPLES:
             exact = replace(band_of(state), least_noise=NOISE_FLOOR)
             yield Proposal("weaker noise", partial(state.on, exact), accepts=_is_plain)
+
+
+def on_all_samples(search: Search, data: FourierModel, best: Settled, proposers: Sequence[Proposer]) -> Settled:
+    """Double the highest frequency until all samples are in, then look for what only they can show."""
+    rounds = 12
+    while len(band := band_of(best.explanation)) < len(data):
+        count = max(len(data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band))
+        band = data.lowest(count) if 1.3 * count < len(data) else data
+        rounds = 8 if len(band) < 4 * _MANY_SAMPLES else _ROUNDS_ON_MANY
+        best = search.adopt("more samples", best.explanation.on(band), rounds)
+        if band is data and best.explanation.interior.is_flat and not best.explanation.noise.is_coloured:
+            best = search.improve(best, proposers)
+    return best if best.converged else search.adopt("settle", best.explanation, rounds)
 
 
 def _is_plain(settled: Settled) -> bool:

@@ -90,6 +90,10 @@ class Search:
         """Return a search of other data that carries on this one's trace."""
         return replace(self, _spent=[])
 
+    def apart(self) -> Search:
+        """Return a search with the same settings, and a trace and a budget of its own."""
+        return replace(self, _steps=[], _spent=[])
+
     def adopt(self, kind: str, state: Explanation, rounds: int = 12) -> Settled:
         """Settle an explanation that has no rival: the first, or the best so far on other data."""
         settled = settle(state, rounds, fixed_topology=self.fixed_topology, advance=self.advance)

@@ -14,11 +14,9 @@ _RESPONSE_DEVIATION = 1.0  # of the log of the response at the highest frequency
 
 
 class FourierCalibration(Calibration, Protocol):
-    """The samples are `transfer` times the sum of those of the curves and `backdrop`."""
+    """The samples are `transfer` times those of the scene."""
 
     def transfer(self, data: FourierSamples) -> Complexes: ...
-
-    def backdrop(self, data: FourierSamples) -> Complexes | float: ...
 
     def jacobian(self, scene: Complexes, data: FourierSamples) -> Columns:
         """Return the derivative of all samples over `transfer`, given the samples over `transfer`."""
@@ -52,9 +50,6 @@ class Response:
 
     def transfer(self, data: FourierSamples) -> Complexes:
         return np.asarray(np.exp(np.array([self.blur, self.delay]) @ self._slopes(data)))
-
-    def backdrop(self, data: FourierSamples) -> float:
-        return 0.0
 
     def jacobian(self, scene: Complexes, data: FourierSamples) -> Columns:
         return Columns(None, self._slopes(data)[:, None] * scene)

@@ -62,7 +62,7 @@ class IntensityTerm:
             return 0.0
         radius = float(np.ptp(outline.vertices, axis=0).max()) / 2 or 1.0
         if isinstance(self.source, Raster):
-            sides = np.diff(_box_of(self.source), axis=0)[0] / self.source.values.shape[::-1]
+            sides = np.diff(self.source.box, axis=0)[0] / self.source.values.shape[::-1]
             cycles = float(np.clip(2 * radius * self.unit / sides.min(), *_RASTER_CYCLES_PER_RADIUS))
             return cycles / radius / (1 if tolerance < _RASTER_TOLERANCE else _RASTER_THINNING)
         probes = np.array([[0, 0], [0.3, 0.1], [-0.1, 0.3]]) / radius
@@ -101,7 +101,7 @@ class IntensityTerm:
     def whole_transform(self, uv: Floats, threads: int) -> Complexes:
         """Return the Fourier transform over the whole box."""
         assert self.box is not None
-        if isinstance(self.source, Raster) and np.allclose(self.box * self.unit, _box_of(self.source), 1e-12, 0):
+        if isinstance(self.source, Raster) and np.allclose(self.box * self.unit, self.source.box, 1e-12, 0):
             return raster_transform(self.source, uv / self.unit) * (self.gain / self.unit**2)
         corners = self.box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
         return self._integrate(PolygonPath(corners), uv, EXACT, threads)
@@ -116,10 +116,6 @@ class IntensityTerm:
         )
 
 
-def _box_of(raster: Raster) -> Floats:
-    return np.sort(np.reshape(raster.extent, (2, 2)).T, axis=0)
-
-
 def _term(name: str, value: object) -> IntensityTerm:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -128,7 +124,7 @@ def _term(name: str, value: object) -> IntensityTerm:
             raise ValueError(f"{name} must be finite, got {value}")
         return IntensityTerm(name, None, complex(value))
     if isinstance(value, Raster):
-        return IntensityTerm(name, value, box=_box_of(value))
+        return IntensityTerm(name, value, box=value.box)
     if callable(value):
         return IntensityTerm(name, value)
     raise TypeError(f"{name} must be a number, a function of (x, y) or a Raster, got {type(value).__name__}")

@@ -56,11 +56,11 @@ class FourierInterior(Interior, Protocol):
 
     def fill(self, curve: Curve, data: FourierSamples, precision: Precision) -> Piece: ...
 
-    def density(self, points: Floats) -> Complexes:
-        """Return `at`, or one column of it if that is the same everywhere."""
+    def edge(self, piece: Piece) -> Complexes:
+        """Return the step into a piece at its boundary's nodes, (coils, nodes), or one column if all are the same."""
 
-    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Columns:
-        """Return the derivative of the chosen samples."""
+    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> list[Columns]:
+        """Return the derivative of the chosen samples, block by block."""
 
     def back_projected(
         self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes
@@ -79,21 +79,6 @@ class Rows(NamedTuple):
 
 
 ALL_ROWS = Rows(slice(None), None)
-
-
-def pressures(
-    pieces: Sequence[Piece], interior: FourierInterior, data: FourierSamples, adjoint: Complexes
-) -> list[Floats]:
-    """Return the first part of `FourierInterior.back_projected` by sums at the nodes."""
-    if not pieces:
-        return []
-    nodes = np.concatenate([piece.boundary[:, :2] for piece in pieces])
-    density = interior.density(nodes)
-    if density.shape[1] == 1:
-        adjoint, density = density.T @ adjoint, np.ones(1, np.complex128)
-    values = (density * point_transform(data.uv, adjoint, nodes, _PRESSURE_TOLERANCE, data.threads)).sum(axis=0)
-    parts = np.split(values, np.cumsum([len(piece.boundary) for piece in pieces]))
-    return [(piece.curve.contrast * part).real for piece, part in zip(pieces, parts)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +116,10 @@ class FlatInterior:
             self.gains[:, None] + (self.varying.step_at(points) if self.varying.terms else np.zeros(len(points)))
         )
 
-    def density(self, points: Floats) -> Complexes:
+    def edge(self, piece: Piece) -> Complexes:
+        return self._density(piece.boundary[:, :2])
+
+    def _density(self, points: Floats) -> Complexes:
         return self.at(points) if self.varying.terms else self.gains[:, None]
 
     def fill(self, curve: Curve, data: FourierSamples, precision: Precision) -> Piece:
@@ -144,14 +132,23 @@ class FlatInterior:
             samples += self.varying.object_transform(outline, data.uv, precision, data.threads)
         return Piece(curve, boundary, samples, plain)
 
-    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Columns:
+    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> list[Columns]:
         if not self.fitted:
-            return Columns(None, None)
+            return [Columns(None, None)]
         indicator = sum((piece.curve.contrast * piece.kept for piece in pieces), np.zeros(len(data), np.complex128))
-        return Columns(indicator[None, rows.chosen], None)
+        return [Columns(indicator[None, rows.chosen], None)]
 
     def back_projected(
         self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes
     ) -> tuple[list[Floats], Floats]:
-        columns = self.jacobian(pieces, data, ALL_ROWS)
-        return pressures(pieces, self, data, adjoint), columns.summed_against(adjoint)
+        (columns,) = self.jacobian(pieces, data, ALL_ROWS)
+        return self._pressures(pieces, data, adjoint) if pieces else [], columns.summed_against(adjoint)
+
+    def _pressures(self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes) -> list[Floats]:
+        nodes = np.concatenate([piece.boundary[:, :2] for piece in pieces])
+        density = self._density(nodes)
+        if density.shape[1] == 1:
+            adjoint, density = density.T @ adjoint, np.ones(1, np.complex128)
+        values = (density * point_transform(data.uv, adjoint, nodes, _PRESSURE_TOLERANCE, data.threads)).sum(axis=0)
+        parts = np.split(values, np.cumsum([len(piece.boundary) for piece in pieces]))
+        return [(piece.curve.contrast * part).real for piece, part in zip(pieces, parts)]

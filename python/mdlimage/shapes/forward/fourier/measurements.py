@@ -10,7 +10,7 @@ from mdlimage.shapes.forward.fourier.field_of_view import field_of_view
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.model import FourierModel
 from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, outer_deviation
-from mdlimage.shapes.forward.fourier.screening import distinct_coils, mirror_copies, spikes, unsampled
+from mdlimage.shapes.forward.fourier.screening import combinations_of, distinct_coils, mirror_copies, spikes, unsampled
 
 MAX_FIT_SAMPLES = 2**22
 _CENTRAL_CYCLES = 1.5  # per field of view: nearer to k = 0, a large object may itself look like a spike
@@ -40,7 +40,8 @@ def measure(
     )
     if len(values) > 1 and not (intensity is None and background is None):
         raise ValueError(
-            f"intensity and background must be None when coils have gains of their own, got {len(values)} coils"
+            f"with {len(values)} coils, each of a gain of its own, background must be None or a Raster, "
+            "and intensity None or, with that Raster, a number"
         )
 
     if intensity is not None and scene.is_uniform and scene.constant_step == 0:
@@ -49,7 +50,7 @@ def measure(
     order = np.argsort(np.hypot(*frequencies.T), kind="stable")
     frequencies, values = frequencies[order], values[:, order]
     coils, taken = distinct_coils(values), ~unsampled(values)
-    coil_mix = np.eye(len(values), dtype=np.complex128)[coils] if len(coils) < len(values) else None
+    to_callers_coils = combinations_of(values, coils)
     view = field_of_view(frequencies, taken, values[coils], fov)
     order, frequencies, values, length = order[taken], frequencies[taken], values[coils][:, taken], view.side
     powers = (np.abs(values / (np.abs(values).max() or 1)) ** 2).sum(axis=0)
@@ -78,7 +79,7 @@ def measure(
         signal_unit=signal,
         threads=thread_count,
         is_periodic=view.is_periodic,
-        coil_mix=coil_mix,
+        to_callers_coils=to_callers_coils,
     )
 
 

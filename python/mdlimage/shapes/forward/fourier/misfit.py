@@ -33,20 +33,21 @@ class Unexplained(NamedTuple):
         return self.share > 0.012 * self.coverage
 
 
-def unexplained(residual: Complexes, noise: BandedNoise, extent: float) -> Unexplained:
-    """Return the misfit at the frequencies that show the layout of curves of this extent."""
+def unexplained(residual: Complexes, samples: Complexes, noise: BandedNoise, extent: float) -> Unexplained:
+    """Return the misfit at the frequencies that show the layout of curves with this extent and these samples."""
     data = noise.data.below(LAYOUT_CYCLES / extent)
     weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
-    arrays = (residual[:, : len(data)], data.samples)
+    arrays = (residual[:, : len(data)], samples[:, : len(data)])
     left, signal = (float(weights @ (np.abs(values) ** 2).mean(axis=0)) for values in arrays)
     expected = noise.floor * float(weights @ (1 / data.weights).mean(axis=0))
     excess = left - expected * (1 + 4 * np.linalg.norm(weights) / weights.sum())  # beyond four deviations
     return Unexplained(float(excess) / signal if excess > 0 and signal else 0.0, data.coverage())
 
 
-def residual_problems(residual: Complexes, noise: BandedNoise, nesting: Nesting, extent: float) -> Iterator[Problem]:
+def residual_problems(
+    residual: Complexes, noise: BandedNoise, nesting: Nesting, left: Unexplained
+) -> Iterator[Problem]:
     """Yield the reasons for doubt that the residual and the sampling give."""
-    left = unexplained(residual, noise, extent)
     if noise.data.noise_known and (excess := noise.sample_levels.mean()) > _MOST_EXCESS_VARIANCE:
         yield Problem(
             "excess_noise",

@@ -16,6 +16,7 @@ class FourierModel(FourierSamples):
 
     is_complex = True
     has_cheap_gradient = True
+    has_backdrop = False
     max_curves = MAX_CURVES
 
     @property

@@ -41,6 +41,11 @@ class Raster:
     def __repr__(self) -> str:
         return f"Raster(shape={self.values.shape}, extent={self.extent})"
 
+    @property
+    def box(self) -> Floats:
+        """The lower and the upper corner, (2, 2)."""
+        return np.sort(np.reshape(self.extent, (2, 2)).T, axis=0)
+
     def __call__(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.float64 | np.complex128]:
         """Return the intensity at the points (x, y)."""
         from scipy.ndimage import map_coordinates
@@ -50,6 +55,18 @@ class Raster:
         indices = [down.ravel() * rows - 0.5, across.ravel() * columns - 0.5]
         values = map_coordinates(self.values, indices, order=1, mode="nearest").reshape(down.shape)
         return np.where((np.abs(down - 0.5) <= 0.5) & (np.abs(across - 0.5) <= 0.5), values, 0)
+
+    def cropped(self, box: Floats) -> Raster | None:
+        """Return the pixels whose centres lie in a box, given as `box` is, or None if there are none."""
+        parts, extent = [], []
+        for (start, stop), count, (low, high) in zip(np.reshape(self.extent, (2, 2)), self.values.shape[::-1], box.T):
+            edges = np.linspace(start, stop, count + 1)
+            centres = (edges[:-1] + edges[1:]) / 2
+            if not len(kept := np.flatnonzero((centres >= low) & (centres <= high))):
+                return None
+            parts.append(slice(kept[0], kept[-1] + 1))
+            extent += [edges[kept[0]], edges[kept[-1] + 1]]
+        return Raster(self.values[parts[1], parts[0]], extent)
 
 
 def raster_transform(raster: Raster, uv: Floats) -> Complexes:
@@ -63,6 +80,12 @@ def raster_transform(raster: Raster, uv: Floats) -> Complexes:
         mixed = along_y.real @ raster.values + 1j * (along_y.imag @ raster.values)
         result[first : first + batch] = (mixed * along_x).sum(axis=1)
     return result
+
+
+def raster_spectrum(raster: Raster, u: Floats, v: Floats) -> Complexes:
+    """Return `raster_transform` at every pair of these frequencies, [v, u]."""
+    (x0, x1, y0, y1), (rows, columns) = raster.extent, raster.values.shape
+    return np.asarray(_pixel_transforms(v, y0, y1, rows) @ raster.values @ _pixel_transforms(u, x0, x1, columns).T)
 
 
 def _pixel_transforms(frequencies: Floats, start: float, stop: float, count: int) -> Complexes:

@@ -53,17 +53,19 @@ def rows_for(count: int, coils: int) -> Rows:
 class FourierRendering:
     """The `Rendering` of Fourier samples. It builds the only normal equations that they have."""
 
-    def __init__(self, data: FourierSamples, parameters: Parameters, precision: Precision) -> None:
+    def __init__(
+        self, data: FourierSamples, parameters: Parameters, precision: Precision, backdrop: Complexes | float = 0.0
+    ) -> None:
+        self._backdrop = backdrop
         self.data, self._parameters, self._precision = data, parameters, precision
         self._interior = cast(FourierInterior, parameters.interior)
         self._pieces = [self._interior.fill(curve, data, precision) for curve in parameters.curves]
-        self._scene = np.zeros_like(data.samples)
+        self._scene = np.zeros_like(data.samples) + backdrop
         for piece in self._pieces:
             self._scene += piece.curve.contrast * piece.samples
         self._calibration, self._transfer = None, None
         if parameters.calibration is not NO_CALIBRATION:
             self._calibration = cast(FourierCalibration, parameters.calibration)
-            self._scene += self._calibration.backdrop(data)
             self._transfer = self._calibration.transfer(data)
         self.residual = (self._scene if self._transfer is None else self._scene * self._transfer) - data.samples
         self._rows = rows_for(len(data), len(data.samples))
@@ -86,14 +88,14 @@ class FourierRendering:
             blocks = [Columns(None, self._curve_jacobian(piece, uv)) for piece in self._pieces]
             own = [piece.samples[:, self._rows.chosen] for piece in self._pieces if piece.curve.own_contrast]
             blocks += [Columns(None, np.stack([samples, 1j * samples])) for samples in own]
-            blocks.append(self._interior.jacobian(self._pieces, self.data, self._rows))
+            blocks += self._interior.jacobian(self._pieces, self.data, self._rows)
             if self._calibration is not None:
                 blocks.append(self._calibration.jacobian(self._scene, self.data).chosen(self._rows))
             self._kept_jacobian = blocks
         return self._kept_jacobian
 
     def _curve_jacobian(self, piece: Piece, uv: Floats) -> Complexes:
-        steps = piece.curve.contrast * self._interior.density(piece.boundary[:, :2])
+        steps = piece.curve.contrast * self._interior.edge(piece)
         jacobian = partial(kernels.region_jacobian, piece.boundary, piece.curve.order)
         if steps.size == 1:
             return jacobian(None, uv, np.full(len(uv), steps.item()), self.data.threads)[:, None]
@@ -188,11 +190,11 @@ class FourierRendering:
 
     @property
     def _extent(self) -> float:
-        return extent_of([curve.vertices for curve in self._parameters.curves])
+        return 1.0 if np.ndim(self._backdrop) else extent_of([curve.vertices for curve in self._parameters.curves])
 
     def unexplained(self, noise: BandedNoise) -> Unexplained:
         """Return the misfit at the frequencies that show the scene's layout."""
-        return unexplained(self.residual, noise, self._extent)
+        return unexplained(self.residual, self.data.samples - self._backdrop, noise, self._extent)
 
     def misfit_by_curve(self, noise: BandedNoise, nesting: Nesting) -> Floats:
         outlines = [curve.vertices for curve in self._parameters.curves]
@@ -210,4 +212,4 @@ class FourierRendering:
         return spikes(self.data.uv, powers, least_level(self.data))
 
     def problems(self, noise: BandedNoise, nesting: Nesting) -> Iterator[Problem]:
-        return residual_problems(self.residual, noise, nesting, self._extent)
+        return residual_problems(self.residual, noise, nesting, self.unexplained(noise))

@@ -1,6 +1,6 @@
 """Fourier samples in the units that the estimators work in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,7 +12,7 @@ from mdlimage.shapes.forward.fourier.field_of_view import MAX_CYCLES_PER_FOV, MI
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.waves import Frequencies
 
-MOST_COILS = 4
+_MOST_COILS = 4
 _LEFT_OUT_SHARE = 0.005  # of the energy, in the weakest combinations of coils
 
 # Noise is never taken to be below this share of the mean power, so that exact data have a finite code.
@@ -38,7 +38,7 @@ class FourierSamples:
     left_out_variance: float = 0.0  # plus this
     is_periodic: bool = False  # whether the view is the period of a grid of frequencies
     least_noise: float = NOISE_FLOOR  # the lowest variance that an unknown noise may be given
-    coil_mix: Complexes | None = None  # (these coils, the caller's), where they differ
+    to_callers_coils: Complexes = field(default_factory=lambda: np.ones((1, 1), np.complex128))  # from these
 
     @classmethod
     def planned(cls, uv: Floats, weights: Floats, scene: Intensities, threads: int) -> Self:
@@ -97,14 +97,14 @@ class FourierSamples:
         occupied = len(np.unique(_cells(np.concatenate([steps, -steps]) if mirrored else steps)))
         return occupied * abs(float(np.linalg.det(self.cell)))
 
-    def with_few_coils(self) -> Self:
-        """Return the combinations of coils that hold most of the signal."""
+    def with_few_coils(self, most: int = _MOST_COILS, left_out: float = _LEFT_OUT_SHARE) -> Self:
+        """Return the combinations of coils that hold all but a share of the signal."""
         if len(self.samples) == 1:
             return self
         scales = np.sqrt(self.weights.mean(axis=1, keepdims=True) / self.weights.mean())
         low = self.samples[:, :2048] * scales
         energies, vectors = np.linalg.eigh(low @ low.conj().T)
-        count = int(np.clip(np.count_nonzero(energies.cumsum() > _LEFT_OUT_SHARE * energies.sum()), 1, MOST_COILS))
+        count = int(np.clip(np.count_nonzero(energies.cumsum() > left_out * energies.sum()), 1, most))
         if count == len(self.samples):
             return self
         mix = vectors[:, ::-1].conj().T * scales.T
@@ -121,7 +121,7 @@ class FourierSamples:
             noise_bound=bound,
             kept_coil_share=share,
             left_out_variance=left_out,
-            coil_mix=mix[:count] if self.coil_mix is None else mix[:count] @ self.coil_mix,
+            to_callers_coils=self.to_callers_coils @ np.linalg.inv(mix)[:, :count],
         )
 
     def callers_variance(self, variance: float) -> float:

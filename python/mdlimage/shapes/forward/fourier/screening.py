@@ -34,6 +34,14 @@ def distinct_coils(values: Complexes) -> NDArray[np.intp]:
     return np.sort(order[: max(np.count_nonzero(strengths > 10 * _ROUNDING * strengths[0]), 1)]).astype(np.intp)
 
 
+def combinations_of(values: Complexes, distinct: NDArray[np.intp]) -> Complexes:
+    """Return the matrix that gives every coil from the distinct ones."""
+    if len(distinct) == len(values):
+        return np.eye(len(values), dtype=np.complex128)
+    some = values[:, :_COPY_SAMPLES].T / (np.abs(values[:, :_COPY_SAMPLES]).max() or 1)
+    return np.asarray(np.linalg.lstsq(some[:, distinct], some)[0].T, np.complex128)
+
+
 def mirror_copies(frequencies: Floats, values: Complexes) -> NDArray[np.bool_]:
     """Return which samples only repeat those at −k, noise and all, as half the FFT of a real image does."""
     keys = np.rint(frequencies * (2**20 / np.abs(frequencies).max())) @ [1, 1j]

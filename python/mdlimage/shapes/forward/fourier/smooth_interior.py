@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
@@ -26,6 +27,19 @@ _JACOBIAN_TOLERANCE = 1e-2
 _JACOBIAN_CYCLES = 24  # across the field; higher frequencies say little about it, so its Jacobian leaves them out
 
 
+class Lighting(NamedTuple):
+    """The interior on a grid: each coil's intensity, (coils, y, x), and the factor exp(j phase) that they share."""
+
+    axes: tuple[Floats, Floats]
+    density: Complexes
+    turn: Complexes
+
+    @property
+    def places(self) -> Complexes:
+        """The grid's points as x + jy."""
+        return np.asarray(self.axes[0] + 1j * self.axes[1][:, None])
+
+
 class _Filling(NamedTuple):
     """The interior on the grid round one curve."""
 
@@ -33,8 +47,7 @@ class _Filling(NamedTuple):
     grid: ChebyshevGrid
     waves: Waves
     weights: Floats
-    density: Complexes
-    turn: Complexes
+    lighting: Lighting
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +70,22 @@ class SmoothInterior:
     ) -> SmoothInterior:
         """Return an interior round the curves with the phase of the zero-filled images, and no gains yet."""
         points = np.concatenate([curve.vertices for curve in curves])
+        return cls.over(points, max(curve.area for curve in curves), images, canvas, data, _FIRST_PHASE_MODES)
+
+    @classmethod
+    def over(
+        cls, points: Floats, area: float, images: Complexes, canvas: Canvas, data: FourierSamples, phase_modes: int
+    ) -> SmoothInterior:
+        """Return `from_images` for an object of this area that reaches to some points, with so many modes at first."""
         margin = 0.05 * np.ptp(points, axis=0).max() + 0.5 / data.highest
         low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
         resolved = int(min(np.pi * np.prod(high - low) * data.highest**2, len(data)))
         gain_field = CosineField.over(low, high, int(np.clip(resolved // 4, 6, _GAIN_MODES)), _GAIN_POWER)
         phase_field = CosineField.over(low, high, int(np.clip(resolved, 10, _PHASE_MODES)), _PHASE_POWER)
         # By Parseval's theorem, for samples that are about 1 / fov apart.
-        size = float(np.linalg.norm(data.samples) / np.sqrt(len(images) * max(curve.area for curve in curves)))
+        size = float(np.linalg.norm(data.samples) / np.sqrt(len(images) * area))
         gains = np.zeros((len(images), gain_field.modes.shape[1]), np.complex128)
-        phases = _unwrapped_phase(images, canvas, phase_field.slowest(_FIRST_PHASE_MODES))
+        phases = _unwrapped_phase(images, canvas, phase_field.slowest(phase_modes))
         return cls(gain_field, phase_field, gains, phases, 0.3 * size, 2.0, size)
 
     @cached_property
@@ -108,12 +128,40 @@ class SmoothInterior:
         turn = np.exp(1j * (self.phases @ self.phase_field.basis(points)))
         return np.asarray(self.gains @ self.gain_field.basis(points) * turn)
 
-    density = at
+    def edge(self, piece: Piece) -> Complexes:
+        return self.at(piece.boundary[:, :2])
 
-    def _on(self, grid: ChebyshevGrid) -> tuple[Complexes, Complexes]:
-        """Return the intensity, (coils, y, x), and its shared factor exp(j phase)."""
-        turn = np.exp(1j * self.phase_field.on_grid(self.phases[None], *grid.axes))
-        return self.gain_field.on_grid(self.gains, *grid.axes) * turn, turn
+    def mixed_at(self, points: Floats, mix: Complexes, covariance: Floats) -> tuple[Complexes, Floats]:
+        """Return `mix @ at(points)` and its variance, given the covariance of the parameters."""
+        from scipy import sparse
+
+        phase_modes = self.phase_field.basis(points)
+        values, modes = mix @ self.at(points), self.gain_field.basis(points) * np.exp(1j * (self.phases @ phase_modes))
+        variances = np.empty(values.shape)
+        for weights, value, variance in zip(mix, values, variances):
+            # Complex slopes give the real part's variance plus the imaginary part's.
+            of_gains = sparse.kron(weights[None], sparse.kron(sparse.eye_array(len(modes)), np.array([[1, 1j]])))
+            blend = sparse.block_diag([of_gains, 1j * sparse.eye_array(len(phase_modes))], "csr")
+            slopes = np.vstack([modes, value * phase_modes])
+            variance[:] = (((blend @ (blend.conj() @ covariance).T) @ slopes.conj()) * slopes).sum(axis=0).real
+        return values, variances
+
+    def lighting(self, axes: tuple[Floats, Floats]) -> Lighting:
+        turn = np.exp(1j * self.phase_field.on_grid(self.phases[None], *axes))
+        return Lighting(axes, self.gain_field.on_grid(self.gains, *axes) * turn, turn)
+
+    def columns(self, lighting: Lighting, masses: NDArray[Any], uv: Frequencies) -> tuple[Complexes, Complexes]:
+        """Return the two parts of the `Columns` of some masses that lie in this light."""
+        waves = Waves(uv, *lighting.axes)
+        of_gains = waves.modulated(masses * lighting.turn, self.gain_field)[:, 0]
+        return of_gains, waves.modulated(1j * masses * lighting.density, self.phase_field)
+
+    def gradient(self, lighting: Lighting, masses: NDArray[Any], images: Complexes) -> Floats:
+        """Return the derivative of the real part of Σ masses · intensity · images, for an image of each coil."""
+        of_gains = self.gain_field.projected(images * (masses * lighting.turn), *lighting.axes)
+        products = (images * lighting.density).sum(axis=0) * masses
+        of_phases = -self.phase_field.projected(products.imag[None], *lighting.axes)[0]
+        return np.concatenate([of_gains.conj().ravel().view(np.float64), of_phases])
 
     def _detail(self, curve: Curve) -> float:
         """Return about the highest frequency in the intensity, from the phase's modes and its slope at the edge."""
@@ -129,33 +177,27 @@ class SmoothInterior:
         boundary = SmoothPath(curve.coefficients).nodes(data.highest + detail, precision)
         grid = ChebyshevGrid.around(boundary[:, :2], data.reach + detail, precision.tolerance)
         waves = Waves(data.frequencies, *grid.axes, precision.tolerance)
-        kept = _Filling(detail, grid, waves, grid.weights(boundary), *self._on(grid))
-        return Piece(curve, boundary, waves.transform(kept.weights * kept.density), kept)
+        kept = _Filling(detail, grid, waves, grid.weights(boundary), self.lighting(grid.axes))
+        return Piece(curve, boundary, waves.transform(kept.weights * kept.lighting.density), kept)
 
-    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> Columns:
+    def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> list[Columns]:
         low = max(int(np.searchsorted(data.radii[rows.chosen], _JACOBIAN_CYCLES / self.gain_field.sides.max())), 1)
         uv, nodes = data.uv[rows.chosen][:low], np.concatenate([piece.boundary[:, :2] for piece in pieces])
         reach = np.abs(uv).max(axis=0) + max(piece.kept.detail for piece in pieces)
         grid = ChebyshevGrid.around(nodes, reach, _JACOBIAN_TOLERANCE)
         weights = sum(piece.curve.contrast * grid.weights(piece.boundary) for piece in pieces)
-        (density, turn), waves = self._on(grid), Waves(Frequencies.of(uv), *grid.axes)
-        return Columns(
-            waves.modulated(weights * turn, self.gain_field)[:, 0],
-            waves.modulated(1j * weights * density, self.phase_field),
-        )
+        return [Columns(*self.columns(self.lighting(grid.axes), np.asarray(weights), Frequencies.of(uv)))]
 
     def back_projected(
         self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes
     ) -> tuple[list[Floats], Floats]:
-        pressures, of_gains, of_phases = [], np.zeros_like(self.gains), np.zeros(len(self.phases))
+        pressures, gradient = [], np.zeros(self.linear + len(self.phases))
         for piece in pieces:
-            _, grid, waves, weights, density, turn = piece.kept
+            _, grid, waves, weights, lighting = piece.kept
             images = waves.transposed(piece.curve.contrast * adjoint)
-            products = (images * density).sum(axis=0)
-            pressures.append(grid.interpolated(products.real, piece.boundary[:, :2]))
-            of_gains += self.gain_field.projected(images * (weights * turn), *grid.axes)
-            of_phases -= self.phase_field.projected(products.imag[None] * weights, *grid.axes)[0]
-        return pressures, np.concatenate([of_gains.conj().ravel().view(np.float64), of_phases])
+            pressures.append(grid.interpolated((images * lighting.density).sum(axis=0).real, piece.boundary[:, :2]))
+            gradient += self.gradient(lighting, weights, images)
+        return pressures, gradient
 
 
 def _unwrapped_phase(images: Complexes, canvas: Canvas, field: CosineField) -> Floats:

@@ -1,6 +1,9 @@
-"""Fourier sums over scattered points."""
+"""Fourier sums over scattered points or frequencies."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Complexes, Floats
@@ -18,6 +21,31 @@ def point_transform(points: Floats, masses: Complexes, uv: Floats, tolerance: fl
         if grid < 2**24 and terms > -12 * np.log(tolerance) * (len(points) + len(uv)) + 30 * grid:
             return _nonuniform_fft(points, masses, uv, tolerance)
     return np.stack([kernels.point_transform(points, row, uv, threads) for row in masses])
+
+
+class EvenGrid(NamedTuple):
+    """Equally spaced x and y, whose sums at scattered frequencies are FFTs."""
+
+    x: Floats
+    y: Floats
+
+    def _plan(self, kind: int, sets: int, u: Floats, v: Floats, tolerance: float) -> tuple[Any, Complexes]:
+        """Return FINUFFT's plan, and the wave at the point that it takes for the origin."""
+        import finufft
+
+        plan = finufft.Plan(kind, (len(self.y), len(self.x)), sets, tolerance / 10, isign=-1, nthreads=1)
+        plan.setpts(*(2 * np.pi * (k * (axis[1] - axis[0]) % 1) for k, axis in ((v, self.y), (u, self.x))))
+        return plan, np.exp(-2j * np.pi * (u * self.x[len(self.x) // 2] + v * self.y[len(self.y) // 2]))
+
+    def transform(self, masses: NDArray[Any], u: Floats, v: Floats, tolerance: float) -> Complexes:
+        """Return Σ mass · exp(−2πj k·point), (sets, N), for masses of shape (sets, y, x)."""
+        plan, origin = self._plan(2, len(masses), u, v, tolerance)
+        return np.asarray(plan.execute(np.ascontiguousarray(masses, np.complex128)).reshape(len(masses), -1) * origin)
+
+    def transposed(self, values: Complexes, u: Floats, v: Floats, tolerance: float) -> Complexes:
+        """Return Σ value · exp(−2πj k·point) over the frequencies, (sets, y, x), for values of shape (sets, N)."""
+        plan, origin = self._plan(1, len(values), u, v, tolerance)
+        return np.asarray(plan.execute(np.ascontiguousarray(values * origin))).reshape(-1, len(self.y), len(self.x))
 
 
 def _nonuniform_fft(points: Floats, masses: Complexes, uv: Floats, tolerance: float) -> Complexes:

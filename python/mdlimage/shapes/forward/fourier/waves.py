@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.cosine_field import CosineField
-from mdlimage.shapes.forward.fourier.sums import point_transform
+from mdlimage.shapes.forward.fourier.sums import EvenGrid, point_transform
 
 SINGLE_TOLERANCE = 1e-5  # the relative error that single precision meets
 _SAME_FREQUENCY = 2**-10  # cycles per field of view
 _LEAST_FILL = 0.2  # of the table of all u by all v
 _MOST_DIRECT_TERMS = 2**27  # above which scattered frequencies go to the non-uniform FFT
+_MOST_DIRECT_TERMS_IF_EVEN = 2**22
 _BATCH = 512  # scattered frequencies whose partial sums stay in cache
 
 
@@ -39,7 +40,9 @@ class Waves:
     def __init__(self, frequencies: Frequencies, x: Floats, y: Floats, tolerance: float = SINGLE_TOLERANCE) -> None:
         self._frequencies, self._axes, self._tolerance = frequencies, (x, y), tolerance
         self._type = np.dtype(np.complex64 if tolerance >= SINGLE_TOLERANCE else np.complex128)
-        self._are_many = frequencies.cells is None and len(frequencies.u) * len(x) * len(y) > _MOST_DIRECT_TERMS
+        terms = len(frequencies.u) * len(x) * len(y) if frequencies.cells is None else 0
+        self._are_many = terms > _MOST_DIRECT_TERMS
+        self._takes_fft = terms > _MOST_DIRECT_TERMS_IF_EVEN and _is_even(x) and _is_even(y)
 
     def _tables(self, part: slice = slice(None)) -> list[NDArray[Any]]:
         """Return the waves along x and along y, (frequencies, positions)."""
@@ -59,6 +62,8 @@ class Waves:
 
     def transform(self, masses: NDArray[Any]) -> Complexes:
         """Return Σ mass · wave, (sets, N), for masses of shape (sets, y, x)."""
+        if self._takes_fft:
+            return EvenGrid(*self._axes).transform(masses, *self._frequencies[:2], self._tolerance)
         if self._are_many:
             points, uv = self._scattered()
             return point_transform(points, masses.reshape(len(masses), -1), uv, self._tolerance, 1)
@@ -76,6 +81,8 @@ class Waves:
     def transposed(self, values: Complexes) -> NDArray[Any]:
         """Return Σ value · wave over the frequencies, (sets, y, x), for values of shape (sets, N)."""
         (x, y), (u, v, cells) = self._axes, self._frequencies
+        if self._takes_fft:
+            return EvenGrid(x, y).transposed(values, u, v, self._tolerance)
         if self._are_many:
             points, uv = self._scattered()
             return point_transform(uv, values, points, self._tolerance, 1).reshape(-1, len(y), len(x))
@@ -113,6 +120,10 @@ class Waves:
             summed = summed_x.reshape(len(along_x), -1, rows) @ (along_y[..., None] * cos_y.T)
             result[..., part] = summed.reshape(len(along_x), len(cos_x), sets, -1)[:, first, :, second].swapaxes(1, 2)
         return result
+
+
+def _is_even(axis: Floats) -> bool:
+    return len(axis) > 2 and bool(np.ptp(np.diff(axis)) < 1e-9 * abs(axis[1] - axis[0]))
 
 
 def back_projection(frequencies: Frequencies, values: Complexes, x: Floats, y: Floats) -> Complexes:

@@ -43,6 +43,7 @@ class RayModel:
     intensity_known = False
     contrasts_can_differ = True
     has_cheap_gradient = False
+    has_backdrop = False
     max_curves = MAX_CURVES
 
     @cached_property

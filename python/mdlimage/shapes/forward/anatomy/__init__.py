@@ -1,0 +1,1 @@
+"""Lesions in an anatomy that an earlier image shows, as a forward model of Fourier samples."""
