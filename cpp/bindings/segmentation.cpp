@@ -6,7 +6,7 @@
 #include <string>
 #include <tuple>
 
-#include "bindings/support.hpp"
+#include "bindings/region_arguments.hpp"
 #include "segmentation/graph/merge.hpp"
 #include "segmentation/noise/correlation.hpp"
 #include "segmentation/noise/outliers.hpp"
@@ -19,37 +19,9 @@ namespace {
 
 using namespace segmentation;
 
-using ModelArguments = std::tuple<std::string, Array<Band>>;
-
-// Each band's weight and variance, then blur, noise width, slope, floor and whether there are gaps.
-using SurfaceArguments =
-    std::optional<std::tuple<std::vector<std::array<double, 2>>, double, double, double, double, bool>>;
-
 using Costs = std::array<double, 3>;  // the boundary code, then the cost per length with which boundaries are smoothed
 
-constexpr double kMostBlur = 32;
-
 BoundaryCode as_code(const Costs& costs) { return {costs[0], costs[1]}; }
-
-template <typename T>
-std::vector<T> to_vector(const Array<T>& array) {
-  return {array.data(), array.data() + array.size()};
-}
-
-PixelModel as_model(const ModelArguments& model) {
-  require(std::get<1>(model).size() > 0, "model must have a band");
-  return make_pixel_model(std::get<0>(model), to_vector(std::get<1>(model)));
-}
-
-std::optional<Surface> as_surface(const SurfaceArguments& arguments, const ModelArguments& model) {
-  if (!arguments) return std::nullopt;
-  const auto& [bands, blur, noise_width, slope, floor, has_gaps] = *arguments;
-  require(std::ssize(bands) == std::get<1>(model).size(), "surface and model must have the same bands");
-  require(blur >= 0 && blur <= kMostBlur, "blur must be from 0 to 32");
-  Surface surface{{}, blur, noise_width, slope, floor, has_gaps};
-  for (const auto& [weight, variance] : bands) surface.bands.push_back({weight, variance});
-  return surface;
-}
 
 Image as_image(const Array<float>& planes) {
   require(planes.ndim() == 3 && planes.size() > 0, "planes must have the shape (bands, rows, columns)");
@@ -91,11 +63,6 @@ RegionGraph as_graph(const Array<double>& statistics, const Array<Edge>& edges, 
             "edges must join labels that have statistics");
   }
   return graph;
-}
-
-py::tuple with_graph(const py::object& first, RegionGraph graph) {
-  const std::vector<py::ssize_t> shape{graph.count(), graph.width};
-  return py::make_tuple(first, to_array(std::move(graph.statistics), shape), to_array(std::move(graph.edges)));
 }
 
 Tree grow_tree(const Image& image, const PixelModel& model, const std::string& method, Purpose purpose,

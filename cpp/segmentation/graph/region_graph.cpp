@@ -3,7 +3,6 @@
 #include <numeric>
 
 namespace mdlimage::segmentation {
-namespace {
 
 void add_moments(const float* values, int count, int moments, double* out) {
   double sum = 0, squares = 0;
@@ -25,8 +24,6 @@ void add_moments(const float* values, int count, int moments, double* out) {
   out[0] += sum;
   if (moments == 2) out[1] += squares;
 }
-
-}  // namespace
 
 void combine_edges(std::vector<Edge>& edges, Label count, const Workers& workers) {
   std::vector<Index> starts(count + 2);

@@ -27,6 +27,9 @@ struct RegionGraph {
   [[nodiscard]] const double* of(Label label) const { return &statistics[Index{label - 1} * width]; }
 };
 
+// Adds the sum of some values to out[0], and if `moments` is 2, the sum of their squares to out[1].
+void add_moments(const float* values, int count, int moments, double* out);
+
 // Leaves one edge for each pair of different regions, with one < other, ordered by `one`.
 void combine_edges(std::vector<Edge>& edges, Label count, const Workers& workers);
 

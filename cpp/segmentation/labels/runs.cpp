@@ -5,20 +5,6 @@
 #include "segmentation/labels/disjoint_sets.hpp"
 
 namespace mdlimage::segmentation {
-namespace {
-
-// Calls touch(i, j) for each run of one row that shares its label and a pixel edge with a run of the next.
-template <typename Touch>
-void for_each_contact(std::span<const Run> upper, std::span<const Run> lower, const Touch& touch) {
-  for (int i = 0, j = 0; i < std::ssize(upper);) {
-    if (upper[i].label == lower[j].label) touch(i, j);
-    const int upper_end = upper[i].end, lower_end = lower[j].end;
-    i += static_cast<int>(upper_end <= lower_end);
-    j += static_cast<int>(lower_end <= upper_end);
-  }
-}
-
-}  // namespace
 
 Runs::Runs(Grid<const Label> labels, const Workers& workers)
     : rows_(labels.rows), strip_rows_(rows_per_task(labels.columns)), strips_(divide_up(rows_, strip_rows_)) {
@@ -80,6 +66,32 @@ Label Runs::split_into_components(const Workers& workers) {
     std::vector<Run>& runs = strips_[strip].runs;
     for (int run = 0; run < std::ssize(runs); ++run) runs[run].label = labels[piece_of(strip, run)];
   });
+  return count;
+}
+
+Label Runs::split_into_solids(int slice_rows, const Workers& workers) {
+  std::vector<int> first_run{0};
+  for (int index = 0; index < rows_; ++index)
+    first_run.push_back(first_run.back() + static_cast<int>(row(index).size()));
+  DisjointSets sets(first_run.back());
+  for (int index = 0; index < rows_; ++index) {
+    if (index % strip_rows_ == 0) workers.checkpoint();
+    for (const int before : {index % slice_rows > 0 ? index - 1 : -1, index - slice_rows}) {
+      if (before < 0) continue;
+      for_each_contact(row(before), row(index),
+                       [&](int i, int j) { sets.join(first_run[before] + i, first_run[index] + j); });
+    }
+  }
+  std::vector<Label> labels;
+  labels.reserve(first_run.back());
+  Label count = 0;
+  for (Strip& strip : strips_) {
+    for (Run& run : strip.runs) {
+      const int own = static_cast<int>(labels.size()), root = sets.find(own);
+      if (run.label != 0) run.label = root == own ? ++count : labels[root];
+      labels.push_back(run.label);
+    }
+  }
   return count;
 }
 

@@ -28,6 +28,26 @@ struct Run {
   Label label;
 };
 
+// Calls touch(i, j, length) for each run of one row that shares some pixel edges with a run of another.
+template <typename Touch>
+void for_each_overlap(std::span<const Run> upper, std::span<const Run> lower, const Touch& touch) {
+  for (int i = 0, j = 0, begin = 0; i < std::ssize(upper);) {
+    const int upper_end = upper[i].end, lower_end = lower[j].end, end = std::min(upper_end, lower_end);
+    touch(i, j, end - begin);
+    begin = end;
+    i += static_cast<int>(upper_end <= lower_end);
+    j += static_cast<int>(lower_end <= upper_end);
+  }
+}
+
+// Calls touch(i, j) for those that share their label too.
+template <typename Touch>
+void for_each_contact(std::span<const Run> upper, std::span<const Run> lower, const Touch& touch) {
+  for_each_overlap(upper, lower, [&](int i, int j, int /*length*/) {
+    if (upper[i].label == lower[j].label) touch(i, j);
+  });
+}
+
 // A label image as runs along its rows, invalid pixels included. Strips of rows are the unit of parallel work.
 class Runs {
  public:
@@ -51,6 +71,9 @@ class Runs {
 
   // Gives each 4-connected region its own label, from 1 in raster order. Returns how many there are.
   Label split_into_components(const Workers& workers);
+
+  // The same for the 6-connected regions of a volume whose slices of `slice_rows` rows lie one below the other.
+  Label split_into_solids(int slice_rows, const Workers& workers);
 
   void paint(Grid<Label> labels, const Workers& workers) const;
 

@@ -3,29 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/lanes.hpp"
+#include "segmentation/surfaces/taps.hpp"
 
 namespace mdlimage::segmentation {
 namespace {
-
-using lanes::Floats;
-
-constexpr double kReachInWidths = 3.2;
-constexpr int kTogether = 4;  // vectors whose independent sums hide the latency of addition
-constexpr int kBlock = kTogether * lanes::kLanes;
-
-// The weighted sum of 2 r + 1 lines, whose weights are symmetric. Lines must be readable to a whole block.
-void add_lines(const std::vector<float>& weights, const float* const* middle, int count, float* out) {
-  for (int start = 0; start < count; start += kBlock) {
-    const auto at = [&](int line, int k) { return lanes::load<Floats>(middle[line] + start + k * lanes::kLanes); };
-    std::array<Floats, kTogether> sums;
-    for (int k = 0; k < kTogether; ++k) sums[k] = weights[0] * at(0, k);
-    for (int line = 1; line < std::ssize(weights); ++line) {
-      for (int k = 0; k < kTogether; ++k) sums[k] += weights[line] * (at(-line, k) + at(line, k));
-    }
-    lanes::store(out + start, sums);
-  }
-}
 
 // The latest rows of one plane, blurred along their length. The image is mirrored at its edges.
 class RollingRows {
@@ -35,7 +16,7 @@ class RollingRows {
         reach_(static_cast<int>(weights.size()) - 1),
         rows_(rows),
         columns_(columns),
-        stride_(divide_up(columns, kBlock) * kBlock),
+        stride_(in_whole_lanes(columns)),
         input_(stride_ + 2 * reach_),
         output_(stride_),
         kept_(Index{2 * reach_ + 1} * stride_),
@@ -62,10 +43,6 @@ class RollingRows {
   }
 
  private:
-  static int mirrored(int index, int size) {
-    return std::clamp(index < 0 ? -1 - index : index < size ? index : 2 * size - 1 - index, 0, size - 1);
-  }
-
   float* slot(int row) { return &kept_[Index{row % (2 * reach_ + 1)} * stride_]; }
 
   const std::vector<float>& weights_;
@@ -82,14 +59,7 @@ bool has_gap(const float* values, int count) {
 
 }  // namespace
 
-Blur::Blur(double width) : weights_{1} {
-  double total = 1;
-  for (int step = 1; step <= kReachInWidths * width + 0.5; ++step) {
-    weights_.push_back(static_cast<float>(std::exp(-0.5 * step * step / (width * width))));
-    total += 2 * weights_.back();
-  }
-  for (float& weight : weights_) weight = static_cast<float>(weight / total);
-}
+Blur::Blur(double width) : weights_(gaussian_taps(width)) {}
 
 void Blur::apply(int rows, int columns, const Source& source, const Sink& sink, const Workers& workers) const {
   const int reach = static_cast<int>(weights_.size()) - 1;

@@ -18,6 +18,10 @@ type _Records = NDArray[np.void]
 type _Model = tuple[str, _Records]
 type _Surface = tuple[list[tuple[float, float]], float, float, float, float, bool]
 type _Costs = tuple[float, float, float]
+type _Widths = tuple[float, float, float]
+type _Faces = tuple[float, _Widths]
+# The values on the even scale as (bands, slices, rows, columns), the model, the blur, the labels, and their levels.
+type _Levels = tuple[_Planes, _Model, _Widths, _Labels, _Planes]
 
 KINDS: list[str]
 BAND: np.dtype[np.void]
@@ -54,6 +58,34 @@ def merge(
     threads: int,
     /,
 ) -> tuple[_Labels, _Floats, _Records]: ...
+def even(planes: _Planes, model: _Model, /) -> None: ...
+def describe_solids(
+    values: _Planes,
+    model: _Model,
+    surface: _Surface,
+    blur: _Widths,
+    labels: _Labels,
+    zones: _Labels | None,
+    code: _Faces,
+    threads: int,
+    /,
+) -> tuple[_Labels, _Floats, _Records]: ...
+def faces(labels: _Labels, code: _Faces, threads: int, /) -> _Records: ...
+def level_residual(levels: _Levels, threads: int, /) -> _Planes: ...
+def split_by_residual(levels: _Levels, detectors: list[tuple[_Widths, list[float]]], threads: int, /) -> _Labels: ...
+def move_by_mean_field(
+    levels: _Levels,
+    precisions: list[float],
+    widths: _Widths,
+    pooling: _Widths,
+    cohesion: float,
+    roundness: float,
+    steps: int,
+    are_classes: bool,
+    unsettled: NDArray[np.bool_],
+    threads: int,
+    /,
+) -> _Labels: ...
 def region_costs(statistics: _Floats, model: _Model, surface: _Surface | None, /) -> _Floats: ...
 def measure(
     labels: _Labels, count: int, values: NDArray[np.floating[Any]], scales: list[float], threads: int, /

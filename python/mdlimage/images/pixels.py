@@ -46,11 +46,16 @@ class Pixels:
             np.fmax.reduce(values, None, initial=-np.inf, where=where)
         )
 
-    def crop(self, window: Window) -> Pixels:
-        """A copy of part of the image."""
+    def crop(self, window: Window | int) -> Pixels:
+        """A copy of part of the image, or of one slice of a volume."""
         valid = None if self.valid is None else self.valid[window].copy()
         zones = None if self.zones is None else self.zones[window].copy()
         return replace(self, values=self.values[window].copy(), valid=valid, zones=zones)
+
+    def stacked(self) -> Pixels:
+        """A volume as a flat image without zones, with its slices one below the other."""
+        valid = None if self.valid is None else self.valid.reshape(-1, self.valid.shape[-1])
+        return replace(self, values=self.values.reshape(-1, *self.values.shape[-2:]), valid=valid, zones=None)
 
     def changes(self) -> NDArray[np.bool_]:
         """Where there is data to measure: a valid pixel differs from a valid one below it or to its right."""

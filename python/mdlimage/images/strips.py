@@ -56,3 +56,10 @@ def runs(labels: NDArray[Any]) -> Runs:
     np.not_equal(labels[..., 1:], labels[..., :-1], out=begins[..., 1:])
     starts = np.flatnonzero(begins)
     return Runs(labels.flat[starts], starts, np.diff(starts, append=labels.size))
+
+
+def per_region(labels: NDArray[Any], count: int, image: NDArray[Any]) -> NDArray[Any]:
+    """For labels 1 to `count`, the value of an image that has one in each region."""
+    run, values = runs(labels), np.zeros(count + 1, image.dtype)
+    values[run.labels] = image.flat[run.starts]
+    return values[1:]

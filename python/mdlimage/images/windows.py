@@ -1,6 +1,6 @@
 """Rectangular parts of an image."""
 
-Window = tuple[slice, slice]  # rows, columns
+Window = tuple[slice, ...]  # rows and columns, after the slices if the image is a volume
 
 
 def spans(size: int, step: int) -> list[slice]:

@@ -1,8 +1,11 @@
 """What boundaries cost."""
 
+import math
 from typing import NamedTuple
 
-BoundaryCosts = tuple[float, float, float]
+type BoundaryCosts = tuple[float, float, float]
+type Widths = tuple[float, float, float]  # through the slices, down and across
+type FaceCosts = tuple[float, Widths]
 
 
 class _Price(NamedTuple):
@@ -19,6 +22,15 @@ class _Price(NamedTuple):
 _AMONG_LEVELS = _Price(5, 0.25), _Price(1, 0.75, 1.2), _Price(1.25, 0.75)
 _AMONG_SURFACES = _Price(3, 0.25), _Price(1.1, 0.45, 0.65), _Price(1.8, 0.35)
 _MOST_MIXED_BANDS = 3
+# A smooth surface can be sent far more coarsely than voxel by voxel, so a face is cheap. A boundary must then pay for
+# its place in the volume, or the brightest clumps of noise would be regions.
+_PER_SURFACE, _PER_FACE = 14.0, 0.08
+
+
+def face_costs(sides: Widths, coarseness: float) -> FaceCosts:
+    """In nats: for each boundary in a volume, and for each voxel face in it that lies across each axis."""
+    through, down, across = (_PER_FACE * min(coarseness, 1) * math.prod(sides) / side for side in sides)
+    return _PER_SURFACE * min(coarseness, 1), (through, down, across)
 
 
 def boundary_costs(independence: float, bands: int, coarseness: float, *, among_surfaces: bool) -> BoundaryCosts:

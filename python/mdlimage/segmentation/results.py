@@ -15,6 +15,7 @@ from mdlimage.images.decibels import SCALES
 from mdlimage.images.grid import Grid
 from mdlimage.images.source import Origin, open_beside
 from mdlimage.images.strips import look_up
+from mdlimage.segmentation.classes.table import class_table
 from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.geometry import geometry_table
 from mdlimage.segmentation.regions.graph import RegionGraph
@@ -241,6 +242,7 @@ class Finest:
     coarseness: float  # at most 1
     origin: Origin
     group_columns: Columns = field(default_factory=dict)  # for the table; entry g describes the graph's group g + 1
+    class_count: int = 0
 
     def cut(self, coarseness: float, min_size: int, threads: int) -> Segmentation:
         """Merge on the graph, and return the result."""
@@ -257,7 +259,8 @@ class Finest:
             model=self.model,
             _sums=sums,
             _origin=self.origin,
-            _group_columns={name: column[graph.group_indices] for name, column in self.group_columns.items()},
+            _group_columns={name: column[graph.group_indices] for name, column in self.group_columns.items()}
+            | ({} if graph.classes is None else {"class": graph.classes}),
             _graph=graph,
             _finest=self,
             _min_size=min_size,
@@ -283,6 +286,26 @@ class Segmentation(Regions):
         edges, shape = self._graph.edges, (self.n_regions, self.n_regions)
         upper = csr_array((edges["length"].astype(np.int64), (edges["one"] - 1, edges["other"] - 1)), shape)
         return upper + upper.T
+
+    @property
+    def classes(self) -> Any:
+        """An image like `labels` of each pixel's class: from 1 for the darkest, and 0 at invalid pixels and at fill."""
+        return self._origin.like_image(self._painted(self._classes.astype(np.uint8), 0), "classes", _FillValue=0)
+
+    @property
+    def class_table(self) -> Columns:
+        """A dict of columns with a row for each class.
+
+        They are `class`, its `size` in pixels, its `share` of all pixels that have a class, the number of its
+        `regions`, and `mean_1`, `std_1`, … as in `regions`.
+        """
+        return class_table(self._classes, self._finest.class_count, self._sums, self.band_names)
+
+    @property
+    def _classes(self) -> Labels:
+        if self._graph.classes is None:
+            raise AttributeError('this result has no classes: pass a count or "auto" as `classes` to segment')
+        return self._graph.classes
 
     def coarsen(self, coarseness: float) -> Segmentation:
         """What `segment` returns for this `coarseness`, at once and without the image.

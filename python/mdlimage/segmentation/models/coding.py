@@ -1,6 +1,6 @@
 """Turns pixel values into what the kernels code, the same way for every part of a scene."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats
 from mdlimage.images.pixels import Pixels
-from mdlimage.images.windows import Window
-from mdlimage.segmentation.boundary_code import BoundaryCosts, boundary_costs
+from mdlimage.segmentation.boundary_code import BoundaryCosts, FaceCosts, Widths, boundary_costs, face_costs
 from mdlimage.segmentation.noise.artefacts import Fill
-from mdlimage.segmentation.noise.grain import Grain
+from mdlimage.segmentation.noise.grain import Depth, Grain
 from mdlimage.segmentation.noise.sample import Sample
 from mdlimage.segmentation.noise.statistics import gaussian_entropy
 
@@ -61,6 +60,7 @@ class Coding:
     grain: Grain
     blur: float = 0.0  # the standard deviation of an edge's profile, in pixels
     slope: float = 0.0  # of a typical region, in standard deviations of the noise for each pixel
+    depth: Depth | None = None  # of a volume
     has_gaps: bool = False  # whether pixels may lack some of their bands
     has_outliers: bool = False  # whether lone extreme pixels are noise
     is_intricate: bool = False  # whether regions of a few pixels are likely, and worth a slower search
@@ -74,12 +74,31 @@ class Coding:
     @property
     def share(self) -> Floats:
         """How much a pixel of each band counts."""
-        return self.grain.independence * self.band_share
+        return self.grain.independence * self.band_share / (1 if self.depth is None else self.depth.length)
+
+    @property
+    def per_deviation(self) -> Floats:
+        """What turns each band's even scale into deviations of an independent pixel."""
+        return np.sqrt(self.share / self.grain.variance)
+
+    @property
+    def sides(self) -> Widths:
+        return (1, 1, 1) if self.depth is None else self.depth.sides
+
+    @property
+    def blurs(self) -> Widths:
+        return 0 if self.depth is None else self.depth.blur, self.blur, self.blur
+
+    @property
+    def correlation_lengths(self) -> Floats:
+        """(bands, 3): through the slices, down and across."""
+        through = np.ones(len(self.bands)) if self.depth is None else self.depth.length
+        return np.column_stack([through, np.maximum(self.grain.length, self.grain.repeats)])
 
     @property
     def has_surfaces(self) -> bool:
         """If not, regions are level and sharp, and the pixel model's own likelihood codes them."""
-        return self.blur > 0 or self.slope > 0 or self.has_gaps
+        return self.blur > 0 or self.slope > 0 or self.has_gaps or self.depth is not None
 
     @property
     def lost_on_even_scale(self) -> float:
@@ -89,6 +108,18 @@ class Coding:
     def boundary_costs(self, coarseness: float) -> BoundaryCosts:
         independence = float(self.grain.independence.max())
         return boundary_costs(independence, len(self.bands), coarseness, among_surfaces=self.has_surfaces)
+
+    def face_costs(self, coarseness: float) -> FaceCosts:
+        return face_costs(self.sides, coarseness)
+
+    def refitted(self, given: Properties, grain: Grain, **changes: Any) -> Coding:
+        """The coding with these changes, but for what the user or the kind of noise has fixed."""
+        if given.correlation is not None:
+            grain = replace(grain.correlated(np.array(given.correlation)), repeats=np.ones_like(grain.repeats))
+        known = self.known_variance
+        variance = np.maximum(grain.variance, self.least_variance) if known is None else known
+        changes |= {name: value for name in ("blur", "slope") if (value := getattr(given, name)) is not None}
+        return replace(self, grain=replace(grain, variance=variance), **changes)
 
     def kernel_model(self, *, for_regions: bool = True) -> KernelModel:
         """The pixel model as the kernels take it, for `segment`'s regions or for the paper's leaves."""
@@ -111,11 +142,13 @@ class Coding:
 
     def findings(self) -> dict[str, Any]:
         """The fields of a `NoiseModel` that can only be found."""
-        return {"fill": tuple(dict.fromkeys(fill.value for fill in self.fills)), "outliers": self.has_outliers}
+        found = {"fill": tuple(dict.fromkeys(fill.value for fill in self.fills)), "outliers": self.has_outliers}
+        if self.depth is None:
+            return found
+        return found | {"slice_correlation": float(np.median(self.depth.correlation)), "slice_blur": self.depth.blur}
 
-    def standardize(self, pixels: Pixels, threads: int = 1, counted: Window = np.s_[:, :]) -> tuple[Planes, float]:
-        """Return (bands, rows, columns), NaN where invalid, and the nats in `counted` that no labelling changes."""
-        top, bottom, _ = counted[0].indices(len(pixels.values))
+    def standardize(self, pixels: Pixels, threads: int = 1) -> tuple[Planes, float]:
+        """Return (bands, rows, columns), NaN where invalid, and the nats that no labelling changes."""
         planes = np.empty((len(self.bands), *pixels.values.shape[:2]), np.float32)
         pixel_cost = self._surface_pixel_cost() if self.has_surfaces else self._pixel_cost()
 
@@ -126,8 +159,7 @@ class Coding:
             if pixels.valid is not None:
                 np.copyto(values, np.nan, where=~pixels.valid[rows])
             self._scale(values, planes[:, rows])
-            inside = slice(max(rows.start, top), min(rows.stop, bottom)), counted[1]
-            coded = planes[:, *inside].reshape(len(planes), -1)
+            coded = planes[:, rows].reshape(len(planes), -1)
             if pixels.valid is None:
                 return self._fixed_cost(slice(None), pixel_cost, coded)
             return sum(

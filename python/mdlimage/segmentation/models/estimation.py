@@ -17,20 +17,22 @@ from mdlimage.segmentation.noise.groups import SampleGroups
 from mdlimage.segmentation.noise.sample import Sample, take_sample
 
 
-def estimate_noise(windows: Sequence[Pixels], model: NoiseModel) -> NoiseModel:
+def estimate_noise(windows: Sequence[Pixels], model: NoiseModel, *, volume: bool = False) -> NoiseModel:
     """Fill in what `model` leaves open, from one image or from the candidate windows of one scene.
+
+    `volume` says that they are slices of one.
 
     Raises:
         ValueError: If the values cannot have that kind of noise.
     """
     band_count = windows[0].values.shape[2]
-    if model.kind != "auto" and not model.offset and (least := MODELS[model.kind].least_value) > -np.inf:
-        lowest = min(_lowest(window, model.fill) for window in windows)
-        if lowest < least:
-            raise ValueError(f"model {model.kind!r} needs values of at least {least:g}, got {lowest:g} in image")
+    check_values(windows, model)
     if model.coding is not None:
         if model.coding.band_count != band_count:
             raise ValueError(f"model was estimated for {model.coding.band_count} bands, got an image with {band_count}")
+        if (model.coding.depth is not None) != volume:
+            kinds = ("a flat image", "a volume")
+            raise ValueError(f"model was estimated for {kinds[not volume]}, got {kinds[volume]}")
         return model
 
     given = model.given
@@ -52,6 +54,14 @@ def estimate_noise(windows: Sequence[Pixels], model: NoiseModel) -> NoiseModel:
     return NoiseModel.found(kind.kind, coding, given if kind.kind == "speckle" else given._replace(scale=None))
 
 
+def check_values(windows: Sequence[Pixels], model: NoiseModel) -> None:
+    """Refuse values that the kind of noise which the user named cannot have."""
+    if model.kind != "auto" and not model.offset and (least := MODELS[model.kind].least_value) > -np.inf:
+        lowest = min(_lowest(window, model.fill) for window in windows)
+        if lowest < least:
+            raise ValueError(f"model {model.kind!r} needs values of at least {least:g}, got {lowest:g} in image")
+
+
 def _choose(sample: Sample, given: Properties, labels: Labels | None = None) -> tuple[PixelModel, Any]:
     groups = SampleGroups(sample, labels)
     if sample.is_noiseless or not groups.bands:
@@ -61,5 +71,5 @@ def _choose(sample: Sample, given: Properties, labels: Labels | None = None) -> 
 
 
 def _lowest(window: Pixels, fills: tuple[float, ...]) -> float:
-    lowest = min(window.band_range(band)[0] for band in range(window.values.shape[2]))
+    lowest = min(window.band_range(band)[0] for band in range(window.values.shape[-1]))
     return np.inf if lowest in fills else lowest

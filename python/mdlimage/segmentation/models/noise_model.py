@@ -34,6 +34,8 @@ class NoiseModel:
         fill: Values that mark missing data, though nothing declared them. Their pixels form regions of their own.
         clipped: For Gaussian noise, values at which the data were cut off.
         outliers: Whether lone extreme pixels count as noise, and not as regions.
+        slice_correlation: In a volume, the correlation of the noise in neighbouring slices.
+        slice_blur: In a volume, the blur through the slices, in slices. `blur` is then that within them.
     """
 
     kind: str = "auto"
@@ -49,6 +51,8 @@ class NoiseModel:
     fill: tuple[float, ...] = field(default=(), init=False)
     clipped: tuple[float, ...] = field(default=(), init=False)
     outliers: bool = field(default=False, init=False)
+    slice_correlation: float | None = field(default=None, init=False)
+    slice_blur: float | None = field(default=None, init=False)
     coding: Coding | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -85,6 +89,8 @@ class NoiseModel:
             parts.append(f"correlation {pair[0]:.2f} down and {pair[1]:.2f} across" if any(pair) else "uncorrelated")
         shown = {
             f"blur {self.blur or 0:.2g} pixels": self.blur,
+            f"correlation {self.slice_correlation or 0:.2f} between slices": self.slice_correlation,
+            f"blur {self.slice_blur or 0:.2g} slices": self.slice_blur,
             f"slope {self.slope or 0:.2g}": self.slope,
             f"fill {_listed(self.fill, 6)}": self.fill,
             f"clipped at {_listed(self.clipped[:4], 6)}": self.clipped,

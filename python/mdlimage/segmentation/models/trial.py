@@ -7,13 +7,13 @@ import numpy as np
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats, Labels
 from mdlimage.segmentation.models.coding import Coding, Planes, Properties
+from mdlimage.segmentation.noise.blur import BLURS, best_blur, residual_cost
 from mdlimage.segmentation.noise.grain import Grain, guess_grain, measure_grain
 from mdlimage.segmentation.noise.sample import Sample
 from mdlimage.segmentation.noise.statistics import differences
 
 _LEAST_FIRST_BLUR, _FIRST_SLOPE = 0.8, 0.03
 _WIDE_LAG, _STRONGEST = 8, 16
-_BLURS = np.r_[0, 0.4 * 2 ** (np.arange(17) / 4)].round(2)  # pixels
 _SLOPES = 2.0 ** np.arange(-11, 1)
 _SLOPE_COST = 1.0  # nats a region that slopes must save, since the search has picked the regions to suit them
 _MOST_SLOPE_GAIN = 8.0  # nats a region, so that a few missed boundaries do not pass for slopes
@@ -108,7 +108,8 @@ class Trial:
         # Slopes stay on trial throughout, or terraces would hide the evidence for them.
         trying = replace(before, slope=before.slope or (_FIRST_SLOPE / 4 if self._given.slope is None else 0))
         self._search(trying)
-        blur, residual, statistics = self._best_blur(trying)
+        blur = self._best_blur(trying)
+        residual, statistics = self._residual(replace(trying, blur=blur))
         self._set(measure_grain(residual, self._labels, self._guess), blur=blur)
         self._first = self._first or self.coding
         # Dearer noise hides regions, which then pass for noise. Only noise that was always smooth may grow much.
@@ -131,14 +132,7 @@ class Trial:
         return bool(without - with_them > _EVIDENCE_PER_COST * coding.lost_on_even_scale * edges["cost"].sum())
 
     def _set(self, grain: Grain, **changes: float | bool) -> None:
-        """Change the coding, but for what the user or the kind of noise has fixed."""
-        given, coding = self._given, self.coding
-        if given.correlation is not None:
-            grain = replace(grain.correlated(np.array(given.correlation)), repeats=np.ones_like(grain.repeats))
-        known = coding.known_variance
-        variance = np.maximum(grain.variance, coding.least_variance) if known is None else known
-        changes |= {name: value for name in ("blur", "slope") if (value := getattr(given, name)) is not None}
-        self.coding = replace(coding, grain=replace(grain, variance=variance), **changes)  # type: ignore[arg-type]
+        self.coding = self.coding.refitted(self._given, grain, **changes)
 
     def _tame(self) -> None:
         self._planes[:, self.coding.tame_outliers(self._planes, 1)] = np.nan
@@ -191,7 +185,7 @@ class Trial:
             np.sort(np.nansum(np.square(np.hstack(differences(scaled, lag, every=2))), axis=0))[-_STRONGEST:].mean()
             for lag in (1, _WIDE_LAG)
         )
-        blurs = _BLURS[(_BLURS >= _LEAST_FIRST_BLUR) & (_BLURS <= _WIDE_LAG / 3)]
+        blurs = BLURS[(BLURS >= _LEAST_FIRST_BLUR) & (BLURS <= _WIDE_LAG / 3)]
         growth = erf(_WIDE_LAG / np.sqrt(8) / blurs) / erf(1 / np.sqrt(8) / blurs)
         return float(blurs[np.abs(growth - np.sqrt(far / max(near, 1e-30))).argmin()])
 
@@ -204,31 +198,9 @@ class Trial:
             return 0.0
         return float(slopes[gains.sum(axis=1).argmax()])
 
-    def _best_blur(self, coding: Coding) -> tuple[float, Planes, Floats]:
-        """Walks down the code length of the residual from the present blur. Returns the blur, residual and sums."""
-        if self._given.blur is not None:
-            return coding.blur, *self._residual(coding)
-        tried: dict[int, tuple[float, Planes, Floats]] = {}
+    def _best_blur(self, coding: Coding) -> float:
+        def cost(blur: float) -> float:
+            residual = self._residual(replace(coding, blur=blur))[0]
+            return residual_cost(residual, self._labels, coding.grain) * float(np.sqrt(coding.share.mean()))
 
-        def cost(index: int) -> float:
-            if index not in tried and 0 <= index < len(_BLURS):
-                residual, statistics = self._residual(replace(coding, blur=_BLURS[index]))
-                tried[index] = self._residual_cost(residual), residual, statistics
-            return tried[index][0] if index in tried else np.inf
-
-        best = int(np.abs(_BLURS - coding.blur).argmin())
-        for step in (1, -1):
-            while cost(best + step) < cost(best) + (step < 0):
-                best += step
-        return float(_BLURS[best]), *tried[best][1:]
-
-    def _residual_cost(self, residual: Planes) -> float:
-        """In nats, with a variance for each region. Half the noise's correlation is taken out first."""
-        down, across = 0.5 * self.coding.grain.correlation.T.astype(np.float32)[..., None, None]
-        left = residual[:, 1:] - down * residual[:, :-1]
-        left = np.square(left[:, :, 1:] - across * left[:, :, :-1])
-        labels, known = self._labels[1:, 1:].ravel(), left == left
-        squares = np.tensordot((1 / self.coding.grain.variance).astype(np.float32), np.where(known, left, 0), 1)
-        sums, counts = np.bincount(labels, squares.ravel()), np.bincount(labels, known.sum(axis=0).ravel())
-        prior = 16 * sums.sum() / max(counts.sum(), 1) + 1e-30
-        return float(0.5 * counts @ np.log((sums + prior) / (counts + 16))) * float(np.sqrt(self.coding.share.mean()))
+        return best_blur(cost, coding.blur) if self._given.blur is None else coding.blur

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats, Labels
+from mdlimage.segmentation.boundary_code import Widths
 from mdlimage.segmentation.noise.statistics import differences, median, rounded_coarsely, typical_difference
 
 Planes = NDArray[np.float32]
@@ -47,6 +48,16 @@ class Grain:
     @staticmethod
     def white(variance: Floats) -> Grain:
         return Grain(variance, np.zeros((len(variance), 2)), np.ones((len(variance), 2)), np.ones((len(variance), 2)))
+
+
+@dataclass(frozen=True)
+class Depth:
+    """What a volume has beyond the `Grain` and the blur within its slices."""
+
+    sides: Widths  # of a voxel, over its shortest
+    blur: float  # in slices
+    correlation: Floats  # of each band's noise, between neighbouring slices
+    length: Floats  # the sum of that correlation over all lags
 
 
 def guess_grain(evened: Planes, repeats: Floats) -> Grain:

@@ -25,7 +25,7 @@ def candidate_windows(shape: tuple[int, ...]) -> list[Window]:
     sides = _window_shape(shape)
     fitting = [size // side for size, side in zip(shape, sides)]
     most = _CANDIDATES // min(*fitting, round(_CANDIDATES**0.5))
-    return _grid(shape, sides, [min(count, most) for count in fitting])
+    return grid_of_windows(shape, sides, [min(count, most) for count in fitting])
 
 
 def windows_of(pixels: Pixels) -> list[Pixels]:
@@ -43,7 +43,7 @@ def windows_with_data(pixels: Pixels, wanted: int) -> list[Pixels]:
     """Looks through all of an image that is mostly constant or invalid. Returns at least one window."""
     shape = pixels.values.shape[:2]
     sides, changes = _window_shape(shape), pixels.changes()
-    windows = _grid(shape, sides, [-(-size // side) for size, side in zip(shape, sides)])
+    windows = grid_of_windows(shape, sides, [-(-size // side) for size, side in zip(shape, sides)])
     counts = np.array([np.count_nonzero(changes[window]) for window in windows])
     if not counts.any() and pixels.valid is not None:
         counts = np.array([np.count_nonzero(pixels.valid[window]) for window in windows])
@@ -51,9 +51,9 @@ def windows_with_data(pixels: Pixels, wanted: int) -> list[Pixels]:
     return [pixels.crop(windows[index]) for index in found[:: -(-len(found) // wanted)]]
 
 
-def choose_windows(windows: Sequence[Pixels]) -> list[Pixels]:
+def choose_windows(windows: Sequence[Pixels], wanted: int | None = None) -> list[Pixels]:
     """The busiest few, which show the edges of sparse objects, and others evenly through the rest."""
-    wanted = _CHOSEN if windows[0].values.shape[2] <= _MANY_BANDS else _CHOSEN_WITH_MANY_BANDS
+    wanted = wanted or (_CHOSEN if windows[0].values.shape[2] <= _MANY_BANDS else _CHOSEN_WITH_MANY_BANDS)
     if len(windows) <= wanted:
         return list(windows)
     busyness = _busyness(windows)
@@ -80,12 +80,13 @@ def _window_shape(shape: tuple[int, ...]) -> list[int]:
     return [min(size, _LONGEST_SIDE, _SIDE**2 // min(other, _SIDE)) for size, other in (shape, shape[::-1])]
 
 
-def _grid(shape: tuple[int, ...], sides: Sequence[int], counts: Sequence[int]) -> list[Window]:
-    rows, columns = (
+def grid_of_windows(shape: tuple[int, ...], sides: Sequence[int], counts: Sequence[int]) -> list[Window]:
+    """So many windows along each axis, from one edge of the image to the other."""
+    axes = (
         [slice(start, start + side) for start in np.linspace(0, size - side, count).astype(int).tolist()]
         for size, side, count in zip(shape, sides, counts)
     )
-    return list(product(rows, columns))
+    return list(product(*axes))
 
 
 def _view(pixels: Pixels, window: Window) -> Pixels:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats, Labels
+from mdlimage.images.strips import per_region
 from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
 
 Edges = NDArray[np.void]
@@ -21,6 +22,7 @@ class RegionGraph:
     edges: Edges  # fields: labels `one` and `other`, `length` in pixel edges, `cost` in nats; pairs may repeat
     base_cost: float  # nats that no labelling changes
     groups: Labels | None = None  # a number from 1 for each region, such as its zone; only regions of one group merge
+    classes: Labels | None = None  # of each region; 0 for fill
 
     @property
     def count(self) -> int:
@@ -35,9 +37,7 @@ class RegionGraph:
         """The graph of `labels` with the groups of an image that has one value in each region."""
         if groups is None:
             return self
-        of_label = np.zeros(self.count + 1, np.int32)
-        of_label[labels] = groups
-        return replace(self, groups=of_label[1:])
+        return replace(self, groups=per_region(labels, self.count, groups))
 
     @staticmethod
     def concatenate(parts: Sequence[RegionGraph], *more_edges: Edges) -> RegionGraph:
@@ -48,16 +48,17 @@ class RegionGraph:
         edges["other"] += offsets
         statistics = np.concatenate([part.statistics for part in parts])
         groups = [part.groups for part in parts if part.groups is not None]
+        classes = [part.classes for part in parts if part.classes is not None]
         edges, base_cost = np.concatenate([edges, *more_edges]), sum(part.base_cost for part in parts)
-        return RegionGraph(statistics, edges, base_cost, np.concatenate(groups) if groups else None)
+        return RegionGraph(statistics, edges, base_cost, *(np.concatenate(x) if x else None for x in (groups, classes)))
 
-    def shifted(self, model: NoiseModel, rows: int, columns: int) -> RegionGraph:
-        """The graph of a tile whose first pixel lies at (rows, columns) of the scene."""
+    def shifted(self, model: NoiseModel, *corner: int) -> RegionGraph:
+        """The graph of a tile whose first pixel lies at `corner` of the scene."""
         coding = coding_of(model)
-        if not coding.has_surfaces:
+        if not coding.has_surfaces or coding.depth is not None:
             return self
         # cpp/segmentation/models/surface.hpp lays out the sums.
-        sums = self.statistics.copy()
+        (rows, columns), sums = corner, self.statistics.copy()
         bands = sums[:, 6:].reshape(self.count, len(coding.bands), (sums.shape[1] - 6) // len(coding.bands))
         bands[..., 2:4] += bands[..., :1] * (rows, columns)
         for shape in (sums[:, :6], bands[..., 4:]) if coding.has_gaps else (sums[:, :6],):
@@ -74,8 +75,13 @@ class RegionGraph:
         return self._renamed(mapping, statistics, renamed_edges(self.edges, mapping))
 
     def _renamed(self, mapping: Labels, statistics: Floats, edges: Edges) -> RegionGraph:
-        groups = None if self.groups is None else np.pad(self.groups, (1, 0))
-        return replace(self, statistics=statistics, edges=edges).grouped(mapping, groups)
+        """A new region has the group and the class of its largest part."""
+        by_size, largest = np.argsort(self.statistics[:, 0], kind="stable"), np.zeros(len(statistics), np.intp)
+        largest[mapping[1:][by_size] - 1] = by_size
+        groups, classes = (
+            None if of_region is None else of_region[largest] for of_region in (self.groups, self.classes)
+        )
+        return RegionGraph(statistics, edges, self.base_cost, groups, classes)
 
     def merge(
         self, model: NoiseModel, limit: float = 1.0, min_size: int = 1, threads: int = 1
@@ -112,5 +118,7 @@ def renamed_edges(edges: Edges, mapping: Labels) -> Edges:
 
 
 def trace_edges(labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> Edges:
-    """The edges of a label image. For a seam, pass the two rows or columns of labels that meet at it."""
+    """The edges of a label image. For a seam, pass the two rows, columns or slices of labels that meet at it."""
+    if labels.ndim == 3:
+        return kernels.faces(labels, coding_of(model).face_costs(coarseness), threads)
     return kernels.boundaries(labels, int(labels.max()), coding_of(model).boundary_costs(coarseness), threads)

@@ -13,6 +13,8 @@ from mdlimage.segmentation.models.coding import POWER_RANGE, Planes
 from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
 from mdlimage.segmentation.noise.artefacts import is_fill
 from mdlimage.segmentation.regions.graph import RegionGraph
+from mdlimage.segmentation.regions.levels import LevelImage
+from mdlimage.segmentation.regions.solids import find_solids
 
 # What fill is coded as. Under every kind of noise it is so far from the data that no merge takes it in.
 _FILL_LEVEL = 1e-3 * POWER_RANGE[1]
@@ -24,7 +26,7 @@ _LEAST_AMONG_OUTLIERS = 9  # pixels
 class CodedImage:
     """An image as the kernels take it."""
 
-    planes: Planes  # NaN at invalid pixels and at strays
+    planes: Planes  # NaN at invalid pixels and at strays; those of a volume are on the even scale
     strays: NDArray[np.bool_] | None  # valid pixels that are not data: fill, and outliers too far out to be noise
     base_cost: float  # nats that no labelling changes
     model: NoiseModel
@@ -32,48 +34,66 @@ class CodedImage:
     threads: int
 
     @staticmethod
-    def of(
-        pixels: Pixels, model: NoiseModel, coarseness: float, threads: int, counted: Window = np.s_[:, :]
-    ) -> CodedImage:
-        """`counted` is the part whose base cost is wanted."""
-        coding, strays = coding_of(model), None
+    def of(pixels: Pixels, model: NoiseModel, coarseness: float, threads: int) -> CodedImage:
+        coding, strays, shape = coding_of(model), None, pixels.values.shape[:-1]
         if coding.fills:
             valid = True if pixels.valid is None else pixels.valid
             strays = is_fill(np.moveaxis(pixels.values, -1, 0), coding.fills) & valid
             pixels = replace(pixels, valid=~strays & valid)
-        planes, base_cost = coding.standardize(pixels, threads, counted)
+        planes, base_cost = coding.standardize(pixels.stacked(), threads)
         if (coding.has_outliers or coding.blur > 0) and (outliers := coding.tame_outliers(planes, threads)).any():
             planes[:, outliers] = np.nan
-            strays = outliers if strays is None else strays | outliers
-        return CodedImage(planes, strays, base_cost, model, coarseness, threads)
+            strays = outliers.reshape(shape) | (False if strays is None else strays)
+        if coding.depth is not None:
+            kernels.even(planes, coding.kernel_model())
+        return CodedImage(planes.reshape(-1, *shape), strays, base_cost, model, coarseness, threads)
+
+    @property
+    def is_volume(self) -> bool:
+        return self.planes.ndim == 4
+
+    def as_levels(self) -> LevelImage:
+        coding, values = coding_of(self.model), self.planes
+        if not self.is_volume:
+            values = values[:, None].copy()
+            kernels.even(values, coding.kernel_model())
+        return LevelImage(values, replace(coding, slope=0.0), self.coarseness, self.threads)
 
     def crop(self, window: Window) -> CodedImage:
         return replace(
-            self, planes=self.planes[:, *window], strays=None if self.strays is None else self.strays[window]
+            self, planes=self.planes[:, *window].copy(), strays=None if self.strays is None else self.strays[window]
         )
 
     def find_regions(self, method: str, zones: Labels | None = None) -> tuple[Labels, RegionGraph]:
         """Segment the image. No region crosses the border of a zone."""
         coding = coding_of(self.model)
-        costs = coding.boundary_costs(self.coarseness)
-        labels, statistics, edges = kernels.segment(
-            self.planes, *coding.kernel_arguments(), method, coding.is_intricate, costs, zones, self.threads
-        )
-        graph = RegionGraph(statistics, edges, self.base_cost)
-        if coding.has_outliers and statistics[:, 0].min(initial=np.inf) < _LEAST_AMONG_OUTLIERS:
+        if self.is_volume:
+            labels, graph = find_solids(self.as_levels(), self.model, zones)
+            graph = replace(graph, base_cost=self.base_cost)
+        else:
+            costs = coding.boundary_costs(self.coarseness)
+            labels, statistics, edges = kernels.segment(
+                self.planes, *coding.kernel_arguments(), method, coding.is_intricate, costs, zones, self.threads
+            )
+            graph = RegionGraph(statistics, edges, self.base_cost)
+        if coding.has_outliers and graph.statistics[:, 0].min(initial=np.inf) < _LEAST_AMONG_OUTLIERS:
             mapping, _ = graph.grouped(labels, zones).merge(self.model, 0, _LEAST_AMONG_OUTLIERS, self.threads)
             labels, graph = self._describe(self.planes, mapping.take(labels))
         labels, graph = self._with_strays(labels, graph, 1 if zones is None else zones)
         return labels, graph.grouped(labels, zones)
 
     def describe_regions(self, labels: Labels) -> tuple[Labels, RegionGraph]:
-        """Number the 4-connected parts of a labelling from 1, and return their graph. Invalid pixels get 0."""
+        """Number the connected parts of a labelling from 1, and return their graph. Invalid pixels get 0."""
         return self._with_strays(*self._describe(self.planes, labels), labels)
 
     def _describe(self, planes: Planes, labels: Labels) -> tuple[Labels, RegionGraph]:
         coding = coding_of(self.model)
-        costs = coding.boundary_costs(self.coarseness)
-        parts, statistics, edges = kernels.describe(planes, *coding.kernel_arguments(), labels, costs, self.threads)
+        if self.is_volume:
+            image = replace(self.as_levels(), values=planes)
+            parts, statistics, edges = image.describe(labels * image.valid())
+        else:
+            costs = coding.boundary_costs(self.coarseness)
+            parts, statistics, edges = kernels.describe(planes, *coding.kernel_arguments(), labels, costs, self.threads)
         return parts, RegionGraph(statistics, edges, self.base_cost)
 
     def _with_strays(self, labels: Labels, graph: RegionGraph, parts: Labels | int) -> tuple[Labels, RegionGraph]:

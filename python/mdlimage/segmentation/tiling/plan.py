@@ -1,7 +1,10 @@
 """The plan of a tiled run: whether to tile, one noise model, the tiles, the seams."""
 
+import math
+from dataclasses import replace
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -12,64 +15,65 @@ from mdlimage.images.pixels import Pixels
 from mdlimage.images.source import Source
 from mdlimage.images.stored import StoredImage
 from mdlimage.images.windows import Window, spans
-from mdlimage.segmentation.models.estimation import estimate_noise
+from mdlimage.segmentation.models.estimation import check_values
 from mdlimage.segmentation.models.noise_model import NoiseModel
-from mdlimage.segmentation.results import Finest
-from mdlimage.segmentation.tiling.sampling import sample_windows
+from mdlimage.segmentation.regions.graph import RegionGraph
+from mdlimage.segmentation.regions.table import RegionSums
+from mdlimage.segmentation.search import ClassCount, Search
+from mdlimage.segmentation.tiling.sampling import estimate_in_tiles, fit_classes_in_tiles
 from mdlimage.segmentation.tiling.seams import join_tiles
 from mdlimage.segmentation.tiling.tasks import MEMORY_BUDGET, default_workers, map_windows, working_bytes
-from mdlimage.segmentation.tiling.tile import HALO, Tile, segment_tile, with_halo
+from mdlimage.segmentation.tiling.tile import HALOS, Tile, segment_tile, with_halo
 
-MIN_TILE, MAX_TILE = 32, 16_384
+MIN_TILE = 32
+_LARGEST = {2: 16_384, 3: 512}  # sides, by the number of axes
 MAX_TILES = 2**17
-_TILES = (1536, 1024, 512, 256, 128)
+_DEFAULTS = {2: (1536, 1024, 512, 256, 128), 3: (160, 128, 96, 64, 32)}
 
 
 def check_tile(tile: int | None, source: Source) -> int | None:
     """The side of a tile, or None to segment the image whole."""
+    rank = len(source.shape)
     if tile is not None:
-        tile = check_integer("tile", tile, MIN_TILE, MAX_TILE)
+        tile = check_integer("tile", tile, MIN_TILE, _LARGEST[rank])
     elif _stays_lazy(source):
-        tile = next((side for side in _TILES if working_bytes(source, side**2) <= MEMORY_BUDGET // 4), _TILES[-1])
+        sides = _DEFAULTS[rank]
+        tile = next((side for side in sides if working_bytes(source, side**rank) <= MEMORY_BUDGET // 4), sides[-1])
     else:
         return None
-    rows, columns = (-(-size // tile) for size in source.shape)
-    if rows * columns > MAX_TILES:
+    if math.prod(-(-size // tile) for size in source.shape) > MAX_TILES:
         raise ValueError(f"image must have at most {MAX_TILES:,} tiles, got shape {source.shape} with tile={tile}")
     require("dask", "segmenting in tiles")
     return tile
 
 
 def segment_in_tiles(
-    source: Source, tile: int, model: NoiseModel, method: str, coarseness: float, threads: int, progress: bool
-) -> Finest:
-    rows, columns = (spans(size, tile) for size in source.shape)
-    cores = list(product(rows, columns))
-    workers = min(default_workers(source, (tile + 2 * HALO) ** 2, threads), len(cores))
-    noise = estimate_noise(sample_windows(source, cores, workers), model)
-    work = partial(_work, asked=model, noise=noise, method=method, coarseness=coarseness)
-    jobs = [
-        (
-            (with_halo(core[0], source.shape[0]), with_halo(core[1], source.shape[1])),
-            partial(work, core=core, threads=max(1, threads // workers)),
-        )
-        for core in cores
-    ]
+    source: Source, tile: int, asked: Search, count: ClassCount, threads: int, progress: bool
+) -> tuple[Any, RegionGraph, RegionSums, NoiseModel]:
+    """Return the labels, their graph and sums, and the model. That of `asked` may leave properties open."""
+    axes = [spans(size, tile) for size in source.shape]
+    cores = list(product(*axes))
+    padded = [with_halo(core, source.shape) for core in cores]
+    workers = min(default_workers(source, (tile + 2 * HALOS[len(axes)]) ** len(axes), threads), len(cores))
+    search = replace(asked, noise=estimate_in_tiles(source, cores, workers, asked.noise))
+    if count is not None:
+        search = replace(search, classes=fit_classes_in_tiles(source, cores, workers, search, count))
+    work = partial(_work, asked=asked.noise, search=search, threads=max(1, threads // workers))
+    jobs = [(window, partial(work, core=core, padded=window)) for core, window in zip(cores, padded)]
     tiles = map_windows("tiles", source, jobs, workers, progress)
-    labels, graph, sums = join_tiles(tiles, len(columns), noise, coarseness, threads, lazy=_stays_lazy(source))
+    layout, noise = tuple(map(len, axes)), search.noise
+    labels, graph, sums = join_tiles(tiles, layout, noise, asked.coarseness, threads, lazy=_stays_lazy(source))
     if isinstance(labels, np.ndarray):
-        graph = graph.retraced(labels, noise, coarseness, threads)
-    return Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin, source.zone_columns)
+        graph = graph.retraced(labels, noise, asked.coarseness, threads)
+    return labels, graph, sums, noise
 
 
-def _work(
-    pixels: Pixels, core: Window, asked: NoiseModel, noise: NoiseModel, method: str, coarseness: float, threads: int
-) -> Tile:
-    if asked.kind == noise.kind:
-        estimate_noise([pixels], noise)  # refuses values, outside the sample, that the user's model cannot have
-    return segment_tile(pixels, core, noise, method, coarseness, threads)
+def _work(pixels: Pixels, core: Window, padded: Window, asked: NoiseModel, search: Search, threads: int) -> Tile:
+    if asked.kind == search.noise.kind:
+        check_values([pixels], search.noise)  # the sample may have missed some
+    return segment_tile(pixels, core, padded, search, threads)
 
 
 def _stays_lazy(source: Source) -> bool:
-    is_large = working_bytes(source, source.shape[0] * source.shape[1]) > MEMORY_BUDGET
+    is_large = working_bytes(source, math.prod(source.shape)) > MEMORY_BUDGET
     return is_dask(source.array) or (is_large and isinstance(source.array, StoredImage))

@@ -3,12 +3,14 @@
 import uuid
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._types import Labels
+from mdlimage.images.windows import spans
 from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.graph import Edges, RegionGraph, trace_edges
 from mdlimage.segmentation.regions.table import RegionSums
@@ -16,40 +18,51 @@ from mdlimage.segmentation.tiling.tile import Side, Tile
 
 
 def join_tiles(
-    tiles: Sequence[Tile], across: int, noise: NoiseModel, coarseness: float, threads: int, *, lazy: bool
+    tiles: Sequence[Tile], layout: tuple[int, ...], noise: NoiseModel, coarseness: float, threads: int, *, lazy: bool
 ) -> tuple[Any, RegionGraph, RegionSums]:
-    """Return the labels, as Dask if `lazy`, graph and sums of a scene whose rows of tiles are `across` long."""
+    """Return the labels, as Dask if `lazy`, graph and sums of a scene with `layout` tiles along each axis."""
     offsets = np.cumsum([0] + [tile.graph.count for tile in tiles])
     if offsets[-1] >= np.iinfo(np.int32).max:
         raise ValueError(f"image must have fewer than 2³¹ regions, got {offsets[-1]:,}")
-    seams, agreed = [], []
-    for index, tile in enumerate(tiles):
-        for other, near, far in ((index + 1, "right", "left"), (index + across, "bottom", "top")):
-            if other < len(tiles) and (near == "bottom" or other % across):
-                sides = tile.sides[near], tiles[other].sides[far]
-                edges, is_unseen = _seam_edges(sides, offsets[[index, other]], noise, coarseness)
-                seams.append(edges)
-                agreed.append(edges[is_unseen])
-    whole = RegionGraph.concatenate([tile.graph for tile in tiles], *seams)
-    joined = _join_pairs(whole.count, np.concatenate([whole.edges[:0], *agreed]))
-    # A sliver that a seam cut off has found its own region, so a neighbour in its tile can no longer claim it.
-    merged, graph = whole.regrouped(joined).merge(noise, threads=threads)
-    mapping = merged[joined]
+    indices = np.arange(len(tiles)).reshape(layout)
+    found = [
+        _seam_edges(
+            (tiles[one].sides[axis][1], tiles[other].sides[axis][0]), axis, offsets[[one, other]], noise, coarseness
+        )
+        for axis in range(len(layout))
+        for one, other in zip(*(np.delete(indices, end, axis).ravel().tolist() for end in (-1, 0)))
+    ]
+    whole = RegionGraph.concatenate([tile.graph for tile in tiles], *(edges for edges, _ in found))
+    if whole.classes is None:
+        joined = _join_pairs(
+            whole.count, np.concatenate([whole.edges[:0], *(edges[unseen] for edges, unseen in found)])
+        )
+        # A sliver that a seam cut off has found its own region, so a neighbour in its tile can no longer claim it.
+        merged, graph = whole.regrouped(joined).merge(noise, threads=threads)
+        mapping = merged[joined]
+    else:
+        kinds = np.stack([whole.classes, whole.group_indices])
+        is_alike = (kinds[:, whole.edges["one"] - 1] == kinds[:, whole.edges["other"] - 1]).all(axis=0)
+        mapping = _join_pairs(whole.count, whole.edges[is_alike])
+        graph = whole.regrouped(mapping)
     sums = RegionSums.concatenate([tile.sums for tile in tiles]).regroup(mapping)
 
     blocks = {
-        divmod(index, across): partial(tile.labels.unpack, np.insert(mapping[first + 1 : last + 1], 0, 0))
-        for index, (tile, first, last) in enumerate(zip(tiles, offsets, offsets[1:]))
+        at: partial(tile.labels.unpack, np.insert(mapping[first + 1 : last + 1], 0, 0))
+        for at, tile, first, last in zip(np.ndindex(layout), tiles, offsets, offsets[1:])
     }
+    chunks = tuple(
+        tuple(tiles[index].labels.shape[axis] for index in np.moveaxis(indices, axis, 0).reshape(count, -1)[:, 0])
+        for axis, count in enumerate(layout)
+    )
     if not lazy:
-        rows = [[blocks[row, column]() for column in range(across)] for row in range(len(tiles) // across)]
-        return np.block(rows), graph, sums
+        labels = np.empty([sum(sizes) for sizes in chunks], np.int32)
+        for window, unpack in zip(product(*(spans(sum(sizes), sizes[0]) for sizes in chunks)), blocks.values()):
+            labels[window] = unpack()
+        return labels, graph, sums
     from dask.array.core import Array
 
     name = f"labels-{uuid.uuid4().hex}"
-    chunks = tuple(
-        tuple(tile.labels.shape[axis] for tile in line) for axis, line in enumerate((tiles[::across], tiles[:across]))
-    )
     return Array({(name, *at): (unpack,) for at, unpack in blocks.items()}, name, chunks, np.int32), graph, sums
 
 
@@ -62,19 +75,20 @@ def _join_pairs(count: int, pairs: Edges) -> Labels:
 
 
 def _seam_edges(
-    sides: tuple[Side, Side], offsets: NDArray[np.intp], noise: NoiseModel, coarseness: float
+    sides: tuple[Side, Side], axis: int, offsets: NDArray[np.intp], noise: NoiseModel, coarseness: float
 ) -> tuple[Edges, NDArray[np.bool_]]:
     """The edges between two tiles' regions, in the scene's labels, and those of which neither tile saw the most."""
-    near, far = sides
-    split = near.labels.max()
-    labels = np.array([near.labels, np.where(far.labels > 0, far.labels + split, 0)], np.int32)
-    edges = trace_edges(labels, noise, coarseness)
+    near, far = (side.labels.unpack() for side in sides)
+    split = near.max()
+    far = np.where(far > 0, far + split, 0)
+    edges = trace_edges(np.concatenate([near, far], axis), noise, coarseness)
     edges = edges[(edges["one"] <= split) & (edges["other"] > split)]
 
     def keys(one: Any, other: Any) -> Any:
         return one.astype(np.int64) << 32 | other
 
-    unseen = np.sort(keys(*labels[:, near.continues & far.continues]))
+    continues = np.unpackbits(sides[0].continues & sides[1].continues, count=near.size).view(np.bool_)
+    unseen = np.sort(keys(near.ravel()[continues], far.ravel()[continues]))
     pairs = keys(edges["one"], edges["other"])
     lengths = np.searchsorted(unseen, pairs, "right") - np.searchsorted(unseen, pairs, "left")
     edges["one"] += offsets[0]

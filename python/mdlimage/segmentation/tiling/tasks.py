@@ -1,5 +1,6 @@
 """Functions of windows of an image, run on Dask."""
 
+import math
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -35,7 +36,7 @@ def map_windows[Result](
 
     def tasks(advance: Callable[[], object] | None) -> list[Any]:
         return [
-            delayed(partial(_run, function, source.channel_axis, advance))(
+            delayed(partial(_run, function, source.channel_axis, source.is_volume, advance))(
                 read,
                 None if source.mask is None else source.mask[window],
                 None if source.zones is None else source.zones.delayed(window),
@@ -66,12 +67,13 @@ def default_workers(source: Source, tile_pixels: int, threads: int) -> int:
 def _run[Result](
     function: Callable[[Pixels], Result],
     channel_axis: int | None,
+    volume: bool,
     advance: Callable[[], object] | None,
     image: Any,
     mask: Any,
     zones: Labels | None,
 ) -> Result:
-    result = function(check_image(image, mask, channel_axis, allow_empty=True, zones=zones))
+    result = function(check_image(image, mask, channel_axis, allow_empty=True, volume=volume, zones=zones))
     if advance is not None:
         advance()
     return result
@@ -90,19 +92,17 @@ def _reads(source: Source, windows: Sequence[Window]) -> list[Any]:
     # Windows side by side share a read if the file can only decode whole rows.
     bytes_per_pixel = source.band_count * source.array.dtype.itemsize
     groups: list[list[Window]] = []
-    for rows, columns in windows:
-        if _is_stored_by_rows(source) and groups and groups[-1][0][0] == rows:
-            width = columns.stop - groups[-1][0][1].start
-            if (
-                columns.start > groups[-1][-1][1].start
-                and width * (rows.stop - rows.start) * bytes_per_pixel <= _WIDE_READ
-            ):
-                groups[-1].append((rows, columns))
+    for window in windows:
+        if _is_stored_by_rows(source) and groups and groups[-1][0][:-1] == window[:-1]:
+            first, last = groups[-1][0][-1], groups[-1][-1][-1]
+            pixels = (window[-1].stop - first.start) * math.prod(span.stop - span.start for span in window[:-1])
+            if window[-1].start > last.start and pixels * bytes_per_pixel <= _WIDE_READ:
+                groups[-1].append(window)
                 continue
-        groups.append([(rows, columns)])
+        groups.append([window])
     reads = []
     for group in groups:
-        (rows, first), (_, last) = group[0], group[-1]
-        wide = delayed(partial(source.array.__getitem__, (rows, slice(first.start, last.stop))))()
-        reads += [wide[:, columns.start - first.start : columns.stop - first.start] for _, columns in group]
+        *lines, first = group[0]
+        wide = delayed(partial(source.array.__getitem__, (*lines, slice(first.start, group[-1][-1].stop))))()
+        reads += [wide[..., columns.start - first.start : columns.stop - first.start, :] for *_, columns in group]
     return reads

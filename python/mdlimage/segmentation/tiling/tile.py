@@ -1,8 +1,7 @@
 """One tile's work. What it returns is small, so a scene's worth fits in memory and crosses a network."""
 
 import zlib
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +10,14 @@ from mdlimage._types import Labels
 from mdlimage.images.pixels import Pixels
 from mdlimage.images.strips import runs
 from mdlimage.images.windows import Window
-from mdlimage.segmentation.models.noise_model import NoiseModel
+from mdlimage.segmentation.classes.search import Draft, describe_classes
 from mdlimage.segmentation.regions.graph import RegionGraph
-from mdlimage.segmentation.regions.search import CodedImage
 from mdlimage.segmentation.regions.table import RegionSums, measure_regions
+from mdlimage.segmentation.search import Search
 
 # A tile is segmented with this many of its neighbours' pixels, so that its boundaries meet theirs.
 # The halo starts at a multiple of it, so that the tree's blocks lie where they do in the whole image.
-HALO = 64
+HALOS = {2: 64, 3: 16}  # by the number of axes
 
 
 @dataclass(frozen=True)
@@ -33,18 +32,18 @@ class PackedLabels:
         run = runs(labels)
         return cls(labels.shape, zlib.compress(np.array([run.labels, run.lengths], np.int32).tobytes(), 1))
 
-    def unpack(self, new_labels: Labels) -> Labels:
+    def unpack(self, new_labels: Labels | None = None) -> Labels:
         """The image with label k replaced by new_labels[k]."""
         labels, lengths = np.frombuffer(zlib.decompress(self.content), np.int32).reshape(2, -1)
-        return np.repeat(new_labels[labels], lengths).reshape(self.shape)
+        return np.repeat(labels if new_labels is None else new_labels[labels], lengths).reshape(self.shape)
 
 
 @dataclass(frozen=True)
 class Side:
     """The pixels along one side of a tile."""
 
-    labels: Labels
-    continues: NDArray[np.bool_]  # whether this tile saw the pixel's region go on across the seam
+    labels: PackedLabels  # one pixel thick
+    continues: NDArray[np.uint8]  # packed bits: whether this tile saw the pixel's region go on across the seam
 
 
 @dataclass(frozen=True)
@@ -52,33 +51,38 @@ class Tile:
     labels: PackedLabels
     graph: RegionGraph
     sums: RegionSums
-    sides: dict[str, Side]  # "top", "bottom", "left", "right"
+    sides: list[tuple[Side, Side]]  # the first and the last along each axis
 
 
-def with_halo(core: slice, size: int) -> slice:
-    return slice(max(core.start // HALO - 1, 0) * HALO, min(core.stop + HALO, size))
+def with_halo(core: Window, shape: tuple[int, ...]) -> Window:
+    halo = HALOS[len(shape)]
+    return tuple(
+        slice(max(span.start // halo - 1, 0) * halo, min(span.stop + halo, size)) for span, size in zip(core, shape)
+    )
 
 
-def segment_tile(pixels: Pixels, core: Window, noise: NoiseModel, method: str, coarseness: float, threads: int) -> Tile:
-    """Segment the pixels of `core` and its halo, and keep what lies in `core`, a window of the scene."""
-    top, left = (span.start - with_halo(span, span.stop).start for span in core)
-    bottom, right = top + core[0].stop - core[0].start, left + core[1].stop - core[1].start
-    inner = np.s_[top:bottom, left:right]
-    image = CodedImage.of(pixels, noise, coarseness, threads, counted=inner)
-    padded, _ = image.find_regions(method, pixels.zones)
-    labels, graph = image.crop(inner).describe_regions(padded[inner])
-    kept = pixels.crop(inner)
-    graph = graph.grouped(labels, kept.zones).shifted(noise, core[0].start, core[1].start)
-    sums = measure_regions(kept.values, labels, graph.count, noise.scale, threads)
+def segment_tile(pixels: Pixels, core: Window, padded: Window, search: Search, threads: int) -> Tile:
+    """Segment the pixels of `padded`, and keep what lies in `core`. Both are windows of the scene."""
+    inner = tuple(slice(span.start - outer.start, span.stop - outer.start) for span, outer in zip(core, padded))
+    corner, kept = [span.start for span in core], pixels.crop(inner)
+    image = search.coded(pixels, threads)
+    if search.classes is None:
+        found, _ = image.find_regions(search.method, pixels.zones)
+        labels, graph = image.crop(inner).describe_regions(found[inner])
+        graph = graph.grouped(labels, kept.zones)
+    else:
+        found = search.classes.classify(Draft.of(image, search.method)).reshape(image.planes.shape[1:])
+        labels, graph = describe_classes(image.crop(inner), found[inner], kept.zones)
+    graph = replace(graph, base_cost=search.coded(kept, threads).base_cost).shifted(search.noise, *corner)
+    sums = measure_regions(kept.values, labels, graph.count, search.noise.scale, threads)
 
-    def side(own: Labels, lines: Any, inside: int, outside: int) -> Side:
-        return Side(own.copy(), lines[inside] == lines[np.clip(outside, 0, len(lines) - 1)])
+    def side(axis: int, own: int, inside: int, outside: int) -> Side:
+        lines = found[tuple(slice(None) if other == axis else span for other, span in enumerate(inner))]
+        continues = lines.take([inside], axis) == lines.take([outside], axis, mode="clip")
+        return Side(PackedLabels.pack(labels.take([own], axis)), np.packbits(continues))
 
-    rows, columns = padded[:, left:right], padded[top:bottom].T
-    sides = {
-        "top": side(labels[0], rows, top, top - 1),
-        "bottom": side(labels[-1], rows, bottom - 1, bottom),
-        "left": side(labels[:, 0], columns, left, left - 1),
-        "right": side(labels[:, -1], columns, right - 1, right),
-    }
-    return Tile(PackedLabels.pack(labels), graph, sums.shifted(core[0].start, core[1].start), sides)
+    sides = [
+        (side(axis, 0, span.start, span.start - 1), side(axis, -1, span.stop - 1, span.stop))
+        for axis, span in enumerate(inner)
+    ]
+    return Tile(PackedLabels.pack(labels), graph, sums.shifted(*corner), sides)

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <pybind11/stl.h>
+
+#include <array>
+#include <optional>
+#include <string>
+#include <tuple>
+
+#include "bindings/support.hpp"
+#include "segmentation/graph/region_graph.hpp"
+#include "segmentation/models/surface.hpp"
+
+// The arguments and results that the kernels for flat images and for volumes share.
+namespace mdlimage::bindings {
+
+using segmentation::Band;
+using segmentation::PixelModel;
+using segmentation::RegionGraph;
+using segmentation::Surface;
+
+constexpr double kMostBlur = 32;
+
+using ModelArguments = std::tuple<std::string, Array<Band>>;
+
+// Each band's weight and variance, then blur, noise width, slope, floor and whether there are gaps.
+using SurfaceArguments =
+    std::optional<std::tuple<std::vector<std::array<double, 2>>, double, double, double, double, bool>>;
+
+template <typename T>
+std::vector<T> to_vector(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+inline PixelModel as_model(const ModelArguments& model) {
+  require(std::get<1>(model).size() > 0, "model must have a band");
+  return segmentation::make_pixel_model(std::get<0>(model), to_vector(std::get<1>(model)));
+}
+
+inline std::optional<Surface> as_surface(const SurfaceArguments& arguments, const ModelArguments& model) {
+  if (!arguments) return std::nullopt;
+  const auto& [bands, blur, noise_width, slope, floor, has_gaps] = *arguments;
+  require(std::ssize(bands) == std::get<1>(model).size(), "surface and model must have the same bands");
+  require(blur >= 0 && blur <= kMostBlur, "blur must be from 0 to 32");
+  Surface surface{{}, blur, noise_width, slope, floor, has_gaps};
+  for (const auto& [weight, variance] : bands) surface.bands.push_back({weight, variance});
+  return surface;
+}
+
+inline py::tuple with_graph(const py::object& first, RegionGraph graph) {
+  const std::vector<py::ssize_t> shape{graph.count(), graph.width};
+  return py::make_tuple(first, to_array(std::move(graph.statistics), shape), to_array(std::move(graph.edges)));
+}
+
+}  // namespace mdlimage::bindings

@@ -1,0 +1,281 @@
+#include "segmentation/voxels/mean_field.hpp"
+
+#include <map>
+#include <numbers>
+
+#include "segmentation/labels/runs.hpp"
+
+namespace mdlimage::segmentation {
+namespace {
+
+using lanes::Floats;
+using lanes::kLanes;
+
+constexpr double kHaloInWidths = 4;
+constexpr double kTravelInWidths = 2.2;  // how far a region may grow
+constexpr float kLowestScore = -3e38F;
+
+Floats get(const float* values, Index index) { return lanes::load<Floats>(values + index); }
+
+// A Gaussian, less a share of a wider one. With the full share it leaves a parabola as it is, and so a sphere too.
+Taps voting_taps(double width, double roundness) {
+  Taps taps = gaussian_taps(width * (1 + 0.2 * roundness));
+  const auto bell = [](int step, double spread) { return std::exp(-0.5 * step * step / (spread * spread)) / spread; };
+  for (int step = 0; step < std::ssize(taps) && width > 0; ++step) {
+    taps[step] =
+        static_cast<float>((1 + roundness) * bell(step, width) - roundness * bell(step, width * std::numbers::sqrt2));
+  }
+  return normalized(taps);
+}
+
+// The work on one block, and its memory, which the next block reuses.
+class BlockSolver {
+ public:
+  BlockSolver(const LevelModel& model, const MeanFieldOptions& options)
+      : model_(model),
+        options_(options),
+        misfit_(model),
+        votes_({voting_taps(options.widths[0], options.roundness), voting_taps(options.widths[1], options.roundness),
+                voting_taps(options.widths[2], options.roundness)}),
+        pooling_(Filter::gaussian(options.pooling)),
+        own_share_(static_cast<float>(misfit_.blur().noise_gain())),
+        targets_(model.bands) {}
+
+  void solve(const Cuboid& core, const std::vector<char>& unsettled, Voxels<Label> moved, const Workers& workers) {
+    box_ = core.grown(margin(kHaloInWidths), {{}, moved.shape});
+    core.for_each_row([&](int slice, int row) {
+      std::copy_n(model_.labels.at(slice, row, core.low[2]), core.size(2), moved.at(slice, row, core.low[2]));
+    });
+    if (!gather_candidates(unsettled)) return;
+    misfit_.move_to(box_);
+    for (Field* field : {&highest_, &total_, &levels_}) field->reset(box_);
+    if (!pooling_.is_identity()) {
+      pool();
+      take_step(static_cast<float>(1 / pooling_.noise_gain()), 1);
+    }
+    for (int step = 0; step < options_.steps; ++step) {
+      workers.checkpoint();
+      if (step == 0 || !misfit_.blur().is_identity()) aim();
+      // Under blur, neighbours overshoot together. Ever smaller steps average that out.
+      take_step(own_share_, misfit_.blur().is_identity() ? 1 : 2.0F / static_cast<float>(step + 5));
+    }
+    choose(core, moved);
+  }
+
+ private:
+  struct Candidate {
+    Label label;
+    Field share, score;
+  };
+
+  [[nodiscard]] Triple margin(double in_widths) const {
+    Triple margin{};
+    for (int axis = 0; axis < 3; ++axis)
+      margin[axis] = static_cast<int>(std::ceil(in_widths * std::hypot(options_.widths[axis], model_.blur[axis])));
+    return margin;
+  }
+
+  [[nodiscard]] std::map<Label, Cuboid> bounds_of_labels() const {
+    std::map<Label, Cuboid> bounds;
+    box_.for_each_row([&](int slice, int row) {
+      const Label* labels = model_.labels.at(slice, row, box_.low[2]);
+      int begin = 0;
+      const auto end_run = [&](int last) {
+        const Cuboid run{{slice, row, box_.low[2] + begin}, {slice + 1, row + 1, box_.low[2] + last + 1}};
+        Cuboid& known = bounds.try_emplace(labels[last], run).first->second;
+        for (int axis = 0; axis < 3; ++axis) {
+          known.low[axis] = std::min(known.low[axis], run.low[axis]);
+          known.high[axis] = std::max(known.high[axis], run.high[axis]);
+        }
+        begin = last + 1;
+      };
+      for_each_difference(labels, labels + 1, box_.size(2) - 1, end_run);
+      end_run(box_.size(2) - 1);
+    });
+    return bounds;
+  }
+
+  // Returns whether there is anything to decide.
+  bool gather_candidates(const std::vector<char>& unsettled) {
+    std::map<Label, Cuboid> bounds = bounds_of_labels();
+    is_masked_ = bounds.erase(0) > 0;
+    if (std::ranges::none_of(bounds, [&](const auto& entry) { return unsettled[entry.first] != 0; })) return false;
+    for (Label label = 1; options_.are_classes && label <= model_.count; ++label) bounds[label] = box_;
+    if (bounds.size() < 2) return false;
+    candidates_.resize(bounds.size());
+    auto candidate = candidates_.begin();
+    for (const auto& entry : bounds) {
+      Cuboid box = entry.second.grown(margin(kTravelInWidths), box_);
+      // Its lanes must line up with the block's.
+      box.low[2] -= (box.low[2] - box_.low[2]) % kLanes;
+      box.high[2] = std::min(box.low[2] + in_whole_lanes(box.size(2)), box_.high[2]);
+      const Label label = candidate->label = entry.first;
+      candidate->score.reset(box);
+      candidate->share.reset(box);
+      box.for_each_row([&](int slice, int row) {
+        const Label* labels = model_.labels.at(slice, row, box.low[2]);
+        float* share = candidate->share.at(slice, row, box.low[2]);
+        for (int k = 0, count = box.size(2); k < count; ++k) share[k] = labels[k] == label ? 1 : 0;
+      });
+      ++candidate;
+    }
+    return true;
+  }
+
+  // Calls visit(candidate, row, first column) for the rows that each candidate has in a slice.
+  template <typename Visit>
+  void for_each_line(int slice, const Visit& visit) {
+    for (Candidate& candidate : candidates_) {
+      const Cuboid& box = candidate.share.box();
+      if (slice < box.low[0] || slice >= box.high[0]) continue;
+      for (int row = box.low[1]; row < box.high[1]; ++row) visit(candidate, row, box.low[2]);
+    }
+  }
+
+  // Finds the level that each voxel would need for the best fit, if all others kept theirs. NaN where there is no
+  // value.
+  void aim() {
+    for (int band = 0; band < model_.bands; ++band) {
+      Field& target = targets_[band];
+      for (int slice = box_.low[0]; slice < box_.high[0]; ++slice) {
+        std::fill_n(levels_.at(slice, box_.low[1], box_.low[2]), levels_.slice_size(), 0);
+        for_each_line(slice, [&](Candidate& candidate, int row, int left) {
+          const float level = model_.level(candidate.label, band), *share = candidate.share.at(slice, row, left);
+          float* levels = levels_.at(slice, row, left);
+          for (int k = 0, end = candidate.share.stride(); k < end; k += kLanes)
+            lanes::store(levels + k, get(levels, k) + level * get(share, k));
+        });
+      }
+      target = levels_;
+      misfit_.subtract(band, target);
+      if (!misfit_.blur().is_identity()) misfit_.blur().apply(target, target);
+      box_.for_each_row([&](int slice, int row) {
+        const float *values = model_.values.band(band).at(slice, row, box_.low[2]),
+                    *levels = levels_.at(slice, row, box_.low[2]);
+        float* out = target.at(slice, row, box_.low[2]);
+        const float gain = 1 / own_share_;
+        for (int k = 0, count = box_.size(2); k < count; ++k) out[k] = levels[k] + gain * out[k] + 0 * values[k];
+      });
+    }
+  }
+
+  // Aims at the smoothed values. In strong noise they lead straight to where many small steps would creep.
+  void pool() {
+    for (int band = 0; band < model_.bands; ++band) {
+      Field &target = targets_[band], &present = levels_;
+      target.reset(box_);
+      int missing = 0;
+      box_.for_each_row([&](int slice, int row) {
+        const float* values = model_.values.band(band).at(slice, row, box_.low[2]);
+        float *out = target.at(slice, row, box_.low[2]), *is_there = present.at(slice, row, box_.low[2]);
+        for (int k = 0, count = box_.size(2); k < count; ++k) {
+          const float value = values[k];
+          out[k] = value == value ? value : 0;
+          is_there[k] = value == value ? 1 : 0;
+          missing += static_cast<int>(value != value);
+        }
+      });
+      pooling_.apply(target, target);
+      if (missing == 0) continue;
+      pooling_.apply(present, present);
+      std::ranges::transform(target.values(), present.values(), target.values().begin(), std::divides{});
+    }
+  }
+
+  // Takes a step from the probabilities towards those that the votes and the data ask for.
+  // A target counts for `evidence` voxels.
+  void take_step(float evidence, float pace) {
+    for (Candidate& candidate : candidates_) votes_.apply(candidate.share, candidate.score);
+    for (int slice = box_.low[0]; slice < box_.high[0]; ++slice) update(slice, evidence, pace);
+  }
+
+  void update(int slice, float evidence, float pace) {
+    // The first slice of these two serves for all, and stays in cache.
+    const int first = box_.low[0];
+    std::fill_n(highest_.values().begin(), highest_.slice_size(), kLowestScore);
+    std::fill_n(total_.values().begin(), total_.slice_size(), 0);
+    for_each_line(slice, [&](Candidate& candidate, int row, int left) {
+      float *score = candidate.score.at(slice, row, left), *highest = highest_.at(first, row, left);
+      for (int band = 0; band < model_.bands; ++band) {
+        const float level = model_.level(candidate.label, band), weight = 0.5F * evidence * options_.precisions[band];
+        const float so_far = band == 0 ? static_cast<float>(options_.cohesion) : 1,
+                    *target = targets_[band].at(slice, row, left);
+        const bool is_last = band + 1 == model_.bands;
+        for (int k = 0, end = candidate.score.stride(); k < end; k += kLanes) {
+          const Floats miss = get(target, k) - level,
+                       sum = so_far * get(score, k) - (miss == miss ? weight * miss * miss : Floats{});
+          lanes::store(score + k, sum);
+          if (is_last) lanes::store(highest + k, sum > get(highest, k) ? sum : get(highest, k));
+        }
+      }
+    });
+    for_each_line(slice, [&](Candidate& candidate, int row, int left) {
+      float *score = candidate.score.at(slice, row, left), *total = total_.at(first, row, left);
+      const float* highest = highest_.at(first, row, left);
+      for (int k = 0, end = candidate.score.stride(); k < end; k += kLanes) {
+        const Floats odds = rough_exp(get(score, k) - get(highest, k));
+        lanes::store(score + k, odds);
+        lanes::store(total + k, get(total, k) + odds);
+      }
+    });
+    for_each_line(slice, [&](Candidate& candidate, int row, int left) {
+      const float *odds = candidate.score.at(slice, row, left), *total = total_.at(first, row, left);
+      float* share = candidate.share.at(slice, row, left);
+      for (int k = 0, end = candidate.share.stride(); k < end; k += kLanes) {
+        lanes::store(share + k, (1 - pace) * get(share, k) + pace * get(odds, k) / get(total, k));
+      }
+      if (!is_masked_) return;
+      const Label* labels = model_.labels.at(slice, row, left);
+      for (int k = 0, count = candidate.share.box().size(2); k < count; ++k) share[k] = labels[k] == 0 ? 0 : share[k];
+    });
+  }
+
+  // exp(x) for x up to 0, as (1 + x / 32)^32. It is cut off before it could make denormal numbers, which are slow.
+  static Floats rough_exp(Floats x) {
+    constexpr float kLowest = -20;
+    Floats power = 1 + (x > kLowest ? x : lanes::splat(kLowest)) * (1.0F / 32);
+    for (int squaring = 0; squaring < 5; ++squaring) power *= power;
+    return power;
+  }
+
+  void choose(const Cuboid& core, Voxels<Label> moved) {
+    highest_.reset(core);
+    for (const Candidate& candidate : candidates_) {
+      const Cuboid box = candidate.share.box().grown({}, core);
+      if (box.size(2) <= 0) continue;
+      box.for_each_row([&, label = candidate.label](int slice, int row) {
+        const float* share = candidate.share.at(slice, row, box.low[2]);
+        float* highest = highest_.at(slice, row, box.low[2]);
+        Label* out = moved.at(slice, row, box.low[2]);
+        for (int k = 0, count = box.size(2); k < count; ++k) {
+          out[k] = share[k] > highest[k] ? label : out[k];
+          highest[k] = std::max(highest[k], share[k]);
+        }
+      });
+    }
+  }
+
+  const LevelModel& model_;
+  const MeanFieldOptions& options_;
+  Misfit misfit_;
+  Filter votes_, pooling_;
+  float own_share_;  // of the evidence on a voxel's level that the blur leaves
+  Cuboid box_{};
+  bool is_masked_ = false;
+  std::vector<Candidate> candidates_;
+  std::vector<Field> targets_;
+  Field levels_, highest_, total_;
+};
+
+}  // namespace
+
+void move_by_mean_field(const LevelModel& model, const MeanFieldOptions& options, const std::vector<char>& unsettled,
+                        Voxels<Label> moved, const Workers& workers) {
+  const std::vector<Cuboid> blocks = cut_into_blocks(moved.shape);
+  std::vector<BlockSolver> solvers(workers.threads(), BlockSolver(model, options));
+  workers.for_each(blocks.size(), [&](std::size_t index, int worker) {
+    solvers[worker].solve(blocks[index], unsettled, moved, workers);
+  });
+}
+
+}  // namespace mdlimage::segmentation

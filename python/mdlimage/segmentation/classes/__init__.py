@@ -1,0 +1,1 @@
+"""Classes: regions that share a level."""

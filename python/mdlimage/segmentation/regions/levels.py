@@ -1,0 +1,113 @@
+"""An image or a volume, explained as a level for each label under a blur."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._native import segmentation as kernels
+from mdlimage._types import Floats, Labels
+from mdlimage.segmentation.boundary_code import Widths
+from mdlimage.segmentation.models.coding import Coding, Planes
+
+# A pixel's neighbours vote for its label. bench/class_accuracy.py scores a change to these.
+_VOTING_WIDTH = 1.7  # pixels
+_COHESION = 5.0  # nats for the label that all of them have
+_ROUNDNESS = 1.4  # above 1, the votes do not shrink a sphere
+_STEPS, _STEPS_UNDER_BLUR = 7, 14
+_POOLED_CONTRAST = 6.0  # deviations of the smoothed noise
+_NARROWEST_POOLING, _WIDEST_POOLING = 0.5, 3.0
+# Smoothings of the residual, in voxels, and the deviations of the smoothed noise beyond which a part stands out.
+_DETECTORS = ((2.0, 3.0), (0.8, 4.5))
+_SHAPE_SUMS = 6  # cpp/segmentation/models/surface.hpp lays out the sums
+_VALUE_SUMS = 4
+
+
+class Totals(NamedTuple):
+    """For each region or class and each band, how many values it has and their sum."""
+
+    counts: Floats
+    sums: Floats
+
+    def levels(self) -> Floats:
+        """Where a band is missing, its overall mean stands in."""
+        overall = self.sums.sum(axis=0) / np.maximum(self.counts.sum(axis=0), 1)
+        return np.where(self.counts > 0, self.sums / np.maximum(self.counts, 1), overall)
+
+
+@dataclass(frozen=True)
+class LevelImage:
+    """Labels are (slices, rows, columns), and levels (labels, bands). A flat image has one slice."""
+
+    values: Planes  # (bands, slices, rows, columns), on the scale where the noise is even
+    coding: Coding
+    coarseness: float
+    threads: int
+
+    def valid(self) -> NDArray[np.bool_]:
+        return np.asarray(~np.isnan(self.values).all(axis=0))
+
+    def describe(self, labels: Labels, zones: Labels | None = None) -> tuple[Labels, Floats, NDArray[np.void]]:
+        """Number the connected parts of the labels, in place. Returns them with their statistics and edges."""
+        coding = self.coding
+        model, faces = coding.kernel_model(), coding.face_costs(self.coarseness)
+        return kernels.describe_solids(
+            self.values, model, coding.surface(), coding.blurs, labels, zones, faces, self.threads
+        )
+
+    def totals(self, statistics: Floats) -> Totals:
+        width = _VALUE_SUMS + _SHAPE_SUMS * self.coding.has_gaps
+        bands = statistics[:, _SHAPE_SUMS:].reshape(len(statistics), len(self.values), width)
+        missing = bands[..., _VALUE_SUMS] if self.coding.has_gaps else np.zeros(len(self.values))
+        return Totals(statistics[:, :1] - missing, bands[..., 0])
+
+    def levels(self, statistics: Floats) -> Floats:
+        return self.totals(statistics).levels()
+
+    def contrasts(self, one: Floats, other: Floats) -> Floats:
+        """Between levels, in deviations of an independent pixel."""
+        return np.asarray(np.linalg.norm((one - other) * self.coding.per_deviation, axis=-1))
+
+    def residual(self, labels: Labels, levels: Floats) -> Planes:
+        return kernels.level_residual(self._model(labels, levels), self.threads)
+
+    def split(self, labels: Labels, levels: Floats) -> Labels:
+        """New labels, in which the parts of a region that stand out from its level differ from the rest."""
+        detectors = []
+        for width, deviations in _DETECTORS:
+            widths, lengths = self._in_voxels(width), self.coding.correlation_lengths
+            kept = lengths / np.sqrt(lengths**2 + 4 * np.pi * np.square(widths))  # of the noise's variance
+            detectors.append((widths, (deviations * np.sqrt(self.coding.grain.variance * kept.prod(axis=1))).tolist()))
+        return kernels.split_by_residual(self._model(labels, levels), detectors, self.threads)
+
+    def move(
+        self, labels: Labels, levels: Floats, contrast: float, unsettled: NDArray[np.bool_] | None = None
+    ) -> Labels:
+        """Move the boundaries near the `unsettled` regions. Without those, the labels are classes.
+
+        `contrast` is that of a typical boundary, in deviations of an independent pixel. If it is low, the search starts
+        again from values that are smoothed enough to show it.
+        """
+        pooled = (_POOLED_CONTRAST / max(contrast, 1e-9)) ** 2  # voxels
+        pooling = min((pooled * math.prod(self.coding.sides)) ** (1 / 3) / math.sqrt(4 * math.pi), _WIDEST_POOLING)
+        return kernels.move_by_mean_field(
+            self._model(labels, levels),
+            (self.coding.per_deviation**2 / min(self.coarseness, 1)).tolist(),
+            self._in_voxels(_VOTING_WIDTH),
+            self._in_voxels(pooling * (pooling > _NARROWEST_POOLING)),
+            _COHESION,
+            _ROUNDNESS,
+            _STEPS_UNDER_BLUR if any(self.coding.blurs) else _STEPS,
+            unsettled is None,
+            np.r_[False, np.ones(len(levels), np.bool_) if unsettled is None else unsettled],
+            self.threads,
+        )
+
+    def _in_voxels(self, width: float) -> Widths:
+        through, down, across = (width / side for side in self.coding.sides)
+        return through * (self.values.shape[1] > 1), down, across
+
+    def _model(self, labels: Labels, levels: Floats) -> Any:
+        return self.values, self.coding.kernel_model(), self.coding.blurs, labels, np.pad(levels, ((1, 0), (0, 0)))

@@ -1,0 +1,1 @@
+"""The model of a volume's noise."""

@@ -1,0 +1,115 @@
+"""Estimates the model of a volume, from a few small bricks of it.
+
+Their slices give the kind of noise. Its strength and correlation, and the blur, are then measured around regions that
+are found in three dimensions, because a single slice may be too noisy to show any.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._types import Labels
+from mdlimage.images.pixels import Pixels
+from mdlimage.segmentation.boundary_code import Widths
+from mdlimage.segmentation.models.coding import Coding, Planes, Properties
+from mdlimage.segmentation.models.estimation import estimate_noise
+from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.noise.blur import best_blur, residual_cost
+from mdlimage.segmentation.noise.grain import Depth, Grain, guess_grain, measure_grain
+from mdlimage.segmentation.noise.sample import CELL
+from mdlimage.segmentation.regions.levels import LevelImage
+from mdlimage.segmentation.regions.search import CodedImage
+from mdlimage.segmentation.regions.solids import find_solids
+from mdlimage.segmentation.volumes.bricks import sample_of, slices_of
+
+_ROUNDS = 2
+_MOST_ASPECT = 8  # slices further apart than this many pixels are as good as unrelated
+_LEAST_BLUR_GAIN = 0.01  # nats a voxel, for a blur to be worth a slower search
+
+
+def _sides_of(spacing: tuple[float, ...] | None) -> Widths:
+    """The sides of a voxel, over its shortest."""
+    through, down, across = (min(side / min(spacing), _MOST_ASPECT) for side in spacing) if spacing else (1.0, 1.0, 1.0)
+    return through, down, across
+
+
+def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: tuple[float, ...] | None) -> NoiseModel:
+    """Fill in what `model` leaves open."""
+    if model.slope:
+        raise ValueError(f"model must have no slope for a volume, whose regions are level, got {model.slope}")
+    sides = _sides_of(spacing)
+    flat = estimate_noise(slices_of(bricks), model if model.coding else replace(model, slope=0), volume=True)
+    coding, given = coding_of(flat), model.given
+    if coding.depth is not None:
+        return NoiseModel.found(flat.kind, replace(coding, depth=replace(coding.depth, sides=sides)), given)
+
+    def as_model(coding: Coding) -> NoiseModel:
+        return NoiseModel.found(flat.kind, coding, flat.given)
+
+    bands = len(coding.bands)
+    coding = replace(coding, depth=Depth(sides, coding.blur * sides[1] / sides[0], np.zeros(bands), np.ones(bands)))
+    values = CodedImage.of(sample_of(bricks), as_model(coding), 1, 1).planes
+    if (coding.grain.variance <= coding.least_variance).all():
+        return as_model(coding)  # there is no noise to measure
+    guesses = [
+        guess_grain(_stacked(view), repeats)
+        for view, repeats in zip(_views(values), (coding.grain.repeats, np.ones((bands, 2))))
+    ]
+    coding = _with_grains(coding, given, *guesses)
+    for _ in range(_ROUNDS):
+        image = LevelImage(values, coding, 1, 1)
+        labels, _ = find_solids(image, as_model(coding))
+        if given.blur is None:
+            image = _with_best_blur(image, labels)
+        coding = _remeasured(image.coding, given, _residual(image, labels), labels)
+    return as_model(coding)
+
+
+def _remeasured(coding: Coding, given: Properties, residual: Planes, labels: Labels) -> Coding:
+    """The coding with the noise of a residual, which is (bands, slices, rows, columns)."""
+    views = zip(_views(residual), _views(labels))
+    return _with_grains(
+        coding, given, *(measure_grain(_stacked(left), _stacked(parts, 0), coding.grain) for left, parts in views)
+    )
+
+
+def _with_grains(coding: Coding, given: Properties, in_slices: Grain, through: Grain) -> Coding:
+    depth = coding.depth and replace(coding.depth, correlation=through.correlation[:, 0], length=through.length[:, 0])
+    return replace(coding.refitted(given, in_slices), depth=depth)
+
+
+def _with_best_blur(image: LevelImage, labels: Labels) -> LevelImage:
+    coding, stacked = image.coding, _stacked(labels, 0)
+    assert coding.depth is not None
+    depth = coding.depth
+
+    def blurred(through: float, in_slices: float) -> LevelImage:
+        return replace(image, coding=replace(coding, blur=in_slices, depth=replace(depth, blur=through)))
+
+    def cost(through: float, in_slices: float) -> float:
+        return residual_cost(_stacked(_residual(blurred(through, in_slices), labels)), stacked, coding.grain)
+
+    in_slices = best_blur(partial(cost, depth.blur), coding.blur)
+    through = best_blur(partial(cost, in_slices=in_slices), depth.blur or in_slices * depth.sides[1] / depth.sides[0])
+    pays = cost(0, 0) - cost(through, in_slices) > _LEAST_BLUR_GAIN * np.count_nonzero(labels)
+    return blurred(through, in_slices) if pays else blurred(0, 0)
+
+
+def _residual(image: LevelImage, labels: Labels) -> Planes:
+    return image.residual(labels, image.levels(image.describe(labels)[1]))
+
+
+def _views[T: np.generic](values: NDArray[T]) -> tuple[NDArray[T], NDArray[T]]:
+    """As slices, and as sections through the slices."""
+    return values, values.swapaxes(-3, -2)
+
+
+def _stacked[T: np.generic](values: NDArray[T], between: float = np.nan) -> NDArray[T]:
+    """The sections one below the other, each padded to whole cells so that no pair of pixels spans two."""
+    *bands, sections, rows, columns = values.shape
+    padded = np.full((*bands, sections, (rows // CELL + 1) * CELL, -(-columns // CELL) * CELL), between, values.dtype)
+    padded[..., :rows, :columns] = values
+    return padded.reshape(*bands, -1, padded.shape[-1])
