@@ -65,6 +65,12 @@ Array<double> trace(const Array<double>& coefficients, double frequency, double 
   return Array<double>({boundary.rows(), boundary.cols()}, boundary.data());
 }
 
+Array<double> chebyshev_polynomials(const Array<double>& points, int count) {
+  require(points.ndim() == 1 && count > 0, "points must be a vector and count positive");
+  const auto table = shapes::chebyshev_polynomials({points.data(), static_cast<std::size_t>(points.size())}, count);
+  return Array<double>({table.rows(), table.cols()}, table.data());
+}
+
 Array<Complex> region_transform(const Array<double>& boundary, const Array<double>& uv, int threads) {
   const auto nodes = nodes_of(boundary);
   const auto frequencies = rows<2>(uv, "uv");
@@ -78,9 +84,13 @@ Array<Complex> region_jacobian(const Array<double>& boundary, int order, const s
   const auto nodes = nodes_of(boundary);
   const auto frequencies = rows<2>(uv, "uv");
   require(order >= 1 && order <= nodes.rows() && nodes.rows() % 2 == 0, "boundary must come from trace at this order");
-  const auto steps = one_per_row(density, nodes.rows());
+  py::array::ShapeContainer shape{Eigen::Index{4 * order + 2}, frequencies.rows()};
+  const py::ssize_t sets = density && density->ndim() == 2 ? density->shape(0) : 1;
+  require(sets > 0, "density must not be empty");
+  if (density && density->ndim() == 2) shape->insert(shape->begin() + 1, sets);
+  const auto steps = one_per_row(density, sets * nodes.rows());
   const auto factors = one_per_row(scale, frequencies.rows());
-  return filled({Eigen::Index{4 * order + 2}, frequencies.rows()}, threads, [&](const Workers& workers, Complex* out) {
+  return filled(std::move(shape), threads, [&](const Workers& workers, Complex* out) {
     shapes::region_jacobian(nodes, order, steps, frequencies, factors, workers, out);
   });
 }
@@ -98,9 +108,10 @@ Array<Complex> point_transform(const Array<double>& points, const Array<Complex>
 Array<double> fourier_normal(const std::vector<Array<Complex>>& blocks, const Array<Complex>& shared,
                              py::ssize_t gains_at, const Array<double>& roots, const Array<Complex>& mixing,
                              int threads) {
-  require(roots.ndim() == 2 && roots.shape(0) > 0 && shared.ndim() == 2, "roots and shared must be matrices");
-  const py::ssize_t coils = roots.shape(0);
-  require(mixing.size() == coils * coils, "mixing must be coils x coils");
+  require(roots.ndim() == 2 && mixing.ndim() == 2 && shared.ndim() == 2, "roots, mixing and shared must be matrices");
+  const py::ssize_t coils = mixing.shape(0);
+  require(coils > 0 && mixing.shape(1) == coils, "mixing must be coils x coils");
+  require(roots.shape(0) == 1 || roots.shape(0) == coils, "roots must have one row, or one for each coil");
   std::vector<shapes::Derivatives> views;
   py::ssize_t size = 0;
   for (const Array<Complex>& block : blocks) {
@@ -111,7 +122,7 @@ Array<double> fourier_normal(const std::vector<Array<Complex>>& blocks, const Ar
   require(gains_at >= 0 && gains_at <= size, "gains_at must be the number of a parameter");
   size += 2 * coils * shared.shape(0);
   const shapes::Derivatives gains(shared.data(), shared.shape(0), shared.shape(1));
-  const shapes::Whitening whitening{{roots.data(), coils, roots.shape(1)}, {mixing.data(), coils, coils}};
+  const shapes::Whitening whitening{{roots.data(), roots.shape(0), roots.shape(1)}, {mixing.data(), coils, coils}};
   Array<double> normal({size, size});
   double* const data = normal.mutable_data();
   run_released(threads, [&](const Workers& workers) {
@@ -138,6 +149,7 @@ void bind_shapes(py::module_& module) {
   module.def("gauss_legendre", gauss_legendre);
   module.def("largest_norm", largest_norm);
   module.def("trace", trace);
+  module.def("chebyshev_polynomials", chebyshev_polynomials);
   module.def("region_transform", region_transform);
   module.def("region_jacobian", region_jacobian);
   module.def("point_transform", point_transform);

@@ -98,6 +98,15 @@ Rows<Eigen::Dynamic> harmonics(std::span<const double> parameters, int order) {
   return basis;
 }
 
+Rows<Eigen::Dynamic> chebyshev_polynomials(std::span<const double> points, int count) {
+  const Eigen::Map<const Eigen::RowVectorXd> x(points.data(), static_cast<Eigen::Index>(points.size()));
+  Rows<Eigen::Dynamic> table(count, x.size());
+  table.row(0).setOnes();
+  if (count > 1) table.row(1) = x;
+  for (int k = 2; k < count; ++k) table.row(k) = 2 * x.cwiseProduct(table.row(k - 1)) - table.row(k - 2);
+  return table;
+}
+
 Boundary trace(const Pairs& coefficients, const Quadrature& quadrature) {
   constexpr std::size_t kBatch = 256;  // keeps the table of harmonics in cache
   const int count = node_count(coefficients, quadrature);

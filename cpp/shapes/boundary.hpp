@@ -34,4 +34,7 @@ Boundary trace(const Pairs& coefficients, const Quadrature& quadrature);
 // Rows 1, cos(2 pi t), sin(2 pi t), cos(4 pi t), ... with a column for each t.
 Rows<Eigen::Dynamic> harmonics(std::span<const double> parameters, int order);
 
+// A row for each of the first `count` Chebyshev polynomials, with a column for each point.
+Rows<Eigen::Dynamic> chebyshev_polynomials(std::span<const double> points, int count);
+
 }  // namespace mdlimage::shapes

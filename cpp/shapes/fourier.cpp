@@ -117,6 +117,34 @@ void project(const std::vector<Response>& responses, const Rows<Eigen::Dynamic>&
   }
 }
 
+// What one thread keeps while it forms the Jacobian at a vector of frequencies.
+struct Scratch {
+  std::vector<Complexes> waves;
+  std::vector<Response> even;
+  std::vector<Response> odd;
+};
+
+// Nodes t and 1 - t share their cosines and have opposite sines, so cosine rows take the sum of the
+// two responses and sine rows the difference, which halves the matrix product.
+void fold_responses(const BoundaryView& boundary, std::span<const Complex> density, Scratch& scratch) {
+  const auto weighted = [&](Index node) {
+    return density.empty() ? scratch.waves[node] : scratch.waves[node] * broadcast(density[node]);
+  };
+  for (Index node = 0, partner = boundary.rows() - 1; node < partner; ++node, --partner) {
+    const Complexes a = weighted(node);
+    const Complexes b = weighted(partner);
+    const std::array<double, 2> normal_a{boundary(node, kStepY), -boundary(node, kStepX)};
+    const std::array<double, 2> normal_b{boundary(partner, kStepY), -boundary(partner, kStepX)};
+    // Vector by vector: GCC copies a whole struct through memory in halves, which stalls the next load.
+    for (int axis = 0; axis < 2; ++axis) {
+      scratch.even[node][axis].real = a.real * normal_a[axis] + b.real * normal_b[axis];
+      scratch.even[node][axis].imag = a.imag * normal_a[axis] + b.imag * normal_b[axis];
+      scratch.odd[node][axis].real = a.real * normal_a[axis] - b.real * normal_b[axis];
+      scratch.odd[node][axis].imag = a.imag * normal_a[axis] - b.imag * normal_b[axis];
+    }
+  }
+}
+
 }  // namespace
 
 void region_transform(const BoundaryView& boundary, const Pairs& uv, const Workers& workers, Complex* out) {
@@ -144,52 +172,41 @@ void region_transform(const BoundaryView& boundary, const Pairs& uv, const Worke
   });
 }
 
-// Nodes t and 1 - t share their cosines and have opposite sines, so cosine rows take the sum of the
-// two responses and sine rows the difference, which halves the matrix product.
-void region_jacobian(const BoundaryView& boundary, int order, std::span<const Complex> density, const Pairs& uv,
+void region_jacobian(const BoundaryView& boundary, int order, std::span<const Complex> densities, const Pairs& uv,
                      std::span<const Complex> scale, const Workers& workers, Complex* out) {
-  const Index half = boundary.rows() / 2;
+  const Index nodes = boundary.rows();
+  const Index half = nodes / 2;
+  const Index sets = std::max<Index>(std::ssize(densities) / nodes, 1);
+  const Index stride = sets * uv.rows();
   const Eigen::VectorXd parameters = boundary.col(kParameter).head(half);
   const Rows<Eigen::Dynamic> basis = harmonics({parameters.data(), static_cast<std::size_t>(half)}, order);
-  std::vector<std::array<std::vector<Response>, 2>> scratch(workers.threads());
+  std::vector<Scratch> scratches(workers.threads());
 
-  for_each_lanes(uv, half * (2 + order / 4), workers, [&](const Lanes& lanes, int worker) {
-    std::vector<Response>& even = scratch[worker][0];
-    std::vector<Response>& odd = scratch[worker][1];
-    even.resize(half);
-    odd.resize(half);
-    lanes.for_each_wave(boundary, [&](Index node, Complexes wave) {
-      if (!density.empty()) wave = wave * broadcast(density[node]);
-      Response& response = node < half ? even[node] : odd[2 * half - 1 - node];
-      response[0].real = wave.real * boundary(node, kStepY);
-      response[0].imag = wave.imag * boundary(node, kStepY);
-      response[1].real = wave.real * -boundary(node, kStepX);
-      response[1].imag = wave.imag * -boundary(node, kStepX);
+  for_each_lanes(uv, sets * half * (2 + order / 4), workers, [&](const Lanes& lanes, int worker) {
+    Scratch& scratch = scratches[worker];
+    scratch.waves.resize(nodes);
+    scratch.even.resize(half);
+    scratch.odd.resize(half);
+    lanes.for_each_wave(boundary, [&](Index node, const Complexes& wave) {
+      scratch.waves[node].real = wave.real;
+      scratch.waves[node].imag = wave.imag;
     });
-    // Vector by vector: GCC copies a whole struct through memory in halves, which stalls the next load.
-    const auto fold = [](Doubles& a, Doubles& b) {
-      const Doubles difference = a - b;
-      a += b;
-      b = difference;
-    };
-    for (Index node = 0; node < half; ++node) {
-      for (int axis = 0; axis < 2; ++axis) {
-        fold(even[node][axis].real, odd[node][axis].real);
-        fold(even[node][axis].imag, odd[node][axis].imag);
-      }
-    }
     Complexes factor = broadcast(1);
     for (int lane = 0; lane < lanes.count && !scale.empty(); ++lane) {
       factor.real[lane] = scale[lanes.first + lane].real();
       factor.imag[lane] = scale[lanes.first + lane].imag();
     }
-    const auto project_from = [&](const std::vector<Response>& responses, int row) {
-      for (; row + 2 <= 2 * order; row += 4) project<2>(responses, basis, row, lanes, factor, uv.rows(), out);
-      if (row <= 2 * order) project<1>(responses, basis, row, lanes, factor, uv.rows(), out);
-    };
-    project<1>(even, basis, 0, lanes, factor, uv.rows(), out);
-    project_from(even, 1);
-    project_from(odd, 2);
+    for (Index set = 0; set < sets; ++set) {
+      fold_responses(boundary, densities.empty() ? densities : densities.subspan(set * nodes, nodes), scratch);
+      Complex* const own = out + set * uv.rows();
+      const auto project_from = [&](const std::vector<Response>& responses, int row) {
+        for (; row + 2 <= 2 * order; row += 4) project<2>(responses, basis, row, lanes, factor, stride, own);
+        if (row <= 2 * order) project<1>(responses, basis, row, lanes, factor, stride, own);
+      };
+      project<1>(scratch.even, basis, 0, lanes, factor, stride, own);
+      project_from(scratch.even, 1);
+      project_from(scratch.odd, 2);
+    }
   });
 }
 

@@ -13,9 +13,9 @@ namespace mdlimage::shapes {
 void region_transform(const BoundaryView& boundary, const Pairs& uv, const Workers& workers, Complex* out);
 
 // The derivative of a region's transform with respect to the descriptors of its boundary, which must
-// come from `trace`. `out` has a row of uv.rows() values for each of the 4 order + 2 descriptors.
-// `density` is the intensity step at each node and `scale` a factor for each frequency; empty means 1.
-void region_jacobian(const BoundaryView& boundary, int order, std::span<const Complex> density, const Pairs& uv,
+// come from `trace`. `densities` holds one or more sets of the intensity step at each node, and `scale` a factor for
+// each frequency; empty means 1. `out` has a row of uv.rows() values for each of the 4 order + 2 descriptors and set.
+void region_jacobian(const BoundaryView& boundary, int order, std::span<const Complex> densities, const Pairs& uv,
                      std::span<const Complex> scale, const Workers& workers, Complex* out);
 
 // The transform of point masses.

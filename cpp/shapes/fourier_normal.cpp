@@ -9,7 +9,7 @@ namespace {
 using Eigen::Index;
 using Eigen::MatrixXd;
 
-constexpr Index kBatchValues = 192;  // over all coils: few enough that the whitened derivatives stay in cache
+constexpr Index kBatchValues = 256;  // over all coils: few enough that the whitened derivatives stay in cache
 constexpr Index kProductsPerTask = 30'000'000;
 constexpr Index kMostTasks = 4;  // each has sums of its own
 
@@ -39,7 +39,9 @@ void whiten(std::span<const Derivatives> blocks, const Whitening& whitening, Ind
     for (Index row = 0; row < block.rows() && length > 0; ++row) {
       const Index coil = row % coils;
       as_complex(scaled, 0, 0, length) =
-          block.row(row).segment(first, length).cwiseProduct(whitening.roots.row(coil).segment(first, length));
+          block.row(row)
+              .segment(first, length)
+              .cwiseProduct(whitening.roots.row(whitening.kind_of(coil)).segment(first, length));
       for (Index target = 0; target < coils; ++target) {
         const Complex factor = whitening.mixing(target, coil);
         if (factor != 0.0) add_scaled(scaled.data(), factor, length, &out(2 * target * count, column + row / coils));
@@ -49,41 +51,74 @@ void whiten(std::span<const Derivatives> blocks, const Whitening& whitening, Ind
   }
 }
 
-// Two columns for each shared row: the row as one coil weighs it, and j times that.
-MatrixXd gain_columns(const Derivatives& shared, const Whitening& whitening, Index coil, Index first, Index count) {
+// Two columns for each shared row: the row as one kind of coil weighs it, and j times that.
+MatrixXd gain_columns(const Derivatives& shared, const Whitening& whitening, Index kind, Index first, Index count) {
   MatrixXd columns = MatrixXd::Zero(2 * count, 2 * shared.rows());
   const Index length = std::min(count, shared.cols() - first);
   for (Index row = 0; row < shared.rows(); ++row) {
     as_complex(columns, 2 * row, 0, length) =
-        shared.row(row).segment(first, length).cwiseProduct(whitening.roots.row(coil).segment(first, length));
+        shared.row(row).segment(first, length).cwiseProduct(whitening.roots.row(kind).segment(first, length));
     add_scaled(&columns(0, 2 * row), {0, 1}, length, &columns(0, 2 * row + 1));
   }
   return columns;
 }
 
-// Adds the rows of the lower triangle that belong to the gains, which come last in `sums`.
+// Sums over the samples. Gains enter before the mixing, so their products are kept by kind of coil and mixed at the
+// end. Coils are all of one kind if they have the same roots, and else each is a kind.
+struct Sums {
+  MatrixXd others;      // the lower triangle
+  MatrixXd with_gains;  // a block for each kind by each whitened coil
+  MatrixXd of_gains;    // a block for each kind by each kind
+
+  Sums(Index count, Index width, Index kinds, Index coils)
+      : others(MatrixXd::Zero(count, count)),
+        with_gains(MatrixXd::Zero(kinds * width, coils * count)),
+        of_gains(MatrixXd::Zero(kinds * width, kinds * width)) {}
+
+  void operator+=(const Sums& more) {
+    others += more.others;
+    with_gains += more.with_gains;
+    of_gains += more.of_gains;
+  }
+};
+
 void add_gains(const MatrixXd& whitened, const Derivatives& shared, const Whitening& whitening, Index first,
-               Index count, MatrixXd& sums) {
-  const Index coils = whitening.mixing.rows();
+               Index count, Sums& sums) {
   const Index others = whitened.cols();
   const Index width = 2 * shared.rows();
-  std::vector<MatrixXd> columns;
-  MatrixXd partners;
-  for (Index coil = 0; coil < coils; ++coil) {
-    columns.push_back(gain_columns(shared, whitening, coil, first, count));
-    // All earlier parameters, taken back through the mixing to this coil.
-    partners.setZero(2 * count, others + (coil + 1) * width);
+  MatrixXd columns(2 * count, sums.of_gains.cols());
+  for (Index kind = 0; kind < whitening.roots.rows(); ++kind) {
+    columns.middleCols(kind * width, width) = gain_columns(shared, whitening, kind, first, count);
+  }
+  sums.of_gains.noalias() += columns.transpose() * columns;
+  for (Index coil = 0; coil < whitening.mixing.rows(); ++coil) {
+    sums.with_gains.middleCols(coil * others, others).noalias() +=
+        columns.transpose() * whitened.middleRows(2 * coil * count, 2 * count);
+  }
+}
+
+// The lower triangle of the normal matrix with the gains last.
+MatrixXd mixed(const Sums& sums, const Whitening& whitening, Index width) {
+  const Index coils = whitening.mixing.rows();
+  const Index others = sums.others.rows();
+  MatrixXd lower = MatrixXd::Zero(others + coils * width, others + coils * width);
+  lower.topLeftCorner(others, others) = sums.others;
+  for (Index coil = 0; coil < coils && width > 0; ++coil) {
+    const Index row = others + coil * width;
+    const Index own = whitening.kind_of(coil) * width;
     for (Index other = 0; other < coils; ++other) {
       const Complex factor = std::conj(whitening.mixing(other, coil));
-      for (Index column = 0; column < others && factor != 0.0; ++column) {
-        add_scaled(&whitened(2 * other * count, column), factor, count, &partners(0, column));
+      for (Index column = 0; column < others; ++column) {
+        add_scaled(&sums.with_gains(own, other * others + column), factor, width / 2, &lower(row, column));
       }
-      if (other > coil) continue;
       const Complex overlap = whitening.mixing.col(coil).dot(whitening.mixing.col(other));
-      add_scaled(columns[other].data(), overlap, count * width, &partners(0, others + other * width));
+      for (Index column = 0; column < width; ++column) {
+        add_scaled(&sums.of_gains(own, whitening.kind_of(other) * width + column), overlap, width / 2,
+                   &lower(row, others + other * width + column));
+      }
     }
-    sums.block(others + coil * width, 0, width, partners.cols()).noalias() += columns[coil].transpose() * partners;
   }
+  return lower;
 }
 
 }  // namespace
@@ -99,10 +134,9 @@ void fourier_normal(std::span<const Derivatives> blocks, const Derivatives& shar
   const Index products = size * size * coils * samples;
   const Index tasks = products < kProductsPerTask ? 1 : products < kMostTasks * 10 * kProductsPerTask ? 2 : kMostTasks;
 
-  std::vector<MatrixXd> sums(tasks);
+  std::vector<Sums> sums(tasks, Sums(others, 2 * shared.rows(), whitening.roots.rows(), coils));
   workers.for_each(tasks, [&](std::size_t task, int) {
-    MatrixXd& own = sums[task];
-    own.setZero(size, size);
+    Sums& own = sums[task];
     MatrixXd whitened;
     for (Index first = static_cast<Index>(task) * batch; first < samples; first += tasks * batch) {
       workers.checkpoint();
@@ -117,19 +151,20 @@ void fourier_normal(std::span<const Derivatives> blocks, const Derivatives& shar
       whitened.resize(2 * coils * count, has_gains ? others : active);
       whiten(blocks, whitening, first, count, whitened);
       if (active > 0) {
-        own.topLeftCorner(active, active)
+        own.others.topLeftCorner(active, active)
             .selfadjointView<Eigen::Lower>()
             .rankUpdate(whitened.leftCols(active).transpose());
       }
       if (has_gains) add_gains(whitened, shared, whitening, first, count, own);
     }
   });
-  for (Index task = 1; task < tasks; ++task) sums[0].triangularView<Eigen::Lower>() += sums[task];
+  for (Index task = 1; task < tasks; ++task) sums[0] += sums[task];
+  const MatrixXd lower = mixed(sums[0], whitening, 2 * shared.rows());
 
   const auto place = [&](Index i) { return i >= others ? gains_at + i - others : i >= gains_at ? i + gains : i; };
   for (Index column = 0; column < size; ++column) {
     for (Index row = column; row < size; ++row) {
-      out(place(row), place(column)) = out(place(column), place(row)) = sums[0](row, column);
+      out(place(row), place(column)) = out(place(column), place(row)) = 2 * lower(row, column);
     }
   }
 }

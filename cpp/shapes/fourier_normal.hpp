@@ -14,11 +14,13 @@ using Derivatives = Eigen::Map<const ComplexRows>;
 
 // Takes samples to units of independent noise: a factor for each coil and sample, then a mixing of the coils.
 struct Whitening {
-  Eigen::Map<const Rows<Eigen::Dynamic>> roots;
+  Eigen::Map<const Rows<Eigen::Dynamic>> roots;  // a row for each coil, or one for all
   Eigen::Map<const ComplexRows> mixing;
+
+  [[nodiscard]] Eigen::Index kind_of(Eigen::Index coil) const { return roots.rows() == 1 ? 0 : coil; }
 };
 
-// Re(J^H J) of the whitened derivatives J. The parameters are those of `blocks`, with gains inserted before number
+// 2 Re(J^H J) of the whitened derivatives J. The parameters are those of `blocks`, with gains inserted before number
 // `gains_at`: each coil has a complex weight on each row of `shared`. A gain touches one coil, which saves most of its
 // products. Sums do not depend on the number of threads.
 void fourier_normal(std::span<const Derivatives> blocks, const Derivatives& shared, Eigen::Index gains_at,

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -58,3 +59,17 @@ class _SharedLimit:
 
 
 single_threaded_blas = _SharedLimit()
+
+
+def both[A, B](first: Callable[[], A], second: Callable[[], B], threads: int) -> tuple[A, B]:
+    """Return the results of two calls. With threads to spare, the second runs on one of its own."""
+    if threads == 1:
+        return first(), second()
+
+    def limited() -> B:
+        with _controllers()[0].limit(limits=1):
+            return second()
+
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(limited)
+        return first(), future.result()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.arrays import frozen
 
@@ -34,14 +35,17 @@ class ChebyshevGrid(NamedTuple):
 
     def _polynomials(self, points: Floats) -> list[Floats]:
         """Return the Chebyshev polynomials of each axis at the points, with one degree to spare."""
-        angles = np.arccos(np.clip((points - self.centre) / self.half, -1, 1))
-        return [np.cos(np.outer(angle, np.arange(count + 1))) for angle, count in zip(angles.T, self.counts)]
+        places = ((points - self.centre) / self.half).T
+        return [kernels.chebyshev_polynomials(axis, count + 1).T for axis, count in zip(places, self.counts)]
 
     def weights(self, boundary: Floats) -> Floats:
         """Return the weight of each point, [y, x]: by Green's theorem, the integral of its Lagrange polynomial."""
         along_x, along_y = self._polynomials(boundary[:, :2])
         moments = (along_y[:, :-1].T * (self.half[0] * boundary[:, 3])) @ along_x
-        return np.asarray(_lagrange(self.counts[1]).T @ moments @ _lagrange_integrals(self.counts[0]))
+        # The integral of polynomial n is that of n + 1 over 2 (n + 1), less that of n − 1 over 2 (n − 1).
+        halves = moments[:, 1:] / (2 * np.arange(1, self.counts[0] + 1))
+        integrals = np.hstack([2 * halves[:, :1], halves[:, 1:2], halves[:, 2:] - halves[:, :-2]])
+        return np.asarray(_lagrange(self.counts[1]).T @ integrals @ _lagrange(self.counts[0]))
 
     def interpolated(self, values: Floats, points: Floats) -> Floats:
         """Return at some points the function that has these values, [y, x], on the grid."""
@@ -50,18 +54,14 @@ class ChebyshevGrid(NamedTuple):
         return np.asarray(np.einsum("ij,ij->i", along_y[:, :-1] @ series, along_x[:, :-1]))
 
 
+@lru_cache(maxsize=64)
 def _nodes(count: int) -> Floats:
-    return np.asarray(chebyshev.chebpts1(count))
+    return frozen(chebyshev.chebpts1(count))
 
 
 @lru_cache(maxsize=64)
 def _lagrange(count: int) -> Floats:
     """Return the Chebyshev series of each node's Lagrange polynomial, as columns."""
-    series = np.cos(np.outer(np.arange(count), np.arccos(_nodes(count)))) * (2 / count)
+    series = kernels.chebyshev_polynomials(_nodes(count), count) * (2 / count)
     series[0] /= 2
     return frozen(series)
-
-
-@lru_cache(maxsize=64)
-def _lagrange_integrals(count: int) -> Floats:
-    return frozen(chebyshev.chebint(_lagrange(count)))

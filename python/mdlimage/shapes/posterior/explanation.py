@@ -71,6 +71,10 @@ class Explanation:
         return self.data.work(self.parameters)
 
     @property
+    def _updates_normals(self) -> bool:
+        return self.data.has_cheap_gradient and self.work > _COSTLY_WORK
+
+    @property
     def is_empty(self) -> bool:
         """Whether it takes the data for noise alone, so that there is nothing to fit."""
         return not (self.curves or self.data.has_backdrop)
@@ -92,8 +96,14 @@ class Explanation:
         """Return the same values of the parameters under other priors and noise, keeping what does not change."""
         if parameters.layout != self.layout or not self.rendering.serves(noise):
             return type(self)(self.data, parameters, noise)
-        same = noise is self.noise and self._secant is None
-        return type(self)(self.data, parameters, noise, self.rendering, self._derivatives if same else None)
+        likelihood: tuple[Floats, Floats] | _Secant | None = None
+        if self._derivatives is not None and self._secant is None:
+            gradient, normal = self._derivatives
+            if noise is self.noise:
+                likelihood = self._derivatives
+            elif self._updates_normals and self.misfit > 0:
+                likelihood = _Secant(gradient, normal * (self.rendering.misfit(noise) / self.misfit), 0 * gradient)
+        return type(self)(self.data, parameters, noise, self.rendering, likelihood)
 
     def with_noise(self, noise: Noise) -> Self:
         return self.with_priors(self.parameters, noise)
@@ -118,7 +128,7 @@ class Explanation:
         return kernels.largest_norm(step[: self.layout.contrasts.start].reshape(-1, 2)) <= LONGEST_STEP
 
     def moved(self, step: Floats) -> Self:
-        secant = _Secant(*self.likelihood, step) if self.data.has_cheap_gradient and self.work > _COSTLY_WORK else None
+        secant = _Secant(*self.likelihood, step) if self._updates_normals else None
         return type(self)(self.data, self.parameters.moved(step), self.noise, likelihood=secant)
 
     def refreshed(self) -> Self:
@@ -192,11 +202,14 @@ class Explanation:
             deviations.append(float(np.sqrt(self.covariance[np.ix_(columns, columns)].sum())) if columns else 0.0)
         return nesting._replace(level_stds=deviations)
 
-    @property
-    def promised_gain(self) -> float:
-        """The nats that a full Gauss-Newton step would save."""
-        gradient = self._quadratic.gradient
-        return float(gradient @ self.covariance @ gradient) / 2
+    def score_test(self, gradient: Floats, normal: Floats, cross: Floats) -> tuple[float, Floats]:
+        """Return the nats that a Gauss-Newton step would save with further parameters, and their information.
+
+        The arguments are their gradient, their block of the normal matrix, and their rows under the others.
+        """
+        taken_up = cross @ self.covariance
+        information, slope = normal - taken_up @ cross.T, gradient - taken_up @ self._quadratic.gradient
+        return float(slope @ np.linalg.lstsq(information, slope)[0]) / 2, information
 
     def draws(self, count: int) -> Floats:
         """Return steps with the posterior's covariance, (count, parameters); the same ones every time."""

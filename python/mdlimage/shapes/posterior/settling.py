@@ -45,7 +45,7 @@ def begin(
     start = Explanation(data, parameters, data.first_noise()).with_linear_solved()
     if parameters.contrast_columns:
         start = start.with_contrasts_solved()
-    return start.with_noise(start.rendering.white_noise(share=0.5))
+    return start.with_noise(start.rendering.white_noise(share=0.5)).refreshed()
 
 
 def grown_stiffly(
@@ -137,7 +137,7 @@ def _retuned(state: Explanation, may_colour: bool) -> tuple[Explanation, float]:
 def _most_order(curve: Curve, state: Explanation) -> int:
     """Return the highest harmonic that a curve may grow. Under misfit, ripples below the resolution would fit that."""
     most = min(_MOST_HARMONICS // len(state.curves), MAX_CURVE_ORDER)
-    if state.noise.is_coloured:
+    if state.noise.is_coloured or state.chases_misfit:
         most = min(most, int(2 * np.pi * curve.radius * state.data.highest * _HARMONICS_PER_CYCLE))
     return max(most, 8)
 

@@ -21,6 +21,9 @@ from mdlimage.shapes.results.shape_fit import ShapeFit
 from mdlimage.shapes.results.verdict import curve_verdicts, problems_of
 from mdlimage.shapes.search.queue import Trace
 
+_NUDGE = 1e-3  # deviations
+_MOST_STEPS = 100  # which give a deviation to within 7%
+
 
 def report(
     settled: Settled,
@@ -135,8 +138,8 @@ def _measured_columns(state: Explanation, covariance: Floats, shifts: Floats) ->
     }
 
 
-def _propagated(slopes: Floats | Complexes, covariance: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes.conj()).real.sum(axis=1), 0)))
+def _propagated(slopes: Floats, covariance: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0)))
 
 
 def _contrasts(state: Explanation, places: Floats, covariance: Floats) -> tuple[Complexes, Floats]:
@@ -149,12 +152,27 @@ def _contrasts(state: Explanation, places: Floats, covariance: Floats) -> tuple[
         return np.asarray(values[0] if len(values) == 1 else np.linalg.norm(values, axis=0) + 0j)
 
     relative, at_fit = np.array([curve.contrast for curve in state.curves], np.complex128), gains(state.interior)
-    slopes = np.zeros((len(relative), len(covariance)), np.complex128)
-    for index, columns in state.parameters.contrast_columns.items():
-        slopes[index, columns] = at_fit[index] * np.array([1, 1j][: 1 + state.data.is_complex])
-    nudges = 1e-3 * np.sqrt(covariance.diagonal()[state.layout.interior])
-    for column, step in enumerate(np.diag(nudges)):
-        slopes[:, state.layout.interior.start + column] = (
-            relative * (gains(state.interior.moved(step)) - at_fit) / nudges[column]
-        )
-    return relative * at_fit, _propagated(slopes, covariance)
+    block = slice(state.layout.contrasts.start, state.layout.interior.stop)
+    variances = np.zeros(len(relative))
+    for step in _spanning_steps(covariance[block, block]):
+        whole = np.zeros(len(covariance))
+        whole[block] = _NUDGE * step
+        changes = relative * (gains(state.interior.moved(whole[state.layout.interior])) - at_fit)
+        for index, columns in state.parameters.contrast_columns.items():
+            changes[index] += at_fit[index] * complex(*whole[columns])
+        variances += np.abs(changes / _NUDGE) ** 2
+    return relative * at_fit, np.sqrt(variances)
+
+
+def _spanning_steps(covariance: Floats) -> Floats:
+    """Return steps whose outer products add up to a covariance: exactly if it is small, and else on average."""
+    from scipy.linalg.lapack import dpstrf
+
+    if not len(covariance):
+        return covariance
+    scales = np.sqrt(covariance.diagonal())
+    upper, order, rank, _ = dpstrf(covariance / np.outer(scales, scales))
+    steps = np.triu(upper)[:rank, np.argsort(order)] * scales
+    if rank <= _MOST_STEPS:
+        return np.asarray(steps)
+    return np.asarray(np.random.default_rng(0).choice([-1, 1], (_MOST_STEPS, rank)) @ steps / np.sqrt(_MOST_STEPS))

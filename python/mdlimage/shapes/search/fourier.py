@@ -32,6 +32,7 @@ SEARCH_NOISE = 0.005**2
 _NEAR_ORIGIN = 0.75  # cycles across the view, within which a sample shows the phase of the gain
 _MOST_RESTARTS = 2  # without the spikes that a residual has shown
 _ROUNDS_ON_MANY = 4
+_FIRST_ROUNDS = 5  # enough to show whether a constant interior is worth settling
 _FEW_CURVES = 8
 
 
@@ -69,6 +70,9 @@ class FourierSearch:
             return other.run(restarts - 1)
         used, best = self._thinned(data, best)
         interiors = Interiors(used, self.start)
+        best = self.search.improve(best, [interiors.with_phase])
+        if best.explanation.interior.is_flat and not best.converged:
+            best = self.search.adopt("settle", best.explanation)
         best = self.search.improve(best, [interiors.at_once])
         if self._phase_is_too_rough(best):
             return (
@@ -100,7 +104,7 @@ class FourierSearch:
         rings = first_sketch(data) if self.start is None else [curve.vertices for curve in self.start]
         band, curves = _layout_band(data, rings), curves_from(rings, MAX_CURVES) if self.start is None else self.start
         best = self.search.adopt(
-            "sketch" if self.start is None else "start", begin(band, curves, FlatInterior.of(band))
+            "sketch" if self.start is None else "start", begin(band, curves, FlatInterior.of(band)), _FIRST_ROUNDS
         )
         best = self.search.improve(best, [partial(self._other_sketches, data)])
         return best, [curve.vertices for curve in best.explanation.curves]
@@ -132,7 +136,9 @@ class FourierSearch:
             band, thinned = band_of(state), data.thinned()
             if len(thinned.below(band.highest)) < 0.8 * len(band) and len(thinned) >= _FEW_SAMPLES / 2:
                 fewer = _layout_band(thinned, [curve.vertices for curve in state.curves])
-                return thinned, self.search.adopt("thinning", begin(fewer, state.curves, FlatInterior.of(fewer)))
+                return thinned, self.search.adopt(
+                    "thinning", begin(fewer, state.curves, FlatInterior.of(fewer)), _FIRST_ROUNDS
+                )
         return data, best
 
     def _phase_is_too_rough(self, best: Settled) -> bool:
@@ -149,10 +155,10 @@ class FourierSearch:
 
 
 def on_all_samples(search: Search, data: FourierModel, best: Settled, proposers: Sequence[Proposer]) -> Settled:
-    """Double the highest frequency until all samples are in, then look for what only they can show."""
+    """Triple the highest frequency until all samples are in, then look for what only they can show."""
     rounds = 12
     while len(band := band_of(best.explanation)) < len(data):
-        count = max(len(data.below(2 * band.highest).lowest(8 * len(band))), 2 * len(band))
+        count = max(len(data.below(3 * band.highest).lowest(9 * len(band))), 2 * len(band))
         band = data.lowest(count) if 1.3 * count < len(data) else data
         rounds = 8 if len(band) < 4 * _MANY_SAMPLES else _ROUNDS_ON_MANY
         best = search.adopt("more samples", best.explanation.on(band), rounds)

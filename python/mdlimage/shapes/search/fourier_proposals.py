@@ -23,7 +23,15 @@ from mdlimage.shapes.posterior.settling import begin, grown_stiffly
 from mdlimage.shapes.search.births import birth_margin, missing_discs
 from mdlimage.shapes.search.moves import contrasts
 from mdlimage.shapes.search.queue import Proposal, Search
-from mdlimage.shapes.search.symptoms import band_of, gains_of, is_incomplete, leaves_much, unexplained
+from mdlimage.shapes.search.symptoms import (
+    band_of,
+    gains_of,
+    is_incomplete,
+    leaves_much,
+    noise_of,
+    rendering_of,
+    unexplained,
+)
 from mdlimage.shapes.starts.fourier import Sketcher, canvas_for, magnitude_sketch, needs_phase
 from mdlimage.shapes.starts.sketch import Sketch, curves_from, layered_curves, layers, seeded_holes
 
@@ -46,10 +54,15 @@ class Interiors:
     data: FourierModel
     start: Sequence[Curve] | None
 
+    def with_phase(self, state: Explanation) -> Iterator[Proposal]:
+        """Yield a smooth interior if no positive image fits."""
+        if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
+            yield Proposal("phase", partial(self._if_phase, state), rounds=_START_ROUNDS)
+
     def at_once(self, state: Explanation) -> Iterator[Proposal]:
         """Yield a smooth interior if other curves could not do as well."""
         if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
-            yield Proposal("phase", partial(self._if_phase, state), rounds=_START_ROUNDS)
+            yield from self.with_phase(state)
             yield from contrasts(state) if len(state.curves) <= _FEW_CURVES else ()
             yield Proposal("shading", partial(self._if_shaded, state), rounds=_START_ROUNDS)
 
@@ -120,7 +133,8 @@ def responses(state: Explanation) -> Iterator[Proposal]:
         response = Response(state.data.highest, state.data.length_unit)
         trial = Explanation(state.data, replace(state.parameters, calibration=response), state.noise)
         margin = _NATS_PER_RESPONSE + birth_margin(state)
-        if trial.promised_gain - state.promised_gain > margin / 2:
+        gradient, normal, cross = rendering_of(state).extension(noise_of(state), response)
+        if state.score_test(gradient, normal + np.diag(response.prior()[0]), cross)[0] > margin / 2:
             yield Proposal("response", lambda: trial, np.full(2, len(state.curves)), margin)
         return
     values, block = state.calibration.prior()[1], state.layout.calibration

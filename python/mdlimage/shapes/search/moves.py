@@ -178,12 +178,8 @@ def contrasts(state: Explanation) -> Iterator[Proposal]:
     new = [freed.parameters.contrast_columns[index] for index in tied]
     old = np.delete(np.arange(len(gradient)), np.r_[tuple(new)])
     for index, columns in zip(tied, new):
-        cross = normal[columns, old]
-        taken_up = cross @ state.covariance
-        information = normal[columns, columns] - taken_up @ cross.T
-        slope = gradient[columns] - taken_up @ gradient[old]
-        step = np.linalg.lstsq(information, slope, rcond=None)[0]
-        if (gain := (slope @ step - np.linalg.slogdet(information)[1]) / 2 - NATS_PER_CONTRAST) > 0:
+        saved, information = state.score_test(gradient[columns], normal[columns, columns], normal[columns, old])
+        if (gain := saved - np.linalg.slogdet(information)[1] / 2 - NATS_PER_CONTRAST) > 0:
             gains.append((-gain, index))
     for _, index in sorted(gains)[:3]:
         yield move(state, "free", state.curves[index].coefficients[0], state.with_contrasts_freed([index]).curves)

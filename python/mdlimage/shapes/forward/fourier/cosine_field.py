@@ -1,10 +1,12 @@
 """Smooth fields on a box, as sums of cosines."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 
 
@@ -37,11 +39,15 @@ class CosineField:
         """The highest frequency of any mode."""
         return float(np.hypot(*(self.modes / (2 * self.sides[:, None]))).max())
 
+    @cached_property
+    def _most_modes(self) -> list[int]:
+        return [int(most) for most in self.modes.max(axis=1)]
+
     def cosines(self, x: Floats, y: Floats) -> list[Floats]:
         """Return the factors of the modes along each axis, (half cycles, positions)."""
         return [
-            np.cos(np.outer(np.arange(most + 1), (places - corner) * (np.pi / side)))
-            for places, corner, side, most in zip((x, y), self.corner, self.sides, self.modes.max(axis=1))
+            kernels.chebyshev_polynomials(np.cos((places - corner) * (np.pi / side)), most + 1)
+            for places, corner, side, most in zip((x, y), self.corner, self.sides, self._most_modes)
         ]
 
     def basis(self, points: Floats) -> Floats:

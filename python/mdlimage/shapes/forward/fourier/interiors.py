@@ -41,9 +41,9 @@ class Columns(NamedTuple):
         """Return the real part of each derivative's sum against (coils, N) values."""
         parts = [np.zeros(0)]
         if self.shared is not None:
-            parts.append((adjoint @ self.shared.T).conj().ravel().view(np.float64))
+            parts.append((adjoint[:, : self.shared.shape[1]] @ self.shared.T).conj().ravel().view(np.float64))
         if self.dense is not None:
-            parts.append((self.dense.reshape(len(self.dense), -1) @ adjoint.ravel()).real)
+            parts.append(np.tensordot(self.dense, adjoint[:, : self.dense.shape[2]]).real)
         return np.concatenate(parts)
 
 

@@ -53,9 +53,10 @@ class BandedNoise:
         scaled = values * (self.roots if roots is None else roots)
         return np.asarray(scaled if self.mixing is None else self.mixing @ scaled)
 
-    def adjoint(self, whitened: Complexes) -> Complexes:
+    def adjoint(self, whitened: Complexes, roots: Floats | None = None) -> Complexes:
         """Return the conjugate of the inverse covariance times the values that were whitened."""
-        return np.asarray((whitened if self.mixing is None else self.mixing.conj().T @ whitened).conj() * self.roots)
+        unmixed = whitened if self.mixing is None else self.mixing.conj().T @ whitened
+        return np.asarray(unmixed.conj() * (self.roots if roots is None else roots))
 
     @cached_property
     def nats(self) -> float:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.blas import both
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
@@ -27,6 +28,10 @@ from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Parameters
 from mdlimage.shapes.forward.problem import Problem
 
 MOST_ROWS = 4096  # over all coils
+_LEAST_ROWS = 1280  # of one coil
+# A smooth interior of many parameters needs a normal matrix only as good as a few numbers for each make it.
+_MANY_PARAMETERS, _NUMBERS_PER_PARAMETER = 400, 5
+_LEAST_SHARE = 0.4  # of the frequencies, even so
 _LEVERAGE_DRAWS = 16  # enough, as only sums over many samples are used
 _SAME_NOISE = 0.03  # in the mean log-ratio of the variances
 _MOST_MATCHED = 2**15  # samples in the matched filter
@@ -37,10 +42,17 @@ def precision_for(noise: BandedNoise) -> Precision:
     return Precision(min(max(0.03 / noise.largest_weight**0.5, 1e-7), 1e-3), equispaced=True)
 
 
+def _most_rows(parameters: Parameters, coils: int, count: int) -> int:
+    """Return how many frequencies a normal matrix is summed over."""
+    most = max(MOST_ROWS // coils, _LEAST_ROWS)
+    if parameters.interior.is_flat or parameters.layout.size < _MANY_PARAMETERS:
+        return most
+    return min(most, max(_NUMBERS_PER_PARAMETER * parameters.layout.size // (2 * coils), int(_LEAST_SHARE * count)))
+
+
 @lru_cache(maxsize=16)
-def rows_for(count: int, coils: int) -> Rows:
+def _rows_for(count: int, most: int) -> Rows:
     """Return all samples if they are few, or else the lowest and an ever sparser choice of the rest."""
-    most = max(MOST_ROWS // coils, 1280)
     if count <= most:
         return ALL_ROWS
     dense = most // 3
@@ -68,7 +80,7 @@ class FourierRendering:
             self._calibration = cast(FourierCalibration, parameters.calibration)
             self._transfer = self._calibration.transfer(data)
         self.residual = (self._scene if self._transfer is None else self._scene * self._transfer) - data.samples
-        self._rows = rows_for(len(data), len(data.samples))
+        self._rows = _rows_for(len(data), _most_rows(parameters, *data.samples.shape))
         self._kept_jacobian: list[Columns] | None = None
 
     def misfit(self, noise: BandedNoise) -> float:
@@ -85,10 +97,13 @@ class FourierRendering:
         """Return the derivative of the chosen rows, over the instrument's transfer, block by block."""
         if self._kept_jacobian is None:
             uv = self.data.uv[self._rows.chosen]
-            blocks = [Columns(None, self._curve_jacobian(piece, uv)) for piece in self._pieces]
+            of_curves, of_interior = both(
+                lambda: [Columns(None, self._curve_jacobian(piece, uv)) for piece in self._pieces],
+                lambda: self._interior.jacobian(self._pieces, self.data, self._rows),
+                1 if self._interior.is_flat else self.data.threads,
+            )
             own = [piece.samples[:, self._rows.chosen] for piece in self._pieces if piece.curve.own_contrast]
-            blocks += [Columns(None, np.stack([samples, 1j * samples])) for samples in own]
-            blocks += self._interior.jacobian(self._pieces, self.data, self._rows)
+            blocks = of_curves + [Columns(None, np.stack([samples, 1j * samples])) for samples in own] + of_interior
             if self._calibration is not None:
                 blocks.append(self._calibration.jacobian(self._scene, self.data).chosen(self._rows))
             self._kept_jacobian = blocks
@@ -101,7 +116,7 @@ class FourierRendering:
             return jacobian(None, uv, np.full(len(uv), steps.item()), self.data.threads)[:, None]
         if steps.shape[1] == 1:
             return np.asarray(jacobian(None, uv, None, self.data.threads)[:, None] * steps)
-        return np.stack([jacobian(row, uv, None, self.data.threads) for row in steps], 1)
+        return jacobian(steps, uv, None, self.data.threads)
 
     def _roots(self, noise: BandedNoise) -> Floats:
         """Return the weight of each chosen row of `_jacobian`, which stands for its whole group."""
@@ -110,7 +125,7 @@ class FourierRendering:
             roots = roots * np.abs(self._transfer)
         if starts is not None:
             roots = np.sqrt(np.add.reduceat(roots**2, starts, axis=1))
-        return roots if len(roots) == len(self.residual) else np.repeat(roots, len(self.residual), axis=0)
+        return roots
 
     def normal(self, noise: BandedNoise) -> Floats:
         dense: list[Complexes] = []
@@ -121,7 +136,7 @@ class FourierRendering:
             if block.dense is not None:
                 dense.append(block.dense)
         mixing = np.eye(len(self.residual), dtype=np.complex128) if noise.mixing is None else noise.mixing
-        return 2 * kernels.fourier_normal(dense, shared, shared_at, self._roots(noise), mixing, self.data.threads)
+        return kernels.fourier_normal(dense, shared, shared_at, self._roots(noise), mixing, self.data.threads)
 
     def _adjoint(self, noise: BandedNoise) -> Complexes:
         adjoint = noise.adjoint(noise.whiten(self.residual))
@@ -142,6 +157,21 @@ class FourierRendering:
             parts.append(self._calibration.jacobian(self._scene, self.data).summed_against(adjoint))
         return 2 * np.concatenate(parts)
 
+    def extension(self, noise: BandedNoise, calibration: FourierCalibration) -> tuple[Floats, Floats, Floats]:
+        """Return what a calibration that is still neutral would add to the normal equations.
+
+        That is its gradient, its block of the normal matrix, and its rows under the other parameters.
+        """
+        every, roots = calibration.jacobian(self._scene, self.data), self._roots(noise)
+        own = every.chosen(self._rows)
+        assert own.dense is not None
+        rows = []
+        for column in own.dense:
+            adjoint = noise.adjoint(noise.whiten(column, roots), roots)
+            rows.append(np.concatenate([block.summed_against(adjoint) for block in (own, *self._jacobian())]))
+        block, cross = np.split(2 * np.array(rows), [len(rows)], axis=1)
+        return 2 * every.summed_against(self._adjoint(noise)), block, cross
+
     def white_noise(self, determined: float = 0.0, share: float = 1.0) -> BandedNoise:
         energy = float((np.abs(self.residual) ** 2 * self.data.weights).sum())
         return BandedNoise.white(self.data, share * energy / max(self.residual.size - determined / 2, 1))
@@ -158,16 +188,16 @@ class FourierRendering:
 
     def _leverage(self, noise: BandedNoise, draws: Floats) -> Floats:
         """Return the complex degrees of freedom that the fit takes from each frequency; a group's go to its first."""
-        roots, first = self._roots(noise), 0
-        changes = np.zeros((len(draws), *roots.shape), np.complex128)
+        roots, coils, first = self._roots(noise), len(self.residual), 0
+        changes = np.zeros((len(draws), coils, roots.shape[1]), np.complex128)
         for shared, dense in self._jacobian():
             if shared is not None:
-                steps = draws[:, first : (first := first + 2 * len(roots) * len(shared))].copy().view(np.complex128)
-                changes[..., : shared.shape[1]] += steps.reshape(len(draws), len(roots), -1) @ shared
+                steps = draws[:, first : (first := first + 2 * coils * len(shared))].copy().view(np.complex128)
+                changes[..., : shared.shape[1]] += steps.reshape(len(draws), coils, -1) @ shared
             if dense is not None:
                 real_steps = draws[:, first : (first := first + len(dense))]
                 moved = real_steps @ np.ascontiguousarray(dense).reshape(len(dense), -1).view(np.float64)
-                changes[..., : dense.shape[2]] += moved.view(np.complex128).reshape(len(draws), len(roots), -1)
+                changes[..., : dense.shape[2]] += moved.view(np.complex128).reshape(len(draws), coils, -1)
         leverage, starts = np.zeros(len(self.data)), self._rows.group_starts
         powers = np.abs(noise.whiten(changes, roots)) ** 2
         leverage[slice(None) if starts is None else starts] = powers.mean(axis=0).sum(axis=0)
