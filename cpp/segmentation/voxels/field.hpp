@@ -14,6 +14,8 @@ using Widths = std::array<double, 3>;
 struct Cuboid {
   Triple low, high;  // the first voxel, and one past the last
 
+  bool operator==(const Cuboid&) const = default;
+
   [[nodiscard]] int size(int axis) const { return high[axis] - low[axis]; }
 
   [[nodiscard]] Cuboid grown(const Triple& margin, const Cuboid& bounds) const {

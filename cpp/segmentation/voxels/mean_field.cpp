@@ -18,14 +18,18 @@ constexpr float kLowestScore = -3e38F;
 Floats get(const float* values, Index index) { return lanes::load<Floats>(values + index); }
 
 // A Gaussian, less a share of a wider one. With the full share it leaves a parabola as it is, and so a sphere too.
-Taps voting_taps(double width, double roundness) {
-  Taps taps = gaussian_taps(width * (1 + 0.2 * roundness));
+Taps round_taps(double width, double roundness) {
+  Taps taps = gaussian_taps(width * (1 + 0.1 * roundness));
   const auto bell = [](int step, double spread) { return std::exp(-0.5 * step * step / (spread * spread)) / spread; };
   for (int step = 0; step < std::ssize(taps) && width > 0; ++step) {
     taps[step] =
         static_cast<float>((1 + roundness) * bell(step, width) - roundness * bell(step, width * std::numbers::sqrt2));
   }
   return normalized(taps);
+}
+
+Filter round_filter(const Widths& widths, double roundness) {
+  return Filter({round_taps(widths[0], roundness), round_taps(widths[1], roundness), round_taps(widths[2], roundness)});
 }
 
 // The work on one block, and its memory, which the next block reuses.
@@ -35,9 +39,8 @@ class BlockSolver {
       : model_(model),
         options_(options),
         misfit_(model),
-        votes_({voting_taps(options.widths[0], options.roundness), voting_taps(options.widths[1], options.roundness),
-                voting_taps(options.widths[2], options.roundness)}),
-        pooling_(Filter::gaussian(options.pooling)),
+        votes_(round_filter(options.widths, options.roundness)),
+        pooling_(round_filter(options.pooling, 1)),
         own_share_(static_cast<float>(misfit_.blur().noise_gain())),
         targets_(model.bands) {}
 
@@ -103,6 +106,7 @@ class BlockSolver {
     for (Label label = 1; options_.are_classes && label <= model_.count; ++label) bounds[label] = box_;
     if (bounds.size() < 2) return false;
     candidates_.resize(bounds.size());
+    rest_ = nullptr;
     auto candidate = candidates_.begin();
     for (const auto& entry : bounds) {
       Cuboid box = entry.second.grown(margin(kTravelInWidths), box_);
@@ -117,6 +121,7 @@ class BlockSolver {
         float* share = candidate->share.at(slice, row, box.low[2]);
         for (int k = 0, count = box.size(2); k < count; ++k) share[k] = labels[k] == label ? 1 : 0;
       });
+      if (box == box_ && !is_masked_) rest_ = &*candidate;
       ++candidate;
     }
     return true;
@@ -185,8 +190,22 @@ class BlockSolver {
   // Takes a step from the probabilities towards those that the votes and the data ask for.
   // A target counts for `evidence` voxels.
   void take_step(float evidence, float pace) {
-    for (Candidate& candidate : candidates_) votes_.apply(candidate.share, candidate.score);
+    for (Candidate& candidate : candidates_) {
+      if (&candidate != rest_) votes_.apply(candidate.share, candidate.score);
+    }
     for (int slice = box_.low[0]; slice < box_.high[0]; ++slice) update(slice, evidence, pace);
+  }
+
+  // The votes add up to 1, which spares one candidate its filter.
+  void count_remaining_votes(int slice) {
+    std::fill_n(rest_->score.at(slice, box_.low[1], box_.low[2]), rest_->score.slice_size(), 1);
+    for_each_line(slice, [&](Candidate& candidate, int row, int left) {
+      if (&candidate == rest_) return;
+      const float* votes = candidate.score.at(slice, row, left);
+      float* rest = rest_->score.at(slice, row, left);
+      for (int k = 0, end = candidate.score.stride(); k < end; k += kLanes)
+        lanes::store(rest + k, get(rest, k) - get(votes, k));
+    });
   }
 
   void update(int slice, float evidence, float pace) {
@@ -194,6 +213,7 @@ class BlockSolver {
     const int first = box_.low[0];
     std::fill_n(highest_.values().begin(), highest_.slice_size(), kLowestScore);
     std::fill_n(total_.values().begin(), total_.slice_size(), 0);
+    if (rest_ != nullptr) count_remaining_votes(slice);
     for_each_line(slice, [&](Candidate& candidate, int row, int left) {
       float *score = candidate.score.at(slice, row, left), *highest = highest_.at(first, row, left);
       for (int band = 0; band < model_.bands; ++band) {
@@ -263,6 +283,7 @@ class BlockSolver {
   Cuboid box_{};
   bool is_masked_ = false;
   std::vector<Candidate> candidates_;
+  Candidate* rest_ = nullptr;  // one that covers the whole block
   std::vector<Field> targets_;
   Field levels_, highest_, total_;
 };

@@ -24,12 +24,21 @@ _AMONG_SURFACES = _Price(3, 0.25), _Price(1.1, 0.45, 0.65), _Price(1.8, 0.35)
 _MOST_MIXED_BANDS = 3
 # A smooth surface can be sent far more coarsely than voxel by voxel, so a face is cheap. A boundary must then pay for
 # its place in the volume, or the brightest clumps of noise would be regions.
-_PER_SURFACE, _PER_FACE = 14.0, 0.08
+_PER_SURFACE, _FACES_PER_NAT = 14.0, 12.0
+# A blur only shows where the contrast is high, and boundaries are then sent almost to the voxel.
+_FACES_PER_NAT_UNDER_BLUR = 2.0
 
 
-def face_costs(sides: Widths, coarseness: float) -> FaceCosts:
-    """In nats: for each boundary in a volume, and for each voxel face in it that lies across each axis."""
-    through, down, across = (_PER_FACE * min(coarseness, 1) * math.prod(sides) / side for side in sides)
+def face_costs(sides: Widths, lengths: Widths, coarseness: float, *, is_blurred: bool) -> FaceCosts:
+    """In nats: for each boundary in a volume, and for each voxel face in it that lies across each axis.
+
+    `sides` are those of a voxel, and `lengths` the number of voxels along each axis that share their noise.
+    """
+    faces = _FACES_PER_NAT_UNDER_BLUR if is_blurred else _FACES_PER_NAT
+    through, down, across = (
+        min(coarseness, 1) / (faces * side / math.prod(sides) + math.prod(lengths) / length - 1)
+        for side, length in zip(sides, lengths)
+    )
     return _PER_SURFACE * min(coarseness, 1), (through, down, across)
 
 

@@ -29,10 +29,10 @@ class Draft:
     @staticmethod
     def of(image: CodedImage, method: str) -> Draft:
         levels, (labels, graph) = image.as_levels(), image.find_regions(method)
-        if image.is_volume and image.strays is None:
-            return Draft(levels, labels, levels.totals(graph.statistics))
-        labels, statistics, _ = levels.describe(labels * levels.valid())
-        return Draft(levels, labels, levels.totals(statistics))
+        statistics, edges = graph.statistics, graph.edges
+        if not image.is_volume or image.strays is not None:
+            labels, statistics, edges = levels.describe(labels * levels.valid())
+        return Draft(levels, labels, levels.pooled_totals(statistics, edges if image.is_volume else edges[:0]))
 
 
 @dataclass(frozen=True)

@@ -109,8 +109,12 @@ class Coding:
         independence = float(self.grain.independence.max())
         return boundary_costs(independence, len(self.bands), coarseness, among_surfaces=self.has_surfaces)
 
+    def without_blur(self) -> Coding:
+        return replace(self, blur=0.0, depth=self.depth and replace(self.depth, blur=0.0))
+
     def face_costs(self, coarseness: float) -> FaceCosts:
-        return face_costs(self.sides, coarseness)
+        through, down, across = self.correlation_lengths.min(axis=0).tolist()
+        return face_costs(self.sides, (through, down, across), coarseness, is_blurred=any(self.blurs))
 
     def refitted(self, given: Properties, grain: Grain, **changes: Any) -> Coding:
         """The coding with these changes, but for what the user or the kind of noise has fixed."""
@@ -130,7 +134,7 @@ class Coding:
     def surface(self, *, coarsening: bool = False) -> KernelSurface:
         floor = float(np.mean(self.least_variance / self.grain.variance)) + _COARSENING_FLOOR * coarsening
         bands = list(zip(self.share.tolist(), self.grain.variance.tolist()))
-        return bands, self.blur, self.grain.width, self.slope, floor, self.has_gaps
+        return bands, max(self.blurs), self.grain.width, self.slope, floor, self.has_gaps
 
     def kernel_arguments(self, *, coarsening: bool = False) -> tuple[KernelModel, KernelSurface | None]:
         return self.kernel_model(), self.surface(coarsening=coarsening) if self.has_surfaces else None

@@ -120,8 +120,10 @@ def check_model(model: object, choices: tuple[str, ...] = KINDS) -> NoiseModel:
     return NoiseModel(check_choice("model", model, choices))
 
 
-def coding_of(model: NoiseModel) -> Coding:
+def coding_of(model: NoiseModel | Coding) -> Coding:
     """The coding of a model that `estimate_noise` returned."""
+    if isinstance(model, Coding):
+        return model
     if model.coding is None:
         raise ValueError(f"model must have been estimated, got {model}")
     return model.coding

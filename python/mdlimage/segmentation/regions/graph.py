@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats, Labels
 from mdlimage.images.strips import per_region
+from mdlimage.segmentation.models.coding import Coding
 from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
 
 Edges = NDArray[np.void]
@@ -84,7 +85,7 @@ class RegionGraph:
         return RegionGraph(statistics, edges, self.base_cost, groups, classes)
 
     def merge(
-        self, model: NoiseModel, limit: float = 1.0, min_size: int = 1, threads: int = 1
+        self, model: NoiseModel | Coding, limit: float = 1.0, min_size: int = 1, threads: int = 1
     ) -> tuple[Labels, RegionGraph]:
         """Merge while (growth in data cost) / (cost saved) is at most `limit`, then absorb regions under `min_size`.
 
@@ -103,7 +104,7 @@ class RegionGraph:
         """The graph with the edges of `labels`. Merging adds up costs, but joined boundaries may have fewer corners."""
         return replace(self, edges=trace_edges(labels, model, coarseness, threads))
 
-    def description_length(self, model: NoiseModel, coarseness: float = 1.0) -> float:
+    def description_length(self, model: NoiseModel | Coding, coarseness: float = 1.0) -> float:
         """In nats. `coarseness` is that with which the edges were costed."""
         regions = float(kernels.region_costs(self.statistics, *coding_of(model).kernel_arguments()).sum())
         return self.base_cost + regions + float(self.edges["cost"].sum()) / min(coarseness, 1)

@@ -13,12 +13,14 @@ from mdlimage.segmentation.boundary_code import Widths
 from mdlimage.segmentation.models.coding import Coding, Planes
 
 # A pixel's neighbours vote for its label. bench/class_accuracy.py scores a change to these.
-_VOTING_WIDTH = 1.7  # pixels
-_COHESION = 5.0  # nats for the label that all of them have
-_ROUNDNESS = 1.4  # above 1, the votes do not shrink a sphere
-_STEPS, _STEPS_UNDER_BLUR = 7, 14
-_POOLED_CONTRAST = 6.0  # deviations of the smoothed noise
-_NARROWEST_POOLING, _WIDEST_POOLING = 0.5, 3.0
+_VOTING_WIDTH = 1.5  # pixels
+_COHESION = 4.0  # nats for the label that all of them have
+_ROUNDNESS = 1.6  # above 1, the votes do not shrink a sphere
+_STEPS, _STEPS_UNDER_BLUR = 4, 8
+_MIXED_PER_FACE = 0.15  # voxels, for each of the smoothing's width
+_POOLED_CONTRAST = 6.5  # deviations of the smoothed noise
+_WIDTH_PER_SIDE = 0.36  # of the smoothing that averages as many voxels as a cube
+_NARROWEST_POOLING, _WIDEST_POOLING = 0.7, 4.0
 # Smoothings of the residual, in voxels, and the deviations of the smoothed noise beyond which a part stands out.
 _DETECTORS = ((2.0, 3.0), (0.8, 4.5))
 _SHAPE_SUMS = 6  # cpp/segmentation/models/surface.hpp lays out the sums
@@ -66,6 +68,20 @@ class LevelImage:
     def levels(self, statistics: Floats) -> Floats:
         return self.totals(statistics).levels()
 
+    def pooled_totals(self, statistics: Floats, edges: NDArray[np.void]) -> Totals:
+        """The totals as they would be in smoothed values, which mix the regions near a faint boundary.
+
+        Without that, the fit overstates the contrast of the thinner side, which then shrinks, and so on.
+        """
+        totals, ends = self.totals(statistics), (edges["one"] - 1, edges["other"] - 1)
+        levels, sizes = totals.levels(), statistics[:, 0]
+        mixed = _MIXED_PER_FACE * edges["length"] * self._pooling(self.contrasts(levels[ends[0]], levels[ends[1]]))
+        shifts, traded = np.zeros_like(levels), sizes.copy()
+        for own, other in (ends, ends[::-1]):
+            np.add.at(shifts, own, mixed[:, None] * (levels[other] - levels[own]))
+            np.add.at(traded, own, mixed)
+        return Totals(totals.counts, totals.sums + totals.counts * shifts / traded[:, None])
+
     def contrasts(self, one: Floats, other: Floats) -> Floats:
         """Between levels, in deviations of an independent pixel."""
         return np.asarray(np.linalg.norm((one - other) * self.coding.per_deviation, axis=-1))
@@ -90,13 +106,11 @@ class LevelImage:
         `contrast` is that of a typical boundary, in deviations of an independent pixel. If it is low, the search starts
         again from values that are smoothed enough to show it.
         """
-        pooled = (_POOLED_CONTRAST / max(contrast, 1e-9)) ** 2  # voxels
-        pooling = min((pooled * math.prod(self.coding.sides)) ** (1 / 3) / math.sqrt(4 * math.pi), _WIDEST_POOLING)
         return kernels.move_by_mean_field(
             self._model(labels, levels),
             (self.coding.per_deviation**2 / min(self.coarseness, 1)).tolist(),
             self._in_voxels(_VOTING_WIDTH),
-            self._in_voxels(pooling * (pooling > _NARROWEST_POOLING)),
+            self._in_voxels(float(self._pooling(np.array(contrast)))),
             _COHESION,
             _ROUNDNESS,
             _STEPS_UNDER_BLUR if any(self.coding.blurs) else _STEPS,
@@ -104,6 +118,12 @@ class LevelImage:
             np.r_[False, np.ones(len(levels), np.bool_) if unsettled is None else unsettled],
             self.threads,
         )
+
+    def _pooling(self, contrast: Floats) -> Floats:
+        """The width of the smoothing under which a contrast stands clear of the noise, or 0 if it does without."""
+        voxels = (_POOLED_CONTRAST / np.maximum(contrast, 1e-9)) ** 2
+        width = _WIDTH_PER_SIDE * np.cbrt(voxels * math.prod(self.coding.sides))
+        return np.where(width > _NARROWEST_POOLING, np.minimum(width, _WIDEST_POOLING), 0)
 
     def _in_voxels(self, width: float) -> Widths:
         through, down, across = (width / side for side in self.coding.sides)

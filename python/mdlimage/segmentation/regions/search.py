@@ -68,7 +68,7 @@ class CodedImage:
         """Segment the image. No region crosses the border of a zone."""
         coding = coding_of(self.model)
         if self.is_volume:
-            labels, graph = find_solids(self.as_levels(), self.model, zones)
+            labels, graph = find_solids(self.as_levels(), zones)
             graph = replace(graph, base_cost=self.base_cost)
         else:
             costs = coding.boundary_costs(self.coarseness)

@@ -4,44 +4,80 @@ It starts from one region. Each round splits off whatever stands out from its re
 not pay for their boundaries, and moves the boundaries of those that do.
 """
 
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlimage._native import segmentation as kernels
 from mdlimage._types import Labels
 from mdlimage.images.strips import look_up
-from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.levels import LevelImage
 
-_MOST_ROUNDS = 6
-_LEAST_GAIN = 0.002  # of the nats saved so far: a round that saves less is the last
+_MOST_ROUNDS, _MOST_MOVES = 6, 4
+_SAME_CONTRAST = 0.06  # the share by which it may change
+_LEAST_GAIN = 0.01  # of the nats saved so far: a round that saves less is the last
 
 
-def find_solids(image: LevelImage, model: NoiseModel, zones: Labels | None = None) -> tuple[Labels, RegionGraph]:
+def find_solids(image: LevelImage, zones: Labels | None = None) -> tuple[Labels, RegionGraph]:
     """Return 6-connected regions and their graph, without its base cost. No region crosses the border of a zone."""
-
-    def merged(labels: Labels) -> tuple[Labels, RegionGraph]:
-        labels, statistics, edges = image.describe(labels, zones)
-        mapping, graph = RegionGraph(statistics, edges, 0).grouped(labels, zones).merge(model, threads=image.threads)
-        return look_up(mapping, labels) if graph.count < len(statistics) else labels, graph
-
-    def length(graph: RegionGraph) -> float:
-        return graph.description_length(model)
-
-    labels, graph = merged(image.valid().astype(np.int32))
-    first = length(graph)
+    # Parts that were just split off are thin and ragged. Under a blur they would all pass for the slopes of edges.
+    sharp = replace(image, coding=image.coding.without_blur())
+    labels, graph = _merged(sharp, image.valid().astype(np.int32), zones, zones)
+    first = length = graph.description_length(image.coding)
     for _ in range(_MOST_ROUNDS if graph.count else 0):
-        parts, split = merged(image.split(labels, image.levels(graph.statistics)))
+        parts, split = _merged(sharp, image.split(labels, image.levels(graph.statistics)), None, labels)
         # A region that has kept its size has kept its voxels, or as good as.
         unsettled = ~np.isin(split.statistics[:, 0], graph.statistics[:, 0])
-        if split.count <= graph.count or not unsettled.any():
+        if not (unsettled.any() and len(split.edges)):
             break
-        levels, (one, other) = image.levels(split.statistics), (split.edges[end] - 1 for end in ("one", "other"))
-        contrast = np.average(image.contrasts(levels[one], levels[other]), weights=split.edges["length"])
-        parts, split = merged(image.move(parts, levels, float(contrast), unsettled))
-        gain = length(graph) - length(split)
+        whole = split.regrouped(np.r_[0, split.group_indices + 1]).description_length(sharp.coding)
+        is_last = whole - split.description_length(sharp.coding) <= _LEAST_GAIN * (first - length)
+        if is_last:
+            parts, split = _merged(image, parts, zones, zones)
+        else:
+            parts, split = _fitted(image, parts, split, unsettled, zones, is_first=length == first)
+        gain = length - split.description_length(image.coding)
         if gain > 0:
-            labels, graph = parts, split
-        if gain <= _LEAST_GAIN * (first - length(graph)):
+            labels, graph, length = parts, split, length - gain
+        if is_last or gain <= _LEAST_GAIN * (first - length):
             break
-        del parts
-    return labels, graph.retraced(labels, model, image.coarseness, image.threads)
+    return labels, replace(graph, edges=kernels.faces(labels, image.coding.face_costs(image.coarseness), image.threads))
+
+
+def _fitted(
+    image: LevelImage,
+    labels: Labels,
+    graph: RegionGraph,
+    unsettled: NDArray[np.bool_],
+    zones: Labels | None,
+    *,
+    is_first: bool,
+) -> tuple[Labels, RegionGraph]:
+    """Move and merge until the levels hold. Those of parts that were split off too large are too faint at first."""
+    contrast = 0.0
+    for _ in range(_MOST_MOVES):
+        if not len(graph.edges):
+            break
+        one, other = (graph.edges[end] - 1 for end in ("one", "other"))
+        levels, before = image.pooled_totals(graph.statistics, graph.edges).levels(), contrast
+        contrast = float(np.average(image.contrasts(levels[one], levels[other]), weights=graph.edges["length"]))
+        if abs(contrast - before) <= _SAME_CONTRAST * contrast:
+            break
+        sizes = graph.statistics[:, 0]
+        # Smoothed values lead far, but would blur what earlier rounds have found.
+        labels = image.move(labels, levels, contrast if is_first else np.inf, unsettled)
+        labels, graph = _merged(image, labels, zones, zones)
+        unsettled = ~np.isin(graph.statistics[:, 0], sizes)
+    return labels, graph
+
+
+def _merged(
+    image: LevelImage, labels: Labels, zones: Labels | None, groups: Labels | None
+) -> tuple[Labels, RegionGraph]:
+    """The labels' parts are cut at the borders of `zones`, and then merge within `groups`."""
+    labels, statistics, edges = image.describe(labels, zones)
+    graph = RegionGraph(statistics, edges, 0).grouped(labels, groups)
+    mapping, graph = graph.merge(image.coding, threads=image.threads)
+    return look_up(mapping, labels) if graph.count < len(statistics) else labels, graph

@@ -51,6 +51,8 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
 
     bands = len(coding.bands)
     coding = replace(coding, depth=Depth(sides, coding.blur * sides[1] / sides[0], np.zeros(bands), np.ones(bands)))
+    if coding.lost_on_even_scale > 0:  # the noise has a long tail on that scale
+        coding = replace(coding, has_outliers=True)
     values = CodedImage.of(sample_of(bricks), as_model(coding), 1, 1).planes
     if (coding.grain.variance <= coding.least_variance).all():
         return as_model(coding)  # there is no noise to measure
@@ -61,7 +63,7 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
     coding = _with_grains(coding, given, *guesses)
     for _ in range(_ROUNDS):
         image = LevelImage(values, coding, 1, 1)
-        labels, _ = find_solids(image, as_model(coding))
+        labels, _ = find_solids(image)
         if given.blur is None:
             image = _with_best_blur(image, labels)
         coding = _remeasured(image.coding, given, _residual(image, labels), labels)
