@@ -5,6 +5,7 @@ PYBIND11_MODULE(MDLIMAGE_MODULE, module) {
   mdlimage::bindings::bind_segmentation(segmentation);
   mdlimage::bindings::bind_measures(segmentation);
   mdlimage::bindings::bind_voxels(segmentation);
+  mdlimage::bindings::bind_objects(segmentation);
   auto shapes = module.def_submodule("shapes");
   mdlimage::bindings::bind_shapes(shapes);
   auto rays = module.def_submodule("rays");

@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer, check_positive
+from mdlimage._example_images import crop_seasons as crop_seasons
+from mdlimage._example_images import nuclei as nuclei
+from mdlimage._example_images import porous_rock as porous_rock
 from mdlimage._head_scans import follow_up_scan as follow_up_scan
 
 Seed = int | np.random.Generator | None

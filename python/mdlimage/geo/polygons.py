@@ -43,7 +43,7 @@ def polygon_batches(labels: Any, count: int, grid: Grid, simplify: float = 0) ->
     if simplify:
         batches = _simplified(batches, _last_neighbour(labels, last_strip), simplify)
     for numbers, polygons in batches:
-        if len(numbers):
+        if len(numbers) or not count:
             yield numbers, shapely.orient_polygons(shapely.transform(polygons, grid.to_world))
 
 

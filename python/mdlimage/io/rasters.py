@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mdlimage.io.images.formats import writer_for
 from mdlimage.io.images.painting import Painting
 from mdlimage.io.paths import PathLike, check_outputs, staged
-from mdlimage.segmentation.results import Regions
+from mdlimage.segmentation.results import Regions, Segmentation
 
 
 def write_labels(path: PathLike, result: Regions) -> None:
@@ -26,13 +26,16 @@ def write_means(path: PathLike, result: Regions) -> None:
     with np.errstate(over="ignore"):
         single = means.astype(np.float32)
     # Single precision will do unless it blurs the differences between regions.
-    error, spread = np.abs(single - means)[:, 1:].max(axis=1), np.ptp(means[:, 1:], axis=1)
-    _write(
-        path,
-        result,
-        single if (error <= 1e-4 * np.where(spread > 0, spread, np.abs(means[:, 1]))).all() else means,
-        names,
-    )
+    error, spread = np.fmax.reduce(np.abs(single - means), axis=1), np.fmax.reduce(means, 1) - np.fmin.reduce(means, 1)
+    is_blurred = error > 1e-4 * np.where(spread > 0, spread, np.fmax.reduce(np.abs(means), axis=1))
+    _write(path, result, means if is_blurred.any() else single, names)
+
+
+def write_classes(path: PathLike, result: Segmentation) -> None:
+    """Write each pixel's class, as `write_labels` writes labels. The result must be one of `segment(classes=)`."""
+    if "class" not in (table := result.regions):
+        raise ValueError('result must have classes: pass a count or "auto" as `classes` to segment')
+    _write(path, result, np.r_[0, table["class"]].astype(np.uint8)[None])
 
 
 def _write_integers(path: PathLike, result: Regions, values: NDArray[Any]) -> None:

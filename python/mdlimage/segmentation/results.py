@@ -1,25 +1,25 @@
 """What `partition` and `segment` return."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdlimage._checks import as_array, check_choice, check_positive, check_threads
+from mdlimage._checks import as_array, check_choice, check_integer, check_positive, check_threads
 from mdlimage._extras import require
 from mdlimage._types import Columns, Floats, Labels
 from mdlimage.geo.areas import ground_areas
 from mdlimage.images.decibels import SCALES
 from mdlimage.images.grid import Grid
-from mdlimage.images.source import Origin, open_beside
+from mdlimage.images.source import Origin, Source, open_beside
 from mdlimage.images.strips import look_up
 from mdlimage.segmentation.classes.table import class_table
 from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.geometry import geometry_table
 from mdlimage.segmentation.regions.graph import RegionGraph
-from mdlimage.segmentation.regions.summary import category_table, measure_in_strips, scale_of
+from mdlimage.segmentation.regions.summary import category_table, majority, measure_in_strips, scale_of
 from mdlimage.segmentation.regions.table import RegionSums
 from mdlimage.segmentation.trees.nodes import node_table, tree_lines
 
@@ -243,6 +243,7 @@ class Finest:
     origin: Origin
     group_columns: Columns = field(default_factory=dict)  # for the table; entry g describes the graph's group g + 1
     class_count: int = 0
+    source: Source | None = None  # the image itself, not a copy, for `separate_objects`
 
     def cut(self, coarseness: float, min_size: int, threads: int) -> Segmentation:
         """Merge on the graph, and return the result."""
@@ -318,3 +319,36 @@ class Segmentation(Regions):
                 ": call segment for finer regions"
             )
         return self._finest.cut(coarseness, self._min_size, check_threads(None))
+
+    def separate_objects(self, *, band: int | None = None, bright: bool | None = None) -> Segmentation:
+        """The objects on a background, such as nuclei, grains or pores: holes are filled and touching objects split.
+
+        The background has label 0 and no row in the table. Objects under `segment`'s `min_size` are left out.
+        This reads the image again, whole, so it must not have changed.
+
+        Args:
+            band: The one that shows the objects, counting from 0. By default, the mixture in which regions differ most.
+            bright: Whether objects are brighter than the background. By default, they are whichever parts are convex.
+
+        Example:
+            >>> import mdlimage as mi
+            >>> image, truth = mi.datasets.nuclei(rng=0)
+            >>> mi.segment(image).separate_objects().n_regions == int(truth.max())
+            True
+        """
+        from mdlimage.segmentation.objects.description import describe_objects, read_again
+        from mdlimage.segmentation.objects.search import Wishes, find_objects
+
+        finest, threads = self._finest, check_threads(None)
+        band = None if band is None else check_integer("band", band, 0, self._sums.mean.shape[1] - 1)
+        if not isinstance(bright, bool | np.bool_ | None):
+            raise TypeError(f"bright must be True, False or None, got {bright!r}")
+        if finest.source is None:
+            return self
+        pixels, regions = read_again(finest.source, finest.labels, finest.sums, threads)
+        wishes = Wishes(band, bright, self._min_size)
+        labels = find_objects(pixels, regions, finest.sums, self.model.fill, self.grid.spacing, wishes, threads)
+        graph, sums = describe_objects(pixels, labels, self.model, finest.coarseness, threads)
+        if self._graph.classes is not None:
+            graph = replace(graph, classes=majority(labels, graph.count, self._painted(self._classes, 0)))
+        return replace(finest, labels=labels, graph=graph, sums=sums, source=None).cut(finest.coarseness, 1, threads)

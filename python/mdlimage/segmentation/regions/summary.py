@@ -83,6 +83,12 @@ def category_table(source: Source, labels: Any, count: int) -> Columns:
     return columns
 
 
+def majority(labels: Labels, count: int, values: Any) -> Labels:
+    """Each region's commonest value in an image of whole numbers."""
+    tally = _tally(labels, np.asarray(values, np.float32))
+    return _category_columns(tally, count, "")["majority"].astype(np.int32)
+
+
 def _beside(source: Source, labels: Any) -> Iterator[tuple[int, Labels, NDArray[np.floating[Any]]]]:
     """The first row, the labels and the values of each strip."""
     for top, strip in strips(labels):

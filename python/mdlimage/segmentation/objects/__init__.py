@@ -1,0 +1,1 @@
+"""Objects on a background: which pixels belong to them, and where touching ones part."""

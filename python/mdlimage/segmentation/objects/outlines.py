@@ -1,0 +1,73 @@
+"""Outlines with steep edges, and what they say about the objects' size and whether those are bright or dark.
+
+An outline is the border of a connected part of the pixels above some level. Its score grows with the size that it holds
+and with how steeply the image falls across it. So a nucleus beats both the bright spots in it and the glow round it,
+and no one threshold has to suit the whole image.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdlimage._native import segmentation as kernels
+from mdlimage._types import Floats, Labels
+from mdlimage.images.strips import look_up
+from mdlimage.segmentation.objects.space import Field, Mask, Space, maxima_by, padded_heights, unpadded, weighted_median
+
+_SURVEY_POWER = 2  # of the slope in the score: high, so that shading counts for nothing
+_FAINT, _CLEAR = 0.2, 0.5  # of the typical slope
+_BEND_WIDTHS = (1.5, 8)  # pixels
+_FULL_BEND = 0.1
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """Entry i describes label i + 1."""
+
+    labels: Labels
+    sizes: Floats
+    slopes: Floats
+
+    def inside(self, is_chosen: Mask) -> Mask:
+        return np.asarray(look_up(np.r_[False, is_chosen], self.labels))
+
+
+def best_outlines(relief: Field, space: Space, least_slope: float, power: float) -> Outlines:
+    """Those that do not overlap and have the highest total of size * (slope - least_slope)^power."""
+    heights, sides = padded_heights(relief, space.valid), space.spacing.tolist()
+    labels, sizes, slopes = kernels.best_outlines(heights, np.pad(relief, 1), sides, least_slope, power)
+    return Outlines(unpadded(labels), sizes, slopes)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A first look at the objects, if those are the bright parts."""
+
+    radius: float = 1  # of the largest ball inside a typical object
+    widest: float = 1  # the same for the widest object
+    evidence: float = 0  # negative if the bright parts look more like the gaps between objects
+
+
+def survey(denoised: Field, space: Space) -> Survey:
+    found = best_outlines(denoised, space, 0, _SURVEY_POWER)
+    sizes, slopes = found.sizes, found.slopes
+    if not len(sizes):
+        return Survey()
+    is_seen = slopes > _FAINT * weighted_median(slopes, sizes ** (1 - 1 / space.rank) * slopes)
+    inside = space.filled(found.inside(is_seen))
+    radii = np.maximum(maxima_by(found.labels, len(sizes), space.depth(inside))[1:], 1)
+    weights = sizes / radii * slopes * is_seen
+    radius = weighted_median(radii, weights)
+    widest = float(radii[slopes > _CLEAR * weighted_median(slopes, weights)].max())
+    return Survey(radius, widest, float(weights.sum()) * radius * _convexity(inside, space, radius))
+
+
+def _convexity(inside: Mask, space: Space, radius: float) -> float:
+    """From -1 to 1: the share of the boundary that bends towards the inside, less that which bends away."""
+    blurred = space.smooth(inside, float(np.clip(radius / 3, *_BEND_WIDTHS)), "nearest")
+    bends = []
+    for before, after, _ in space.faces():
+        is_boundary = (inside[before] != inside[after]) & space.valid[before] & space.valid[after]
+        bends.append(1 - blurred[before][is_boundary] - blurred[after][is_boundary])
+    every = np.concatenate(bends)
+    return float(np.clip(every / _FULL_BEND, -1, 1).mean()) if every.size else 0.0

@@ -1,0 +1,75 @@
+"""Parts touching objects: first at plain necks, whatever their size, then where objects of the usual size meet.
+
+bench/objects_accuracy.py scores a change to the constants.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import ndimage
+
+from mdlimage._types import Floats, Labels
+from mdlimage.images.strips import look_up
+from mdlimage.segmentation.objects.pieces import Cuts, join_hills
+from mdlimage.segmentation.objects.space import FINEST_SMOOTHING, Field, Mask, Space, means_by
+
+# In radii of a typical object:
+_CORE = 0.5
+_MOTTLE_WIDTH = 0.2
+_BLOB_WIDTHS = (0.28, 0.42)
+
+_HALF_TRUSTED_MOTTLE = 0.1  # of the objects' brightness
+_PLAIN_NECKS = (0.7, 0.08)  # by what share it is narrower than both sides, in mottled objects and in even ones
+# The log odds that a cut is real, and what each sign of that adds to them.
+_ODDS = (-3.95, -2.45)  # in mottled objects and in even ones
+_NECK, _ELLIPSES, _VALLEY, _TOO_LARGE, _TOO_SMALL = 1.5, 3.5, 3.0, 2.3, 0.5
+_FULL_VALLEY = 0.1
+_SIZES = (0.7, 2)  # in typical balls: beyond these, an object's size says no more
+
+
+def split_objects(inside: Mask, light: Field, radius: float, space: Space) -> tuple[Labels, int]:
+    """Number the objects of a foreground from 1. `light` is the smoothed image above its background."""
+    parts, count = ndimage.label(inside)
+    depth = space.depth(inside)
+    level = means_by(parts, count, light).astype(np.float32)
+    shade = light * look_up(np.divide(1, level, np.zeros_like(level), where=level > 0), parts) * inside
+    # Dark lines and dents mark contacts only as far as the objects have no such marks of their own.
+    mottle = np.square((shade - space.smooth(shade, _MOTTLE_WIDTH * radius))[depth > _CORE * radius])
+    trust = float(1 / (1 + mottle.sum() / max(mottle.size, 1) / _HALF_TRUSTED_MOTTLE**2))
+
+    neck, odds = (float(np.interp(trust, (0, 1), values)) for values in (_PLAIN_NECKS, _ODDS))
+    parts, _ = join_hills(space.smooth(depth, FINEST_SMOOTHING), parts, depth, space, partial(_narrower, than=neck))
+    blobs = depth / radius + (1 - trust) * inside.astype(np.float32) + trust * shade
+    del shade
+    blobs = np.subtract(*(space.smooth(blobs, width * radius) for width in _BLOB_WIDTHS))
+    ball = space.ball(radius) / space.pixel_size
+    return join_hills(blobs, parts, depth, space, partial(_log_odds, prior=odds, ball=ball))
+
+
+def _narrower(cuts: Cuts, than: float) -> Floats:
+    """The pixel grid alone makes necks of up to a pixel."""
+    return np.asarray(1 - (cuts.along.depth + 1) / cuts.sides.depth.min(axis=0) - than)
+
+
+def _log_odds(cuts: Cuts, prior: float, ball: float) -> Floats:
+    neck = np.maximum(1 - cuts.along.depth / cuts.sides.depth.min(axis=0), 0)
+    sizes = cuts.sides.size / ball
+    misfit_apart = (_misfit(cuts.moments) * sizes).sum(axis=0) / sizes.sum(axis=0)
+    valley = cuts.sides.mean_relief.min(axis=0) - cuts.along.mean_relief
+    return np.asarray(
+        prior
+        + _NECK * np.sqrt(neck)
+        + _ELLIPSES * (np.sqrt(_misfit(cuts.moments.sum(axis=0))) - np.sqrt(misfit_apart))
+        + _VALLEY * np.clip(valley / _FULL_VALLEY, -1, 1)
+        + _TOO_LARGE * np.log(sizes.sum(axis=0).clip(*_SIZES))
+        + _TOO_SMALL * np.log(sizes.min(axis=0).clip(None, 1))
+    )
+
+
+def _misfit(moments: Floats) -> Floats:
+    """By what share a piece is smaller than the ellipse or ellipsoid of its moments. Only those themselves have 0."""
+    rank, size = moments.shape[-1] - 1, moments[..., 0, 0]
+    means = moments / size[..., None, None]
+    spread = means[..., 1:, 1:] - means[..., 1:, :1] * means[..., :1, 1:] + np.eye(rank) / 12
+    ellipse = np.pi * (rank + 1) / 3 * np.sqrt(np.linalg.det((rank + 2) * spread))
+    return np.asarray(np.maximum(1 - size / ellipse, 0))
