@@ -29,7 +29,9 @@ class Material:
     is_flat: bool = True
 
     def prior(self) -> tuple[Floats, Floats]:
-        return np.array([1 / max(self.attenuation**2, 1.0)]), np.zeros(1)
+        """Log-normal above 1. Of a thin wall the readings fix only the mass, and it must not shrink to nothing."""
+        scale = max(self.attenuation, 1.0)
+        return np.array([scale**-2]), np.array([scale * np.log(scale)])
 
     def moved(self, step: Floats) -> Self:
         return replace(self, attenuation=self.attenuation + float(step[0]))
