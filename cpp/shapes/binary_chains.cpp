@@ -107,7 +107,12 @@ void run_chains(const SparseRows& rays, const ChainProblem& problem, const Chain
   workers.for_each(groups, [&](std::size_t group, int) {
     Field image(pixels), anchor(pixels), fitted(pixels), core(pixels), surround(pixels), turned(pixels), sum(pixels);
     Field misses(count), forces(count);
-    Noise noise(group);
+    Noise noise(rule.seed + group);
+    float* const own = images + group * pixels * kLanes;
+    for (int pixel = 0; pixel < pixels; ++pixel) {
+      image.set(pixel, lanes::load<Floats>(own + pixel * kLanes));
+      anchor.set(pixel, image[pixel]);
+    }
     for (int step = 0; step < steps; ++step) {
       workers.checkpoint();
       for (int ray = 0; ray < count; ++ray) misses.set(ray, problem.integrals[ray] - row_times(rays, ray, anchor));
@@ -131,7 +136,7 @@ void run_chains(const SparseRows& rays, const ChainProblem& problem, const Chain
       }
     }
     for (int pixel = 0; pixel < pixels; ++pixel) {
-      lanes::store(images + (group * pixels + pixel) * kLanes, sum[pixel] / static_cast<float>(rule.averaged));
+      lanes::store(own + pixel * kLanes, sum[pixel] / static_cast<float>(rule.averaged));
     }
   });
 }

@@ -28,11 +28,12 @@ struct ChainRule {
   float threshold = 0.5F;
   float memory = 1;                      // the share of the multipliers that is kept from step to step
   std::span<const float> gains, noises;  // for each step: the stretch, and the deviation of the noise
+  unsigned seed = 0;  // of the first group
   int averaged = 1;                      // the last steps, whose mean is the result
 };
 
-// Fills `images`, groups x pixels x lanes::kLanes. `rays` sums an image along each ray. The result does not depend on
-// the number of threads, each of which takes whole groups.
+// Walks on from `images`, groups x pixels x lanes::kLanes, and puts the results in their place. `rays` sums an image
+// along each ray. The result does not depend on the number of threads, each of which takes whole groups.
 void run_chains(const SparseRows& rays, const ChainProblem& problem, const ChainRule& rule, int groups,
                 const Workers& workers, float* images);
 

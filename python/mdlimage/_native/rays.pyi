@@ -19,8 +19,9 @@ def run_chains(
     memory: float,
     gains: _Floats,
     noises: _Floats,
+    seed: int,
     averaged: int,
-    groups: int,
+    starts: NDArray[np.float32],
     threads: int,
 ) -> NDArray[np.float32]: ...
 

@@ -22,7 +22,7 @@ from mdlimage.shapes.search.moves import moves
 from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal, Search
 from mdlimage.shapes.starts.rays import Sketcher, Start
 from mdlimage.shapes.starts.survey import Survey
-from mdlimage.shapes.starts.wedge import Consensus, consensus_under, consensus_within
+from mdlimage.shapes.starts.wedge import GLANCE, STUDY, Consensus, calibrated_on, consensus_under, consensus_within
 
 _SEARCH_CELLS = 128  # across the object, in the bins that the search uses
 _SEARCH_READINGS = 9000
@@ -63,6 +63,20 @@ def _leaves_misfit(state: Explanation) -> bool:
 
 def _is_mixed(state: Explanation) -> bool:
     return any(curve.own_contrast for curve in state.curves)
+
+
+def _as_start(state: Explanation) -> Start:
+    """Return what has been fitted, with the largest curve first."""
+    curves = sorted(state.curves, key=lambda curve: -curve.area)
+    return Start("fitted", curves, cast(Material, state.interior).attenuation, _scanner(state))
+
+
+def _is_holed_body(state: Explanation) -> bool:
+    """Return whether the readings are explained by a body and holes that keep clear of its rim."""
+    if not state.curves or _rendering(state).unexplained > _SLIGHT_MISFIT:
+        return False
+    body, *holes = (state.nesting.polygons[index] for index in state.nesting.largest_first)
+    return bool(body.buffer(-_data(state).views.pitch).contains(holes).all())
 
 
 def _only(proposal: Proposal, state: Explanation) -> list[Proposal]:
@@ -129,19 +143,33 @@ class RaySearch:
         self.search.budget += 1
         if self.survey.data.whole.widest_gap < WIDE_GAP:
             return self._from_images(None)
-        best = None
-        if (conic := silhouettes.conic(scanner.axis)) is not None:
-            self.consensus = consensus_within(conic, self.survey.data, scanner, self.search.advance)
-            best = self._from(self.consensus.start, 2)
-            if _rendering(best.explanation).unexplained < _SLIGHT_MISFIT:
-                return best
-        first, best = best, self._from_images(best)
-        if best is not first and best.explanation.curves:
-            fitted, level = _scanner(best.explanation), cast(Material, best.explanation.interior).attenuation
-            hull = silhouettes.support(fitted.axis, self._band.views.pitch)
-            self.consensus = consensus_under(hull, self.survey.data, fitted, level, self.search.advance)
-            best = self.search.improve(best, [partial(_only, self._proposal(self.consensus.start))])
-        return best
+        conic = silhouettes.conic(scanner.axis)
+        first = None if conic is None else self._from_chains_within(calibrated_on(conic, self.survey.data, scanner))
+        if first is not None and _is_holed_body(first.explanation):
+            return first
+        best = self._from_images(first)
+        return best if best is first or not best.explanation.curves else self._from_chains_under_hull(best)
+
+    def _from_chains_within(self, body: Start) -> Settled:
+        """Seek the holes in a round body: briefly, and if the chains differ, at length under the fitted scanner."""
+        data, advance = self.survey.data, self.search.advance
+        self.consensus = consensus_within(body, data, GLANCE, advance)
+        best = self._from(self.consensus.start, 2)
+        if not self.consensus.is_ambiguous or not best.explanation.curves:
+            return best
+        self.consensus = consensus_within(_as_start(best.explanation), data, STUDY, advance)
+        second = self._from(self.consensus.start)
+        if self.consensus.is_ambiguous:  # the mean of many images is nearer to the truth than the one that fits best
+            return second
+        return self.search.improve(second, [partial(_only, Proposal("first chains", lambda: best.explanation))])
+
+    def _from_chains_under_hull(self, best: Settled) -> Settled:
+        fitted = _as_start(best.explanation)
+        hull = self.survey.silhouettes.support(fitted.scanner.axis, self._band.views.pitch)
+        self.consensus = consensus_under(hull, fitted, self.survey.data, GLANCE, self.search.advance)
+        if self.consensus.is_ambiguous and not _is_mixed(best.explanation):
+            self.consensus = consensus_under(hull, fitted, self.survey.data, STUDY, self.search.advance)
+        return self.search.improve(best, [partial(_only, self._proposal(self.consensus.start))])
 
     def _from(self, start: Start, rounds: int = 12) -> Settled:
         return self.search.adopt(start.kind, self._eased(start), rounds)
@@ -197,8 +225,11 @@ class RaySearch:
         yield from conics(state)
         yield from bendings(state, margin)
         if not self.search.fixed_topology:
+            # Where the outlines are in doubt, another material would only stand in for their errors.
+            is_lost = self.consensus is not None and self.consensus.is_ambiguous and not _is_mixed(state)
+            barred = ("round", "free", "inclusion", "dim") if is_lost else ("round",)
             for proposal in moves(state):
-                if proposal.kind != "round":
+                if proposal.kind not in barred:
                     yield proposal._replace(
                         margin=proposal.margin + margin * (proposal.kind in ("free", "inclusion", "birth"))
                     )

@@ -3,8 +3,9 @@
 Many images fit such views. Their mean is nearer to the truth than any one, and where they differ nothing is known.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,11 @@ from mdlimage.shapes.forward.rays.imaging import Image, ray_matrix
 # The filter that stands for the prior, in pixels. Its negative surround makes a wall cost its bends, not its length,
 # so that neighbouring holes stay apart.
 _CORE, _SURROUND, _REPULSION, _SHARPNESS = 1.13, 2.26, 0.43, 0.08
-_THRESHOLD = 0.545  # above a half, so that specks fade
-_MEMORY = 0.98
-_GAINS, _NOISES = (1.8, 2.2), (0.42, 0.1)  # at the first step and the last
+_THRESHOLD = 0.52  # above a half, so that specks fade
+_MEMORY = 0.997
+_STEPS, _AVERAGED = 150, 50  # of one walk, and those at its end whose mean is its image
+_GAINS, _NOISES = np.geomspace(1.8, 2.2, _STEPS), np.linspace(0.38, 0.1, _STEPS)
+_GROUP = 8  # chains, which share a vector
 _LEAST_STIFFNESS, _STIFFNESS = 0.25, 15.0  # what a misfit may cost the data step, and that per square pixel of noise
 
 
@@ -69,8 +72,23 @@ class Chains:
         upper = spotri(spotrf(covariance.T, overwrite_a=True)[0], overwrite_c=True)[0] if len(rays) else covariance
         self._inverse = np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
-    def run(self, steps: int, groups: int, threads: int) -> Image:
-        """Return the mean image over the later half of each chain's steps, (chains, y, x). A group has eight chains."""
+    def generations(self, groups: int, threads: int) -> Iterator[Image]:
+        """Yield ever better images, (groups, chains, y, x). The groups never meet, so each is a witness of its own.
+
+        A chain starts from the mean of two of its group's best images: what they share lasts, and the rest melts.
+        """
+        best = self._walked(np.zeros((groups, _GROUP, *self._support.shape), np.float32), 0, threads)
+        yield best
+        faults, random = self._faults(best), np.random.default_rng(0)
+        for generation in count(1):
+            parents = random.permutation(_GROUP)
+            children = self._walked((best[:, parents] + best[:, np.roll(parents, 1)]) / 2, generation * groups, threads)
+            faults = np.hstack([faults, self._faults(children)])
+            kept = np.arange(groups)[:, None], faults.argsort(axis=1, kind="stable")[:, :_GROUP]
+            best, faults = np.concatenate([best, children], axis=1)[kept], faults[kept]
+            yield best
+
+    def _walked(self, starts: Image, seed: int, threads: int) -> Image:
         images = kernels.run_chains(
             self._matrix,
             self._inverse,
@@ -82,13 +100,21 @@ class Chains:
             sharpness=_SHARPNESS,
             threshold=_THRESHOLD,
             memory=_MEMORY,
-            gains=np.geomspace(*_GAINS, steps),
-            noises=np.linspace(*_NOISES, steps),
-            averaged=steps // 2,
-            groups=groups,
+            gains=_GAINS,
+            noises=_NOISES,
+            seed=seed,
+            averaged=_AVERAGED,
+            starts=np.moveaxis(starts, 1, 3),
             threads=threads,
         )
-        return np.moveaxis(images, 3, 1).reshape(-1, *self._support.shape)
+        return np.ascontiguousarray(np.moveaxis(images, 3, 1))
+
+    def _faults(self, images: Image) -> Image:
+        """Return each image's misfit times its grey area, which is where its chain has found no rest."""
+        flat = images.reshape(-1, self._support.size)
+        misses = self._lengths.astype(np.float32) - (self._matrix @ (2 * flat - 0.5).clip(0, 1).T).T
+        misfits = (misses @ self._inverse * misses).sum(axis=1)
+        return np.asarray(misfits * (flat * (1 - flat)).sum(axis=1)).reshape(images.shape[:2])
 
 
 def _gaussian(width: float) -> Floats:

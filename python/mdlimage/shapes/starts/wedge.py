@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -26,14 +27,25 @@ from mdlimage.shapes.starts.sketch import Sketch
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
-_PIXELS, _MOST_VIEWS, _SMEAR = 96, 22, 2.0
-# Steps, groups of chains, and the disagreement below which no longer run is needed.
-_RUNS = [(150, 1, 0.004), (1500, 2, 0.01), (4000, 4, 0.0)]
-_MOST_DISAGREEMENT = 0.008  # of the solid area
+_MOST_VIEWS = 22
+_SMEAR = 3.0  # pixels by which the views of one bin may turn the edge of the field
+_MOST_DISAGREEMENT = 0.013  # of the solid area
+_AGREEMENT = 0.004  # the disagreement at which no further generation is needed
 _MOST_OWN_DISAGREEMENT = 0.03  # of one curve's area
 _EDGE_BLUR = 0.25  # what a pixel may differ by where two chains draw the same edge
 _SHARED_ERROR = 0.5  # pixels, in the longest path, from each way in which the calibration may be off
 _ENVELOPE_WIDTH = 0.006  # of the largest reading
+
+
+class Effort(NamedTuple):
+    """The side of the image in pixels, the groups of chains, and the most generations."""
+
+    pixels: int
+    groups: int
+    generations: int
+
+
+GLANCE, STUDY = Effort(96, 1, 1), Effort(128, 4, 20)
 
 
 class Consensus(NamedTuple):
@@ -44,11 +56,15 @@ class Consensus(NamedTuple):
     canvas: Canvas
     disagreement: float  # the sum of the doubt, over the solid area
 
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.disagreement > _MOST_DISAGREEMENT
+
     def problems(self, curves: Sequence[Curve]) -> Iterator[Problem]:
         """Name the curves that lie nearest to the pixels in doubt, if there are many of those."""
         from scipy.spatial import KDTree
 
-        if self.disagreement < _MOST_DISAGREEMENT or not curves:
+        if not self.is_ambiguous or not curves:
             return
         owners = np.repeat(np.arange(len(curves)), [len(curve.vertices) for curve in curves])
         nearest = KDTree(np.concatenate([curve.vertices for curve in curves])).query(self.canvas.points)[1]
@@ -61,33 +77,44 @@ class Consensus(NamedTuple):
         )
 
 
-def consensus_within(conic: Floats, data: RayModel, scanner: Scanner, advance: Callable[[], object]) -> Consensus:
-    """Return the holes in a body whose outline is a circle or an ellipse."""
+def calibrated_on(conic: Floats, data: RayModel, scanner: Scanner) -> Start:
+    """Return a body whose outline is a circle or an ellipse, with the attenuation and hardening that its rim shows."""
     body = Conic.like(Curve.of(conic), bool(conic[1, 0] == conic[2, 1]))
-    outline = filled(descriptors.points_of(conic, 256))
-    band, canvas = _band_over(outline, data)
-    chords = band.render(Parameters((body,), Material(), scanner, False), band.first_noise()).lengths
-    level, scanner = _envelope(band, scanner, chords)
-    support = _pixels_in(outline.buffer(-1.5 * canvas.pixel), canvas)
-    hollow, doubt, disagreement = _mean_image(band, scanner, level, canvas, support, chords, advance)
+    band = _band_over(filled(body.vertices), data, GLANCE.pixels)[0]
+    return Start("conic", [body], *_envelope(band, scanner, _chords(band, body, scanner)))
+
+
+def consensus_within(solid: Start, data: RayModel, effort: Effort, advance: Callable[[], object]) -> Consensus:
+    """Return the holes in the body that is the first of some curves."""
+    body = solid.curves[0]
+    outline = filled(descriptors.points_of(body.coefficients, 256))
+    band, canvas = _band_over(outline, data, effort.pixels)
+    support, chords = _pixels_in(outline.buffer(-1.5 * canvas.pixel), canvas), _chords(band, body, solid.scanner)
+    chains = _chains(band, solid, canvas, support, chords)
+    hollow, doubt, disagreement = _mean_image(chains, effort, band.threads, support, advance)
     holes = curves_along([ring[::-1] for ring in Sketch(hollow, canvas, 1.0).rings()], canvas.pixel)
-    start = Start("chains in conic", [body, *holes[: MAX_CURVES - 1]], level, scanner)
+    start = solid._replace(kind="chains in conic", curves=[body, *holes[: MAX_CURVES - 1]])
     return Consensus(start, doubt, canvas, disagreement)
 
 
 def consensus_under(
-    hull: BaseGeometry, data: RayModel, scanner: Scanner, level: float, advance: Callable[[], object]
+    hull: BaseGeometry, fitted: Start, data: RayModel, effort: Effort, advance: Callable[[], object]
 ) -> Consensus:
     """Return the outlines of any solid within a hull, under a scanner and an attenuation that have been fitted."""
-    band, canvas = _band_over(hull, data)
-    solid, doubt, disagreement = _mean_image(band, scanner, level, canvas, _pixels_in(hull, canvas), None, advance)
+    band, canvas = _band_over(hull, data, effort.pixels)
+    chains = _chains(band, fitted, canvas, _pixels_in(hull, canvas), None)
+    solid, doubt, disagreement = _mean_image(chains, effort, band.threads, None, advance)
     curves = curves_along(Sketch(solid, canvas, 1.0).rings(), canvas.pixel)
-    return Consensus(Start("chains", curves, level, scanner), doubt, canvas, disagreement)
+    return Consensus(fitted._replace(kind="chains", curves=curves), doubt, canvas, disagreement)
 
 
-def _band_over(region: BaseGeometry, data: RayModel) -> tuple[RayModel, Canvas]:
+def _chords(band: RayModel, body: Curve, scanner: Scanner) -> Floats:
+    return band.render(Parameters((body,), Material(), scanner, False), band.first_noise()).lengths
+
+
+def _band_over(region: BaseGeometry, data: RayModel, pixels: int) -> tuple[RayModel, Canvas]:
     """Return a canvas round a region, and readings whose cells are about as wide as its pixels."""
-    canvas = Canvas.around(np.reshape(region.bounds, (2, 2)), _PIXELS, region.length / (np.pi * _PIXELS))
+    canvas = Canvas.around(np.reshape(region.bounds, (2, 2)), pixels, region.length / (np.pi * pixels))
     cells = max(round(canvas.pixel / data.whole.pitch), 1)
     return replace(data, views=data.whole.binned(cells, _SMEAR)), canvas
 
@@ -98,34 +125,32 @@ def _pixels_in(region: BaseGeometry, canvas: Canvas) -> NDArray[np.bool_]:
     return shapely.contains_xy(region, *canvas.points.T).reshape(canvas.size, -1)
 
 
-def _mean_image(
-    band: RayModel,
-    scanner: Scanner,
-    level: float,
-    canvas: Canvas,
-    support: NDArray[np.bool_],
-    chords: Floats | None,
-    advance: Callable[[], object],
-) -> tuple[Image, Image, float]:
-    """Return the chains' mean, doubt and disagreement. They seek the holes in a body of these chords, or a solid."""
+def _chains(band: RayModel, known: Start, canvas: Canvas, support: NDArray[np.bool_], chords: Floats | None) -> Chains:
+    """Return chains that seek the holes in a body of these chords, or else a solid."""
+    scanner, level = known.scanner, known.attenuation
     merged = len(band.whole.angles) / len(band.views.angles)
     turn = float(np.median(np.diff(band.views.angles))) * (1 - merged**-2) ** 0.5 if len(band.views.angles) > 1 else 0
     few = replace(band, views=band.views.thinned(_MOST_VIEWS))
-    views, integrals = few.views, scanner.linearised(few.views.values)
+    views, integrals = few.views, scanner.corrected(few.views.values, few.views.halo, few.progress)
     lengths, shares = integrals / level, integrals / max(integrals.max(), 1e-9)
     deviations = noise_of(band.whole.thinned(MOST_VIEWS)) / np.sqrt(np.where(views.valid, views.weights, 1))
     deviations /= level * np.maximum(scanner.hardened(integrals)[1], 0.1)
     doubts = _SHARED_ERROR * canvas.pixel * np.stack([shares / 2, shares**2, shares**4, shares * few.progress[:, None]])
     if chords is not None:
         lengths = chords[np.isin(band.views.angles, views.angles)] - lengths
-    chains = Chains(views, turn, scanner.axis, canvas, support, lengths, deviations, doubts)
-    for steps, groups, enough in _RUNS:
+    return Chains(views, turn, scanner.axis, canvas, support, lengths, deviations, doubts)
+
+
+def _mean_image(
+    chains: Chains, effort: Effort, threads: int, body: NDArray[np.bool_] | None, advance: Callable[[], object]
+) -> tuple[Image, Image, float]:
+    """Return the chains' mean, doubt and disagreement. Their images are of the holes in a body, or else of a solid."""
+    for images in islice(chains.generations(effort.groups, threads), effort.generations):
         advance()
-        images = chains.run(steps, groups, band.threads)
-        mean = images.mean(axis=0)
-        doubt = np.maximum(np.abs(images - mean) - _EDGE_BLUR, 0).mean(axis=0) / np.float32(1 - _EDGE_BLUR)
-        disagreement = float(doubt.sum() / max(mean.sum() if chords is None else support.sum() - mean.sum(), 1))
-        if disagreement < enough:
+        mean = images.mean(axis=(0, 1))
+        doubt = np.maximum(np.abs(images - mean) - _EDGE_BLUR, 0).mean(axis=(0, 1)) / np.float32(1 - _EDGE_BLUR)
+        disagreement = float(doubt.sum() / max(mean.sum() if body is None else body.sum() - mean.sum(), 1))
+        if disagreement < _AGREEMENT:
             break
     return mean, doubt.astype(np.float32), disagreement
 

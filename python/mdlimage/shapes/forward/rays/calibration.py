@@ -133,6 +133,11 @@ class Scanner:
         rises = np.maximum(np.diff(curve), 0.1 * np.diff(integrals))
         return np.asarray(np.interp(readings - self.air, curve[0] + np.cumsum(np.r_[0, rises]), integrals))
 
+    def corrected(self, readings: Floats, halo: Floats, progress: Floats) -> Floats:
+        """Return the line integrals behind readings, (views, cells), that have scatter and drift too."""
+        drift = self.values[DRIFT] * progress[:, None] * (readings - self.air)
+        return self.linearised(readings - self.values[SCATTER] * halo - drift)
+
     def estimates(self, covariance: Floats) -> dict[str, Estimate]:
         deviations = np.sqrt(covariance.diagonal()) * (covariance.diagonal() > 2 * HELD**2)
         longest = self.linearised(np.array([self.air + 1]))
