@@ -90,7 +90,8 @@ std::span<const float> span_of(const Array<float>& array) {
 Array<float> run_chains(const shapes::SparseRows& rays, const Array<float>& inverse, const Array<float>& integrals,
                         const Array<float>& support, const Array<float>& core, const Array<float>& surround,
                         float repulsion, float sharpness, float threshold, float memory, const Array<float>& gains,
-                        const Array<float>& noises, unsigned seed, int averaged, const Array<float>& starts, int threads) {
+                        const Array<float>& noises, unsigned seed, int averaged, const Array<float>& starts,
+                        int threads) {
   require(support.ndim() == 2 && support.shape(0) == support.shape(1) && support.size() == rays.cols(),
           "support must be square, with a pixel for each column of rays");
   require(integrals.size() == rays.rows() && inverse.size() == rays.rows() * rays.rows(),
@@ -98,11 +99,13 @@ Array<float> run_chains(const shapes::SparseRows& rays, const Array<float>& inve
   require(core.size() % 2 == 1 && surround.size() % 2 == 1, "each filter must have an odd number of taps");
   require(gains.size() == noises.size() && averaged > 0 && averaged <= gains.size(),
           "there must be a gain and a noise for each step, and some steps to average");
-  require(starts.ndim() == 4 && starts.shape(1) == support.shape(0) && starts.shape(2) == support.shape(0) && starts.shape(3) == lanes::kLanes, "starts must be (groups, size, size, chains in a group)");
+  require(starts.ndim() == 4 && starts.shape(1) == support.shape(0) && starts.shape(2) == support.shape(0) &&
+              starts.shape(3) == lanes::kLanes,
+          "starts must be (groups, size, size, chains in a group)");
   const int size = static_cast<int>(support.shape(0));
   const shapes::ChainProblem problem{size, span_of(inverse), span_of(integrals), span_of(support)};
   const shapes::ChainRule rule{span_of(core), span_of(surround), repulsion,       sharpness, threshold,
-                               memory,        span_of(gains),    span_of(noises), seed, averaged};
+                               memory,        span_of(gains),    span_of(noises), seed,      averaged};
   const int groups = static_cast<int>(starts.shape(0));
   Array<float> images({groups, size, size, lanes::kLanes}, starts.data());
   float* const out = images.mutable_data();
@@ -115,8 +118,8 @@ Array<float> run_chains(const shapes::SparseRows& rays, const Array<float>& inve
 void bind_rays(py::module_& module) {
   module.def("run_chains", &run_chains, py::arg("rays"), py::arg("inverse"), py::arg("integrals"), py::arg("support"),
              py::arg("core"), py::arg("surround"), py::arg("repulsion"), py::arg("sharpness"), py::arg("threshold"),
-             py::arg("memory"), py::arg("gains"), py::arg("noises"), py::arg("seed"), py::arg("averaged"), py::arg("starts"),
-             py::arg("threads"));
+             py::arg("memory"), py::arg("gains"), py::arg("noises"), py::arg("seed"), py::arg("averaged"),
+             py::arg("starts"), py::arg("threads"));
   py::class_<Projection>(module, "Projection", py::module_local())
       .def(py::init<const std::vector<Array<double>>&, const std::vector<double>&, double, Array<double>, int, double,
                     double, double, double, int>(),

@@ -28,7 +28,7 @@ struct ChainRule {
   float threshold = 0.5F;
   float memory = 1;                      // the share of the multipliers that is kept from step to step
   std::span<const float> gains, noises;  // for each step: the stretch, and the deviation of the noise
-  unsigned seed = 0;  // of the first group
+  unsigned seed = 0;                     // of the first group
   int averaged = 1;                      // the last steps, whose mean is the result
 };
 

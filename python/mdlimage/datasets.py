@@ -8,6 +8,7 @@ from mdlimage._example_images import crop_seasons as crop_seasons
 from mdlimage._example_images import nuclei as nuclei
 from mdlimage._example_images import porous_rock as porous_rock
 from mdlimage._head_scans import follow_up_scan as follow_up_scan
+from mdlimage._part_scans import flange_scan as flange_scan
 
 Seed = int | np.random.Generator | None
 

@@ -25,6 +25,7 @@ _GRADED_STEPS, _BINARY_STEPS = 20, 60
 _MOST_SHARPENING = 0.12
 _DENSER = 1.25  # the least ratio of two materials that an image tells apart
 _LEAST_INSERT = 12  # pixels
+_ROUND = 0.5  # pixels by which such a ring may differ from an ellipse
 _SMALL = 4.0  # pixels of radius, below which an image says too little of a shape to start from more than a circle
 
 
@@ -156,4 +157,5 @@ def curve_along(ring: Floats, pixel: float, contrast: float, own_contrast: bool 
     left_out = np.sqrt(np.cumsum((coefficients[1:] ** 2).reshape(-1, 4).sum(axis=1)[::-1])[::-1] / 2)
     order = max(int(np.count_nonzero(left_out > 0.25 * pixel)), 1)
     curve = Curve.of(descriptors.with_order(coefficients, order + 2), contrast, own_contrast)
-    return Conic.like(curve, True) if order == 1 and curve.radius < _SMALL * pixel else curve
+    is_round = curve.radius < _SMALL * pixel and left_out[1] < _ROUND * pixel
+    return Conic.like(curve, True) if is_round else curve
