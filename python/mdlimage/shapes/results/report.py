@@ -73,7 +73,7 @@ def report(
         slopes[block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
 
     found = [*problems_of(settled, nesting, doubts), *problems]
-    if cleared:
+    if cleared and not any(problem.code == "uncertain" for problem in found):
         suspects = [index for index in order if index not in cleared]
         found = [p if p.curves is not None or p.code == "unsettled" else Problem(p.code, p, suspects) for p in found]
     table = {

@@ -66,25 +66,22 @@ class FourierSearch:
         data = replace(self.data, least_noise=SEARCH_NOISE)
         best, rings = self._first_fit(data)
         cleaned = partial(self._without_spikes, restarts=restarts)
-        if other := cleaned(best):
-            return other.run(restarts - 1)
+        if fewer := cleaned(best):
+            return self._again(fewer, restarts)
         used, best = self._thinned(data, best)
-        interiors = Interiors(used, self.start)
+        interiors = Interiors(used, self.start, best.explanation.curves)
         best = self.search.improve(best, [interiors.with_phase])
         if best.explanation.interior.is_flat and not best.converged:
             best = self.search.adopt("settle", best.explanation)
         best = self.search.improve(best, [interiors.at_once])
-        if self._phase_is_too_rough(best):
-            return (
-                replace(self, data=magnitude_samples(self.data), search=self.search.restarted())
-                .run()
-                ._replace(of_magnitude=True)
-            )
+        if self.search.allows("magnitude") and self._phase_is_too_rough(best):
+            other = replace(self, data=magnitude_samples(self.data), search=self.search.restarted("magnitude"))
+            return other.run()._replace(of_magnitude=True)
         starts = [FinerStarts(used, rings, self.search)] if self.start is None else []
         proposers: list[Proposer] = [interiors.at_once, responses, *starts, self._moves, interiors.at_last]
         best = self.search.improve(best, proposers, until=cleaned)
-        if other := cleaned(best) or cleaned(best := on_all_samples(self.search, used, best, [self._moves])):
-            return other.run(restarts - 1)
+        if fewer := cleaned(best) or cleaned(best := on_all_samples(self.search, used, best, [self._moves])):
+            return self._again(fewer, restarts)
         best = self.search.improve(best, [self._exact])
         return Outcome.of(best, data)
 
@@ -121,13 +118,16 @@ class FourierSearch:
         if not self.search.fixed_topology and state.curves:
             yield Proposal("nothing", partial(state.with_curves, []), margin=0.0)
 
-    def _without_spikes(self, best: Settled, restarts: int) -> FourierSearch | None:
-        """Return a new search without the lone samples that the fit cannot explain, if there are any."""
+    def _without_spikes(self, best: Settled, restarts: int) -> FourierModel | None:
+        """Return the samples without the lone ones that the fit cannot explain, if there are any."""
         band, found = band_of(best.explanation), rendering_of(best.explanation).spikes(noise_of(best.explanation))
         if not (restarts and found.any() and self.search.allows("spikes")):
             return None
         spiked = np.isin(self.data.uv @ [1, 1j], band.uv[found] @ [1, 1j])
-        return replace(self, data=self.data.chosen(~spiked), search=self.search.restarted())
+        return self.data.chosen(~spiked)
+
+    def _again(self, data: FourierModel, restarts: int) -> Outcome:
+        return replace(self, data=data, search=self.search.restarted("spikes")).run(restarts - 1)
 
     def _thinned(self, data: FourierModel, best: Settled) -> tuple[FourierModel, Settled]:
         """Leave out neighbouring samples if there is misfit, which they share and would count many times over."""

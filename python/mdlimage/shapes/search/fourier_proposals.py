@@ -10,6 +10,8 @@ from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.descriptors import circle
+from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.curves.rings import extent_of
 from mdlimage.shapes.forward.fourier.calibration import Response
 from mdlimage.shapes.forward.fourier.imaging import Imager
 from mdlimage.shapes.forward.fourier.interiors import FlatInterior
@@ -21,7 +23,7 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.least_squares import minimize
 from mdlimage.shapes.posterior.settling import begin, grown_stiffly
 from mdlimage.shapes.search.births import birth_margin, missing_discs
-from mdlimage.shapes.search.moves import contrasts
+from mdlimage.shapes.search.moves import contrasts, is_loose
 from mdlimage.shapes.search.queue import Proposal, Search
 from mdlimage.shapes.search.symptoms import (
     band_of,
@@ -44,6 +46,7 @@ _STRAY_SHARE = 0.05  # of the signal left unexplained, above which some of it ma
 _SPARE_CURVES = 8
 _FEW_CURVES = 4
 _CONSTANT_MISFIT = 10.0  # nats per datum that a constant interior may leave at first, and still be tried
+_MOST_SMOOTH_CYCLES = 128  # across the curves: a search's samples are then far too sparse to show an interior
 _SAME_LEVEL = 0.03
 
 
@@ -53,6 +56,7 @@ class Interiors:
 
     data: FourierModel
     start: Sequence[Curve] | None
+    first: Sequence[Curve]  # the curves of the first fit
 
     def with_phase(self, state: Explanation) -> Iterator[Proposal]:
         """Yield a smooth interior if no positive image fits."""
@@ -65,6 +69,12 @@ class Interiors:
             yield from self.with_phase(state)
             yield from contrasts(state) if len(state.curves) <= _FEW_CURVES else ()
             yield Proposal("shading", partial(self._if_shaded, state), rounds=_START_ROUNDS)
+            # Inserts can mimic a gradient, in steps.
+            edges = (
+                [curve for curve, sign in zip(state.curves, state.nesting.area_signs) if sign] if state.curves else []
+            )
+            if len(state.curves) - len(edges) > 1:
+                yield Proposal("smooth steps", partial(self._smooth, state, _tied(edges)), rounds=_START_ROUNDS)
 
     def at_last(self, state: Explanation) -> Iterator[Proposal]:
         """Yield the other kind of interior, once no move helps."""
@@ -72,11 +82,13 @@ class Interiors:
             return
         if not state.interior.is_flat:
             yield Proposal("constant", partial(_if_constant, state))
+            if unexplained(state).is_too_much:  # the magnitude image may have shown aliases
+                yield Proposal("smooth first", partial(self._smooth, state, self.first), rounds=_START_ROUNDS)
             return
         # Curves with contrasts of their own can mimic a gradient, in steps.
         stepped = any(curve.own_contrast for curve in state.curves) and unexplained(state).coverage > LOCATING_COVERAGE
         if stepped or (leaves_much(state) and is_incomplete(state)):
-            yield Proposal("smooth", partial(self._smooth, state, self._cut), rounds=_START_ROUNDS)
+            yield Proposal("smooth cut", partial(self._smooth, state, self._cut), rounds=_START_ROUNDS)
         if leaves_much(state):
             yield Proposal("smooth inside", partial(self._smooth, state, state.curves), rounds=_START_ROUNDS)
 
@@ -89,7 +101,7 @@ class Interiors:
         return curves_from(self._images[0].rings(_MAGNITUDE_CUT), MAX_CURVES) if self.start is None else self.start
 
     def _smooth(self, state: Explanation, curves: Sequence[Curve]) -> Explanation | None:
-        if not curves or _is_dithered(curves, state):
+        if not _may_be_smooth(curves, state) or _is_dithered(curves, state):
             return None
         (sketch, images), band = self._images, band_of(state)
         return begin(band, curves, SmoothInterior.from_images(images, sketch.canvas, curves, band))
@@ -99,7 +111,7 @@ class Interiors:
         return self._smooth(state, self._cut) if is_needed else None
 
     def _if_shaded(self, state: Explanation) -> Explanation | None:
-        if not state.curves:
+        if not _may_be_smooth(state.curves, state):
             return None
         canvas, band = Canvas(8), band_of(state)
         interior = SmoothInterior.from_images(np.ones((len(band.samples), 8, 8), complex), canvas, state.curves, band)
@@ -112,6 +124,17 @@ class Interiors:
             if unexplained(minimize(rival, tolerance=1.0, max_steps=5).point).share < left:
                 return None
         return trial
+
+
+def _tied(curves: Sequence[Curve]) -> list[Curve]:
+    """Return the curves as objects and holes in turn, all of the common contrast."""
+    nesting = Nesting.of([curve.vertices for curve in curves], [1] * len(curves))
+    signs = (1 if len(nesting.lineage(index)) % 2 else -1 for index in range(len(curves)))
+    return [replace(curve, contrast=sign, own_contrast=False) for curve, sign in zip(curves, signs)]
+
+
+def _may_be_smooth(curves: Sequence[Curve], state: Explanation) -> bool:
+    return bool(curves) and extent_of([curve.vertices for curve in curves]) * state.data.highest < _MOST_SMOOTH_CYCLES
 
 
 def smooth_start(data: FourierModel, curves: Sequence[Curve], calibration: Calibration) -> Explanation:
@@ -154,7 +177,7 @@ class FinerStarts:
         self._state = state
         # Shading may have stood in for curves that the first sketch missed.
         is_shaded = not state.interior.is_flat and any(s.kind == "shading" and s.kept for s in self._search.trace)
-        if not (is_incomplete(state) if state.interior.is_flat else is_shaded and len(self._data.samples) == 1):
+        if not (_may_be_astray(state) if state.interior.is_flat else is_shaded and len(self._data.samples) == 1):
             return
         while (proposal := next(self._proposals, None)) is not None:
             yield proposal
@@ -173,7 +196,7 @@ class FinerStarts:
                     steps = len(self._search.trace)
                     yield Proposal(f"{kind} {again + 1}", partial(_same, start), rounds=_START_ROUNDS)
                     agrees = any(abs(step.gain) < _AGREEMENT for step in self._search.trace[steps : steps + 1])
-                    if agrees and not leaves_much(self._state):
+                    if agrees and not leaves_much(self._state) and not _has_loose_holes(self._state):
                         return
             # An image's level is a poor guess where directions are missing; the fit's is better.
             fitted = float(np.linalg.norm(gains_of(self._state)))
@@ -194,6 +217,16 @@ class FinerStarts:
             yield "layers", begin(band, layered_curves(edges, MAX_CURVES // 2), flat, calibration)
         if 1 < len(curves := curves_from(seeded_holes(soft), MAX_CURVES)) <= MAX_CURVES // 2:
             yield "seeds", grown_stiffly(band, curves, flat, calibration)
+
+
+def _may_be_astray(state: Explanation) -> bool:
+    """Return whether something is left, or poorly fixed holes may be standing in for a grey area."""
+    return is_incomplete(state) or _has_loose_holes(state)
+
+
+def _has_loose_holes(state: Explanation) -> bool:
+    holes = (index for index, curve in enumerate(state.curves) if curve.contrast.real < 0)
+    return state.data.contrasts_can_differ and any(is_loose(state, index) for index in holes)
 
 
 def _is_dithered(curves: Sequence[Curve], best: Explanation) -> bool:

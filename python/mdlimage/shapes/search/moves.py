@@ -20,6 +20,8 @@ from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
+_LOOSE_SHARE = 0.1
+
 
 def moves(state: Explanation) -> Iterator[Proposal]:
     """Yield the moves that a quick test does not rule out, the likeliest first."""
@@ -124,11 +126,17 @@ def roundings(state: Explanation) -> Iterator[Proposal]:
             yield move(state, "round", curve.coefficients[0], [*_without(state, index), rounded])
 
 
+def is_loose(state: Explanation, index: int) -> bool:
+    """Return whether the data fix a curve so poorly that its fit has many near-equal minima."""
+    curve, block = state.curves[index], state.layout.curves[index]
+    deviations = boundary_deviation(curve.coefficients, state.covariance[block, block])
+    return expected_misclassified_area(curve.coefficients, deviations) > _LOOSE_SHARE * curve.area
+
+
 def fillings(state: Explanation) -> Iterator[Proposal]:
-    """Fill in the bays of a poorly fixed curve, whose fit has many near-equal minima."""
-    for index, (curve, block) in enumerate(zip(state.curves, state.layout.curves)):
-        deviations = boundary_deviation(curve.coefficients, state.covariance[block, block])
-        if expected_misclassified_area(curve.coefficients, deviations) < 0.1 * curve.area:
+    """Fill in the bays of a poorly fixed curve."""
+    for index, curve in enumerate(state.curves):
+        if not is_loose(state, index):
             continue
         polygon, others = filled(curve.vertices), _without(state, index)
         if others and state.data.contrasts_can_differ and polygon.area < 0.85 * (hull := polygon.convex_hull).area:

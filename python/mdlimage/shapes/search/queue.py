@@ -86,8 +86,9 @@ class Search:
     def allows(self, kind: str) -> bool:
         return kind not in self.disabled and kind.split()[0] not in self.disabled
 
-    def restarted(self) -> Search:
-        """Return a search of other data that carries on this one's trace."""
+    def restarted(self, rule: str) -> Search:
+        """Return a search of other data, which a rule has chosen. It carries on this one's trace."""
+        self._steps.append(Step(rule, 0, np.nan, True))
         return replace(self, _spent=[])
 
     def apart(self) -> Search:
@@ -137,7 +138,7 @@ class Search:
 
     def _tried(self, proposal: Proposal, state: Explanation, best: Settled) -> Settled | None:
         """Return the proposal, settled, if it wins."""
-        to_beat = best.nats - proposal.margin
+        to_beat = best.nats - (proposal.margin if self.allows("margin") else min(proposal.margin, LEAST_GAIN))
         trial = settle(
             state, proposal.rounds, fixed_topology=self.fixed_topology, to_beat=to_beat, advance=self.advance
         )

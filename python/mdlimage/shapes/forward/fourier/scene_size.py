@@ -7,7 +7,9 @@ from mdlimage._types import Complexes, Floats
 _CHOSEN = 160  # samples
 _RATIO = 1.25  # between the radii tried
 _SIDE_PER_RADIUS = 3.0
-_NOISE_SHARES = (0.003, 0.1)  # of a sample's expected power
+_LEAST_NOISE_SHARE = 0.003  # of a sample's expected power
+_NOISE_SHARES = (0.0, 0.1, 0.7)  # of the power where the samples are weakest
+_MOST_SPARSITY = 4.0  # cycles across the view, over the root of the number of samples
 _PROBES = 256
 
 
@@ -18,10 +20,10 @@ def scene_side(uv: Floats, values: Complexes, widest: float) -> float:
     `widest` view. The scene is taken to be white noise in a disc, whose radius is that of the shortest description.
     """
     from scipy.linalg import cholesky, solve_triangular
-    from scipy.ndimage import uniform_filter1d
+    from scipy.ndimage import rank_filter, uniform_filter1d
     from scipy.special import j1
 
-    narrowest = _unaliased_side(uv)
+    narrowest, widest = _unaliased_side(uv), min(widest, _MOST_SPARSITY * np.sqrt(len(uv)))
     if widest < _RATIO * narrowest or not values.any():
         return widest
     # Ranks that rise geometrically give pairs at every distance.
@@ -29,7 +31,9 @@ def scene_side(uv: Floats, values: Complexes, widest: float) -> float:
         (np.geomspace(_CHOSEN / 4, len(uv) + _CHOSEN / 4, _CHOSEN, endpoint=False) - _CHOSEN / 4).astype(int)
     )
     places, chosen = uv[ranks] @ [1, 1j], values[:, ranks] / np.abs(values).max()
-    envelope = uniform_filter1d((np.abs(chosen) ** 2).sum(axis=0), _CHOSEN // 8, mode="nearest")
+    powers = (np.abs(chosen) ** 2).sum(axis=0)
+    powers = np.minimum(powers, rank_filter(powers, -2, _CHOSEN // 8, mode="mirror"))
+    envelope = uniform_filter1d(powers, _CHOSEN // 8, mode="nearest")
     chosen = np.concatenate([chosen.real, chosen.imag]).T / np.sqrt(envelope + 1e-300)[:, None]
     turns = 2 * np.pi * np.abs(places - places[:, None]) + 1e-9 / widest
 
@@ -37,9 +41,16 @@ def scene_side(uv: Floats, values: Complexes, widest: float) -> float:
         phases = turns * side / _SIDE_PER_RADIUS
         correlations, lengths = 2 * j1(phases) / phases, []
         for share in _NOISE_SHARES:
-            lower = cholesky(correlations + share * np.eye(len(places)), lower=True, check_finite=False)
-            energy = np.square(solve_triangular(lower, chosen, lower=True, check_finite=False)).sum()
-            lengths.append(len(places) * np.log(energy + 1e-300) / 2 + np.log(lower.diagonal()).sum())
+            noise = np.maximum(share * envelope.min() / (envelope + 1e-300), _LEAST_NOISE_SHARE)
+            signal = np.sqrt(1 - noise)
+            lower = cholesky(correlations * np.outer(signal, signal) + np.diag(noise), lower=True, check_finite=False)
+            root = solve_triangular(lower, np.eye(len(places)), lower=True, check_finite=False)
+            whitened, precisions = root @ chosen, np.square(root).sum(axis=0)
+            # The sample that the others predict worst is left out, since it may be a spike.
+            surprises = np.square(root.T @ whitened).sum(axis=1) / precisions
+            energy = max(np.square(whitened).sum() - surprises.max(), 1e-300)
+            determinant = 2 * np.log(lower.diagonal()).sum() + np.log(precisions[surprises.argmax()])
+            lengths.append(((len(places) - 1) * np.log(energy) + determinant) / 2)
         return float(min(lengths))
 
     count = int(np.log(widest / narrowest) / np.log(_RATIO)) + 1
