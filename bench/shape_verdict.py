@@ -58,7 +58,7 @@ def lesions(seeds: range) -> None:
 def nested(_: range) -> None:
     def fits(name: str) -> Iterator[mi.ShapeFit]:
         scan = np.load(real.DATA / "mri" / f"{name}.npz")
-        uv, samples = scan["uv"], np.moveaxis(scan["samples"], int(scan["coil_axis"]), 0)
+        uv, samples = scan["uv"], np.moveaxis(scan["samples"], int(scan.get("coil_axis", 0)), 0)
         for half in (6, 8, 10, 13, 16, 24, 32):
             kept = np.abs(uv * scan["fov"]).max(axis=-1) < half + 0.5
             yield mi.fit_shape(uv[kept], samples[:, kept], coil_axis=0)
