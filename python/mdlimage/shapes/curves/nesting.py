@@ -109,3 +109,9 @@ class Nesting(NamedTuple):
     def solid(self) -> BaseGeometry:
         """Return the objects, less their holes, plus the islands in those."""
         return assembled(zip(self.polygons, self.holes))
+
+
+def alternating_signs(outlines: Sequence[Floats]) -> list[int]:
+    """Return 1 for each outermost outline, −1 for those just inside one, 1 for those inside them, and so on."""
+    nesting = Nesting.of(outlines, [1] * len(outlines))
+    return [1 if len(nesting.lineage(index)) % 2 else -1 for index in range(len(outlines))]

@@ -21,6 +21,7 @@ NATS_PER_CONTRAST = 3.0  # to say that a curve has a contrast of its own
 LONGEST_STEP = 0.5  # of any descriptor, in fields of view
 _ROUGH_INTERIOR = 150  # nonlinear parameters, which only misfit calls for
 _COSTLY_WORK = 2e7  # multiplications in a normal matrix, above which a step updates the last one instead
+_LEAST_CURVATURE = 0.2  # along a step, of what the normal matrix foresaw, for that to be updated
 
 
 class _Secant(NamedTuple):
@@ -34,7 +35,7 @@ class _Secant(NamedTuple):
         """Return the normal matrix corrected by the change in gradient (BFGS), if that is plausible."""
         change, expected = gradient - self.gradient, self.normal @ self.step
         found, foreseen = float(change @ self.step), float(expected @ self.step)
-        if not found > 0.2 * foreseen > 0:
+        if not found > _LEAST_CURVATURE * foreseen > 0:
             return self.normal
         return self.normal + np.stack([change / found, -expected / foreseen], 1) @ np.stack([change, expected])
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from mdlimage._types import Floats
 
+FIRST_DAMPING = 1e-3
+
 
 class Quadratic(NamedTuple):
     """A cost near a point: gradient·step + step·normal·step / 2. Damping adds multiples of diag(metric)."""
@@ -36,7 +38,7 @@ class Descent[P: Point](NamedTuple):
     damping: float
 
 
-def minimize[P: Point](point: P, *, tolerance: float, max_steps: int, damping: float = 1e-3) -> Descent[P]:
+def minimize[P: Point](point: P, *, tolerance: float, max_steps: int, damping: float = FIRST_DAMPING) -> Descent[P]:
     """Step downhill until a step promises or gains less than `tolerance` nats."""
     from scipy.linalg.lapack import dposv
 

@@ -14,7 +14,7 @@ from mdlimage.shapes.curves.rings import extent_of, is_simple
 from mdlimage.shapes.forward.model import ForwardModel
 from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Calibration, Interior, Parameters
 from mdlimage.shapes.posterior.explanation import Explanation
-from mdlimage.shapes.posterior.least_squares import minimize
+from mdlimage.shapes.posterior.least_squares import FIRST_DAMPING, minimize
 
 _MOST_HARMONICS = 320  # over all curves
 _HARMONICS_PER_CYCLE = 0.8  # of the highest frequency, round a curve
@@ -24,6 +24,17 @@ _SMALL_PROBLEM = (100, 4, 1000)  # descriptors, linear parameters and data, up t
 _CREEP_PER_DATUM = 0.005  # nats
 _HEAVY_WORK = 1e9  # above which Jacobians are too large to keep
 _SMALL_CHANGE = 0.1  # in the log of any prior deviation or noise level
+_SMALL_GAIN, _CREEPING_GAIN = (
+    3,
+    30,
+)  # tolerances in a round: the first ends the rounds, and the second passes at the last
+_ROUNDS_OF_HOPE = 4  # at its present pace, within which a trial must be able to win
+_LEAST_MOST_ORDER = 8
+_STIFF_CYCLES = (9, 15, 22)  # across the curves, in the stages of a stiff fit
+_STIFF_ORDER, _STIFF_ROUGHNESS, _STIFF_STEPS, _STIFF_TOLERANCE = 5, 0.03, 8, 0.3
+_FARTHEST_CENTRE = 0.75  # fields of view
+_MOST_PARTS, _LEAST_PART = 3, 0.1  # that a tangled curve becomes, and of the largest one's area
+_MOST_REPAIRED_ROUGHNESS = 0.25  # of the radius
 
 
 class Settled(NamedTuple):
@@ -53,11 +64,14 @@ def grown_stiffly(
 ) -> Explanation:
     """Return rough outlines fitted as stiff curves to ever higher frequencies, which lets them travel far."""
     extent = extent_of([curve.vertices for curve in curves])
-    curves = [curve.stiffened(5, 0.03 * min(curve.radius, extent / 9)) for curve in curves]
-    for cycles in (9, 15, 22):
+    curves = [
+        curve.stiffened(_STIFF_ORDER, _STIFF_ROUGHNESS * min(curve.radius, extent / _STIFF_CYCLES[0]))
+        for curve in curves
+    ]
+    for cycles in _STIFF_CYCLES:
         state = begin(data.below(cycles / extent), curves, interior, calibration)
         for _ in range(2):
-            state = minimize(state, tolerance=0.3, max_steps=8).point.refreshed()
+            state = minimize(state, tolerance=_STIFF_TOLERANCE, max_steps=_STIFF_STEPS).point.refreshed()
             state = state.with_noise(state.rendering.white_noise(state.determined))
         curves, interior, calibration = state.curves, state.interior, state.calibration
     return begin(data, curves, interior, calibration)
@@ -75,7 +89,7 @@ def settle(
 
     It gives up early once its description is falling too slowly ever to get below `to_beat`.
     """
-    damping, before, repairs = 1e-3, np.inf, 0
+    damping, before, repairs = FIRST_DAMPING, np.inf, 0
     for remaining in reversed(range(rounds)):
         advance()
         if state.is_empty:
@@ -84,7 +98,7 @@ def settle(
         moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=_STEPS_PER_ROUND, damping=damping)
         if not all(_is_sound(curve) for curve in moved.curves):
             repairs += 1
-            state, damping, before = _repaired(moved, fixed_topology, repairs), max(10 * damping, 1e-3), np.inf
+            state, damping, before = _repaired(moved, fixed_topology, repairs), max(10 * damping, FIRST_DAMPING), np.inf
             continue
         moved = moved.refreshed()
         now = moved.description_length
@@ -96,10 +110,11 @@ def settle(
             state.quadratic()  # while the Jacobian that it shares is there
             for large in (moved, state):
                 large.rendering.release()
-        if (converged and change < _SMALL_CHANGE) or (abs(before - now) < 3 * tolerance and change < 3 * _SMALL_CHANGE):
+        has_stalled = abs(before - now) < _SMALL_GAIN * tolerance and change < _SMALL_GAIN * _SMALL_CHANGE
+        if (converged and change < _SMALL_CHANGE) or has_stalled:
             return Settled(moved, True)
-        if not remaining or hope - to_beat > 4 * max(before - now, 0):
-            return Settled(moved, abs(before - now) < 30 * tolerance)
+        if not remaining or hope - to_beat > _ROUNDS_OF_HOPE * max(before - now, 0):
+            return Settled(moved, abs(before - now) < _CREEPING_GAIN * tolerance)
         before = now
     return Settled(state, False)
 
@@ -139,7 +154,7 @@ def _most_order(curve: Curve, state: Explanation) -> int:
     most = min(_MOST_HARMONICS // len(state.curves), MAX_CURVE_ORDER)
     if state.noise.is_coloured or state.chases_misfit:
         most = min(most, int(2 * np.pi * curve.radius * state.data.highest * _HARMONICS_PER_CYCLE))
-    return max(most, 8)
+    return max(most, _LEAST_MOST_ORDER)
 
 
 def _gain_from_colour(state: Explanation) -> float:
@@ -150,7 +165,7 @@ def _gain_from_colour(state: Explanation) -> float:
 
 
 def _has_left(curve: Curve) -> bool:
-    return bool(np.abs(curve.coefficients[0]).max() > 0.75)
+    return bool(np.abs(curve.coefficients[0]).max() > _FARTHEST_CENTRE)
 
 
 def _is_sound(curve: Curve) -> bool:
@@ -178,11 +193,11 @@ def _repaired(state: Explanation, fixed_topology: bool, attempt: int) -> Explana
             rings = rings[:1] or [curve.vertices]
         elif curve.area <= 0 or _has_left(curve):  # a negative area has shrunk to nothing and turned inside out
             continue
-        for rank, ring in enumerate(rings[:3]):
-            if rank == 0 or abs(ring_area(ring)) >= max(0.1 * abs(ring_area(rings[0])), state.data.highest**-2):
+        for rank, ring in enumerate(rings[:_MOST_PARTS]):
+            if rank == 0 or abs(ring_area(ring)) >= max(_LEAST_PART * abs(ring_area(rings[0])), state.data.highest**-2):
                 sign = np.sign(ring_area(ring)) if len(rings) > 1 else 1
                 new = Curve.from_ring(ring, sign * curve.contrast, curve.own_contrast, curve.order)
                 new = replace(new, coefficients=_untangled(new.coefficients))
-                roughness = min(curve.spectrum.roughness, new.radius / 4) / attempt
+                roughness = min(curve.spectrum.roughness, _MOST_REPAIRED_ROUGHNESS * new.radius) / attempt
                 curves.append(replace(new, spectrum=replace(curve.spectrum, roughness=roughness)))
     return state.with_curves(curves[: state.data.max_curves])

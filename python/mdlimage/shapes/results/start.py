@@ -9,7 +9,7 @@ from mdlimage._polygons import rings_of
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.curve import MAX_CURVE_ORDER, Curve
-from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.curves.nesting import alternating_signs
 from mdlimage.shapes.forward.model import ForwardModel
 from mdlimage.shapes.results.contour import Contour
 from mdlimage.shapes.results.geometry import Shape, check_geometry
@@ -44,14 +44,9 @@ def start_curves(start: object, data: ForwardModel) -> list[Curve]:
             for curve, contrast in zip(curves, contrasts)
         ]
     # Nothing says what fills these curves, so they begin as objects and holes in turn.
-    nesting = Nesting.of(outlines, [1] * len(curves))
     return [
-        replace(
-            curve,
-            contrast=1 if len(nesting.lineage(index)) % 2 else -1,
-            own_contrast=index > 0 and data.contrasts_can_differ,
-        )
-        for index, curve in enumerate(curves)
+        replace(curve, contrast=sign, own_contrast=index > 0 and data.contrasts_can_differ)
+        for index, (curve, sign) in enumerate(zip(curves, alternating_signs(outlines)))
     ]
 
 

@@ -21,7 +21,7 @@ from mdlimage.shapes.posterior.settling import begin
 from mdlimage.shapes.search import moves
 from mdlimage.shapes.search.births import Disc, birth_margin, encloses, missing_discs
 from mdlimage.shapes.search.fourier import SEARCH_NOISE, Outcome, on_all_samples
-from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal, Search
+from mdlimage.shapes.search.queue import LEAST_GAIN, START_ROUNDS, Proposal, Search
 from mdlimage.shapes.search.symptoms import band_of, rendering_of
 from mdlimage.shapes.starts.fourier import canvas_for, magnitude_sketch
 
@@ -31,7 +31,6 @@ _SEARCH_CYCLES = 32
 _REGISTRATION_STEPS = 6
 _FIRST_ORDER = 12
 _CUT_SIZE, _CUT_RADII = 48, 8  # the pixels across the image that a first outline is cut from, and its side
-_LESION_ROUNDS = 12
 
 
 def lesions_in(data: AnatomyModel, start: Sequence[Curve] | None, search: Search) -> Outcome:
@@ -40,7 +39,7 @@ def lesions_in(data: AnatomyModel, start: Sequence[Curve] | None, search: Search
     state = _registered(used.below(_SEARCH_CYCLES / data.earlier.side).thinned())
     for curve in start or ():
         state = _with_lesion(state, curve)
-    best = search.adopt("registration", state, _LESION_ROUNDS if start else 1)
+    best = search.adopt("registration", state, START_ROUNDS if start else 1)
     proposers = [] if search.fixed_topology else [moves.deaths, _cores, _births, moves.merges, moves.splits]
     best = on_all_samples(search, used, search.improve(best, proposers), proposers)
     if not (beyond := data.samples[:, len(used) :]).size:
@@ -87,7 +86,7 @@ def _cores(state: Explanation) -> Iterator[Proposal]:
     level = _with_steps_solved(state, replace(state.parameters, interior=_anatomy_of(state).smoothed()))
     for disc in [d for d in missing_discs(level) if any(encloses(curve, d.centre) for curve in state.curves)][:1]:
         core = replace(_cut(level, disc), contrast=disc.contrast, own_contrast=True)
-        yield Proposal("core", partial(level.with_curves, [*level.curves, core]), disc.centre, rounds=_LESION_ROUNDS)
+        yield Proposal("core", partial(level.with_curves, [*level.curves, core]), disc.centre, rounds=START_ROUNDS)
 
 
 def _births(state: Explanation) -> Iterator[Proposal]:
@@ -96,7 +95,7 @@ def _births(state: Explanation) -> Iterator[Proposal]:
             yield from moves.births(state, [disc])
         else:
             margin = LEAST_GAIN + birth_margin(state)
-            yield Proposal("lesion", partial(_born, state, disc), disc.centre, margin, _LESION_ROUNDS)
+            yield Proposal("lesion", partial(_born, state, disc), disc.centre, margin, START_ROUNDS)
 
 
 def _born(state: Explanation, disc: Disc) -> Explanation:

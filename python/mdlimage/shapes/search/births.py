@@ -14,6 +14,11 @@ from mdlimage.shapes.posterior.explanation import NATS_PER_CURVE, Explanation
 _MOST_DISCS = 3
 _NATS_PER_DETERMINED = 1 / 2  # for each parameter that the data fix
 _NATS_PER_MISFIT = 0.05  # for each datum: what any freedom gains where the residual is misfit
+_PIXELS_PER_CYCLE, _CANVAS_SIZES = 2.5, (24, 160)
+_RADIUS_RATIO, _LARGEST_RADIUS = 2.5, 1 / 8  # between the discs tried, and in fields of view
+_AREA_FACTORS = (0.1, 2.0)  # the range by which a disc shrinks or grows to have the common contrast
+_FAINT_CONTRAST = 0.3  # below which a curve of its own contrast is tried first
+_NEWBORN_ORDER = 6
 
 
 class Disc(NamedTuple):
@@ -39,8 +44,9 @@ def birth_margin(state: Explanation) -> float:
 
 def missing_discs(state: Explanation) -> list[Disc]:
     """Return the strongest few discs, apart from each other, that stand out from the noise."""
-    canvas = Canvas(int(np.clip(2.5 * state.data.highest, 24, 160)))
-    points, radii = canvas.points, canvas.pixel * 2.5 ** np.arange(-0.5, np.log(canvas.size / 8) / np.log(2.5))
+    canvas = Canvas(int(np.clip(_PIXELS_PER_CYCLE * state.data.highest, *_CANVAS_SIZES)))
+    powers = np.arange(-0.5, np.log(canvas.size * _LARGEST_RADIUS) / np.log(_RADIUS_RATIO))
+    points, radii = canvas.points, canvas.pixel * _RADIUS_RATIO**powers
     # Noise alone reaches about the log of the number of places tried.
     threshold = np.log(min(state.data.count / 2, canvas.size**2)) + NATS_PER_CURVE + birth_margin(state)
 
@@ -71,9 +77,9 @@ def newborn_curves(state: Explanation, disc: Disc) -> list[Curve]:
     level = sum(curve.contrast for curve in state.curves if encloses(curve, disc.centre))
     sign, options = -1 if abs(level) > 0.5 else 1, []
     if disc.contrast.real * sign > 0:
-        radius = disc.radius * np.sqrt(np.clip(abs(disc.contrast.real), 0.1, 2))
-        options.append(Curve.from_ring(descriptors.circle(disc.centre, radius), sign, order=6))
+        radius = disc.radius * np.sqrt(np.clip(abs(disc.contrast.real), *_AREA_FACTORS))
+        options.append(Curve.from_ring(descriptors.circle(disc.centre, radius), sign, order=_NEWBORN_ORDER))
     if state.data.contrasts_can_differ and state.curves:
-        own = Curve.from_ring(descriptors.circle(disc.centre, disc.radius), disc.contrast, True, order=6)
-        options.insert(len(options) if abs(disc.contrast) > 0.3 else 0, own)
+        own = Curve.from_ring(descriptors.circle(disc.centre, disc.radius), disc.contrast, True, _NEWBORN_ORDER)
+        options.insert(len(options) if abs(disc.contrast) > _FAINT_CONTRAST else 0, own)
     return options

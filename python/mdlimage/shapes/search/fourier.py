@@ -19,7 +19,7 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled, begin
 from mdlimage.shapes.search.fourier_proposals import FinerStarts, Interiors, responses
 from mdlimage.shapes.search.moves import contrasts, moves
-from mdlimage.shapes.search.queue import Proposal, Proposer, Search
+from mdlimage.shapes.search.queue import MOVE_ROUNDS, START_ROUNDS, Proposal, Proposer, Search
 from mdlimage.shapes.search.symptoms import band_of, is_incomplete, noise_of, rendering_of, unexplained
 from mdlimage.shapes.starts.fourier import first_sketch
 from mdlimage.shapes.starts.sketch import curves_from
@@ -31,9 +31,13 @@ _FEW_SAMPLES, _MANY_SAMPLES = 384, 2048
 SEARCH_NOISE = 0.005**2
 _NEAR_ORIGIN = 0.75  # cycles across the view, within which a sample shows the phase of the gain
 _MOST_RESTARTS = 2  # without the spikes that a residual has shown
-_ROUNDS_ON_MANY = 4
 _FIRST_ROUNDS = 5  # enough to show whether a constant interior is worth settling
 _FEW_CURVES = 8
+_TURNS = (90, 180, 270)  # degrees: other phases of the gain
+_THINNED_SHARE = 0.8  # of the samples, the most that thinning may keep
+_FREQUENCY_GROWTH = 3  # from one choice of the samples to the next
+_NEARLY_ALL = 2 / 3  # of the samples, from which the rest are taken too
+_VERY_MANY_SAMPLES, _ROUNDS_ON_VERY_MANY = 4 * _MANY_SAMPLES, 4
 
 
 class Outcome(NamedTuple):
@@ -113,8 +117,10 @@ class FourierSearch:
             )
 
         if self.start is None and not data.intensity_known and data.radii[0] > _NEAR_ORIGIN:
-            for degrees in (90, 180, 270):
-                yield Proposal(f"turn {degrees}", partial(turned, np.exp(1j * np.radians(degrees))), rounds=12)
+            for degrees in _TURNS:
+                yield Proposal(
+                    f"turn {degrees}", partial(turned, np.exp(1j * np.radians(degrees))), rounds=START_ROUNDS
+                )
         if not self.search.fixed_topology and state.curves:
             yield Proposal("nothing", partial(state.with_curves, []), margin=0.0)
 
@@ -134,7 +140,7 @@ class FourierSearch:
         state = best.explanation
         if state.noise.is_coloured and self.search.allows("thinning"):
             band, thinned = band_of(state), data.thinned()
-            if len(thinned.below(band.highest)) < 0.8 * len(band) and len(thinned) >= _FEW_SAMPLES / 2:
+            if len(thinned.below(band.highest)) < _THINNED_SHARE * len(band) and len(thinned) >= _FEW_SAMPLES / 2:
                 fewer = _layout_band(thinned, [curve.vertices for curve in state.curves])
                 return thinned, self.search.adopt(
                     "thinning", begin(fewer, state.curves, FlatInterior.of(fewer)), _FIRST_ROUNDS
@@ -149,18 +155,19 @@ class FourierSearch:
 
     def _exact(self, state: Explanation) -> Iterator[Proposal]:
         """Propose noise as weak as it seems, where the search assumed more."""
-        if noise_of(state).levels[0] <= SEARCH_NOISE and not state.data.count > 8 * _MANY_SAMPLES:
+        if noise_of(state).levels[0] <= SEARCH_NOISE and state.data.count <= 2 * _VERY_MANY_SAMPLES:
             exact = replace(band_of(state), least_noise=NOISE_FLOOR)
             yield Proposal("weaker noise", partial(state.on, exact), accepts=_is_plain)
 
 
 def on_all_samples(search: Search, data: FourierModel, best: Settled, proposers: Sequence[Proposer]) -> Settled:
-    """Triple the highest frequency until all samples are in, then look for what only they can show."""
-    rounds = 12
+    """Raise the highest frequency until all samples are in, then look for what only they can show."""
+    rounds = START_ROUNDS
     while len(band := band_of(best.explanation)) < len(data):
-        count = max(len(data.below(3 * band.highest).lowest(9 * len(band))), 2 * len(band))
-        band = data.lowest(count) if 1.3 * count < len(data) else data
-        rounds = 8 if len(band) < 4 * _MANY_SAMPLES else _ROUNDS_ON_MANY
+        wider = data.below(_FREQUENCY_GROWTH * band.highest).lowest(_FREQUENCY_GROWTH**2 * len(band))
+        count = max(len(wider), 2 * len(band))
+        band = data.lowest(count) if count < _NEARLY_ALL * len(data) else data
+        rounds = MOVE_ROUNDS if len(band) < _VERY_MANY_SAMPLES else _ROUNDS_ON_VERY_MANY
         best = search.adopt("more samples", best.explanation.on(band), rounds)
         if band is data and best.explanation.interior.is_flat and not best.explanation.noise.is_coloured:
             best = search.improve(best, proposers)
@@ -172,6 +179,6 @@ def _is_plain(settled: Settled) -> bool:
 
 
 def _layout_band(data: FourierModel, rings: Sequence[Floats]) -> FourierModel:
-    if len(data) <= 1.5 * _FEW_SAMPLES:
+    if _NEARLY_ALL * len(data) <= _FEW_SAMPLES:
         return data
     return data.lowest(int(np.clip(len(data.below(LAYOUT_CYCLES / extent_of(rings))), _FEW_SAMPLES, _MANY_SAMPLES)))

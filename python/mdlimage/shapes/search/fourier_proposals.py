@@ -10,7 +10,7 @@ from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.descriptors import circle
-from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.curves.nesting import alternating_signs
 from mdlimage.shapes.curves.rings import extent_of
 from mdlimage.shapes.forward.fourier.calibration import Response
 from mdlimage.shapes.forward.fourier.imaging import Imager
@@ -24,7 +24,7 @@ from mdlimage.shapes.posterior.least_squares import minimize
 from mdlimage.shapes.posterior.settling import begin, grown_stiffly
 from mdlimage.shapes.search.births import birth_margin, missing_discs
 from mdlimage.shapes.search.moves import contrasts, is_loose
-from mdlimage.shapes.search.queue import Proposal, Search
+from mdlimage.shapes.search.queue import START_ROUNDS, Proposal, Search
 from mdlimage.shapes.search.symptoms import (
     band_of,
     gains_of,
@@ -37,7 +37,6 @@ from mdlimage.shapes.search.symptoms import (
 from mdlimage.shapes.starts.fourier import Sketcher, canvas_for, magnitude_sketch, needs_phase
 from mdlimage.shapes.starts.sketch import Sketch, curves_from, layered_curves, layers, seeded_holes
 
-_START_ROUNDS = 12
 _AGREEMENT = 10.0  # nats within which two starts have found the same thing
 _MAGNITUDE_CUT = 0.45  # of the commonest level in a magnitude image
 _SHADING_SHARE = 0.5  # of the misfit that smooth gains alone must remove, for them to be tried before other curves
@@ -48,6 +47,7 @@ _FEW_CURVES = 4
 _CONSTANT_MISFIT = 10.0  # nats per datum that a constant interior may leave at first, and still be tried
 _MOST_SMOOTH_CYCLES = 128  # across the curves: a search's samples are then far too sparse to show an interior
 _SAME_LEVEL = 0.03
+_INSERT_ORDER, _INSERT_STEPS = 3, 5  # of the quick fit that tells an insert from shading
 
 
 @dataclass(frozen=True)
@@ -61,20 +61,20 @@ class Interiors:
     def with_phase(self, state: Explanation) -> Iterator[Proposal]:
         """Yield a smooth interior if no positive image fits."""
         if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
-            yield Proposal("phase", partial(self._if_phase, state), rounds=_START_ROUNDS)
+            yield Proposal("phase", partial(self._if_phase, state), rounds=START_ROUNDS)
 
     def at_once(self, state: Explanation) -> Iterator[Proposal]:
         """Yield a smooth interior if other curves could not do as well."""
         if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
             yield from self.with_phase(state)
             yield from contrasts(state) if len(state.curves) <= _FEW_CURVES else ()
-            yield Proposal("shading", partial(self._if_shaded, state), rounds=_START_ROUNDS)
+            yield Proposal("shading", partial(self._if_shaded, state), rounds=START_ROUNDS)
             # Inserts can mimic a gradient, in steps.
             edges = (
                 [curve for curve, sign in zip(state.curves, state.nesting.area_signs) if sign] if state.curves else []
             )
             if len(state.curves) - len(edges) > 1:
-                yield Proposal("smooth steps", partial(self._smooth, state, _tied(edges)), rounds=_START_ROUNDS)
+                yield Proposal("smooth steps", partial(self._smooth, state, _tied(edges)), rounds=START_ROUNDS)
 
     def at_last(self, state: Explanation) -> Iterator[Proposal]:
         """Yield the other kind of interior, once no move helps."""
@@ -83,14 +83,14 @@ class Interiors:
         if not state.interior.is_flat:
             yield Proposal("constant", partial(_if_constant, state))
             if unexplained(state).is_too_much:  # the magnitude image may have shown aliases
-                yield Proposal("smooth first", partial(self._smooth, state, self.first), rounds=_START_ROUNDS)
+                yield Proposal("smooth first", partial(self._smooth, state, self.first), rounds=START_ROUNDS)
             return
         # Curves with contrasts of their own can mimic a gradient, in steps.
         stepped = any(curve.own_contrast for curve in state.curves) and unexplained(state).coverage > LOCATING_COVERAGE
         if stepped or (leaves_much(state) and is_incomplete(state)):
-            yield Proposal("smooth cut", partial(self._smooth, state, self._cut), rounds=_START_ROUNDS)
+            yield Proposal("smooth cut", partial(self._smooth, state, self._cut), rounds=START_ROUNDS)
         if leaves_much(state):
-            yield Proposal("smooth inside", partial(self._smooth, state, state.curves), rounds=_START_ROUNDS)
+            yield Proposal("smooth inside", partial(self._smooth, state, state.curves), rounds=START_ROUNDS)
 
     @cached_property
     def _images(self) -> tuple[Sketch, Complexes]:
@@ -113,23 +113,24 @@ class Interiors:
     def _if_shaded(self, state: Explanation) -> Explanation | None:
         if not _may_be_smooth(state.curves, state):
             return None
-        canvas, band = Canvas(8), band_of(state)
-        interior = SmoothInterior.from_images(np.ones((len(band.samples), 8, 8), complex), canvas, state.curves, band)
+        canvas, band = Canvas(2), band_of(state)
+        interior = SmoothInterior.from_images(np.ones((len(band.samples), 2, 2), complex), canvas, state.curves, band)
         trial = begin(band, state.curves, interior, state.calibration)
         if not (left := unexplained(trial).share) < (1 - _SHADING_SHARE) * unexplained(state).share:
             return None
         for disc in missing_discs(state)[:1]:  # smooth gains can also mimic an insert
-            newborn = Curve.from_ring(circle(disc.centre, disc.radius), disc.contrast, own_contrast=True, order=3)
+            newborn = Curve.from_ring(
+                circle(disc.centre, disc.radius), disc.contrast, own_contrast=True, order=_INSERT_ORDER
+            )
             rival = begin(band, [*state.curves, newborn], state.interior, state.calibration)
-            if unexplained(minimize(rival, tolerance=1.0, max_steps=5).point).share < left:
+            if unexplained(minimize(rival, tolerance=1.0, max_steps=_INSERT_STEPS).point).share < left:
                 return None
         return trial
 
 
 def _tied(curves: Sequence[Curve]) -> list[Curve]:
     """Return the curves as objects and holes in turn, all of the common contrast."""
-    nesting = Nesting.of([curve.vertices for curve in curves], [1] * len(curves))
-    signs = (1 if len(nesting.lineage(index)) % 2 else -1 for index in range(len(curves)))
+    signs = alternating_signs([curve.vertices for curve in curves])
     return [replace(curve, contrast=sign, own_contrast=False) for curve, sign in zip(curves, signs)]
 
 
@@ -194,7 +195,7 @@ class FinerStarts:
                 leads = rank == 0 and not again and len(start.curves) < MAX_CURVES
                 if leads or not _is_dithered(start.curves, self._state):
                     steps = len(self._search.trace)
-                    yield Proposal(f"{kind} {again + 1}", partial(_same, start), rounds=_START_ROUNDS)
+                    yield Proposal(f"{kind} {again + 1}", partial(_same, start), rounds=START_ROUNDS)
                     agrees = any(abs(step.gain) < _AGREEMENT for step in self._search.trace[steps : steps + 1])
                     if agrees and not leaves_much(self._state) and not _has_loose_holes(self._state):
                         return

@@ -20,7 +20,22 @@ from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
-_LOOSE_SHARE = 0.1
+
+# The quick tests of each kind of move. bench/shape_ablation.py measures what the kinds are worth.
+_LEAST_PART = 0.01  # of the area, for a ring of a merged or split shape to become a curve
+_DOOMED_NATS, _FAINT_NATS = 10 * NATS_PER_CURVE, 2 * NATS_PER_CURVE  # that a curve's area and contrast are worth
+_FADED_RATIO = 4.0  # of an own contrast to the common one
+_MERGE_CYCLES = 0.25  # of the highest frequency, across the gap
+_MERGE_CONTRASTS = (0.7, 1.4)  # the range of their ratio
+# Roughness and ripple, over the radius: the least that is worth rounding, the most that can be, and what is left.
+_ROUNDING_FROM, _ROUNDING_UP_TO, _ROUNDED = 5e-4, 0.03, 2e-4
+_LOOSE_SHARE = 0.1  # of its area, that a curve expects to have misclassified
+_DIM_SOLIDITY, _SPLIT_SOLIDITY = 0.85, 0.95  # the most area, over that of the convex hull
+_FILL_REACHES = (20, 2, 0.8, 0.3)  # radii
+_NECK_WIDTHS = (0.08, 0.2, 0.35)  # radii
+_REGROWTH = 0.9  # of what was eroded to find a neck
+_TIE_CHI_SQUARE = 30.0
+_MOST_FREED = 3
 
 
 def moves(state: Explanation) -> Iterator[Proposal]:
@@ -56,7 +71,7 @@ def _without(state: Explanation, *indices: int) -> list[Curve]:
 
 
 def _curves_of(geometry: BaseGeometry, like: Curve) -> list[Curve]:
-    rings = [ring for ring in rings_of(geometry) if abs(ring_area(ring)) > 0.01 * geometry.area]
+    rings = [ring for ring in rings_of(geometry) if abs(ring_area(ring)) > _LEAST_PART * geometry.area]
     return [
         Curve.from_ring(ring, np.sign(ring_area(ring)) * like.contrast, like.own_contrast, like.order) for ring in rings
     ]
@@ -71,9 +86,9 @@ def deaths(state: Explanation) -> Iterator[Proposal]:
         if curve.own_contrast:
             column = state.parameters.contrast_columns[index].start
             doubt += state.covariance[column, column] / abs(curve.contrast) ** 2
-        if 1 / (2 * doubt) < 10 * NATS_PER_CURVE:
+        if 1 / (2 * doubt) < _DOOMED_NATS:
             found.append((-doubt, index))
-    faint = [index for doubt, index in found if -1 / (2 * doubt) < 2 * NATS_PER_CURVE]
+    faint = [index for doubt, index in found if -1 / (2 * doubt) < _FAINT_NATS]
     if len(faint) > 2:  # the specks that noise leaves in a first image go faster together
         yield move(state, f"deaths {len(faint)}", np.zeros(2), _without(state, *faint))
     for _, index in sorted(found):
@@ -84,7 +99,7 @@ def new_references(state: Explanation) -> Iterator[Proposal]:
     """Drop the curves of the common contrast if they have faded beside another, which then sets the gain."""
     own = [curve for curve in state.curves if curve.own_contrast]
     strongest = max(own, key=lambda curve: abs(curve.contrast) * curve.radius, default=None)
-    if strongest and (abs(strongest.contrast) > 4 or len(own) == len(state.curves)):
+    if strongest and (abs(strongest.contrast) > _FADED_RATIO or len(own) == len(state.curves)):
         curves = [replace(c, contrast=c.contrast / strongest.contrast, own_contrast=c is not strongest) for c in own]
         yield Proposal("reference", lambda: state.with_curves(curves).with_linear_solved(), strongest.coefficients[0])
 
@@ -99,8 +114,8 @@ def merges(state: Explanation) -> Iterator[Proposal]:
     for first, second in combinations(nesting.largest_first, 2):
         a, b, large, small = state.curves[first], state.curves[second], *(nesting.polygons[i] for i in (first, second))
         gap = shapely.distance(large.boundary, small.boundary)
-        reach = min(0.25 / state.data.highest, b.radius / 2)
-        if not gap < reach or not 0.7 < abs(a.contrast / b.contrast) < 1.4:
+        reach = min(_MERGE_CYCLES / state.data.highest, b.radius / 2)
+        if not gap < reach or not _MERGE_CONTRASTS[0] < abs(a.contrast / b.contrast) < _MERGE_CONTRASTS[1]:
             continue
         width = gap + reach / 2
         if (a.contrast * np.conj(b.contrast)).real < 0:
@@ -121,8 +136,8 @@ def roundings(state: Explanation) -> Iterator[Proposal]:
         return
     for index, curve in enumerate(state.curves):
         ripple = np.linalg.norm(curve.coefficients[3:])
-        if 2 * curve.spectrum.roughness > 1e-3 * curve.radius and ripple < 0.03 * curve.radius:
-            rounded = curve.stiffened(2, 2e-4 * curve.radius)
+        if curve.spectrum.roughness > _ROUNDING_FROM * curve.radius and ripple < _ROUNDING_UP_TO * curve.radius:
+            rounded = curve.stiffened(2, _ROUNDED * curve.radius)
             yield move(state, "round", curve.coefficients[0], [*_without(state, index), rounded])
 
 
@@ -139,11 +154,15 @@ def fillings(state: Explanation) -> Iterator[Proposal]:
         if not is_loose(state, index):
             continue
         polygon, others = filled(curve.vertices), _without(state, index)
-        if others and state.data.contrasts_can_differ and polygon.area < 0.85 * (hull := polygon.convex_hull).area:
+        if (
+            others
+            and state.data.contrasts_can_differ
+            and polygon.area < _DIM_SOLIDITY * (hull := polygon.convex_hull).area
+        ):
             # Fingers of the common contrast may stand for a fainter object.
             fainter = Curve.from_ring(rings_of(hull)[0], curve.contrast * polygon.area / hull.area, own_contrast=True)
             yield move(state, "dim", curve.coefficients[0], [*others, fainter])
-        for reach in (20, 2, 0.8, 0.3) if all(other.area < curve.area for other in others) else ():
+        for reach in _FILL_REACHES if all(other.area < curve.area for other in others) else ():
             closed = polygon.buffer(reach * curve.radius).buffer(-reach * curve.radius)
             new = Curve.from_ring(
                 max(rings_of(closed), key=ring_area, default=curve.vertices), curve.contrast, curve.own_contrast
@@ -156,13 +175,13 @@ def splits(state: Explanation) -> Iterator[Proposal]:
     """Cut a curve at a narrow neck, or close the narrow mouth of a bay."""
     for index, curve in enumerate(state.curves):
         polygon = filled(curve.vertices)
-        if polygon.area > 0.95 * polygon.convex_hull.area:
+        if polygon.area > _SPLIT_SOLIDITY * polygon.convex_hull.area:
             continue
         for kind, sign in (("split", -1), ("close", 1)):
-            for width in sign * curve.radius * np.array([0.08, 0.2, 0.35]):
+            for width in sign * curve.radius * np.array(_NECK_WIDTHS):
                 core = polygon.buffer(width, quad_segs=2)
                 if len(rings_of(core)) > 1:
-                    parts = _curves_of(core.buffer(-0.9 * width, quad_segs=2), curve)
+                    parts = _curves_of(core.buffer(-_REGROWTH * width, quad_segs=2), curve)
                     if len(parts) > 1:
                         yield move(state, kind, curve.coefficients[0], _without(state, index) + parts)
                         break
@@ -175,7 +194,7 @@ def contrasts(state: Explanation) -> Iterator[Proposal]:
     for index, columns in state.parameters.contrast_columns.items():
         curve = state.curves[index]
         anchor = 1 if curve.contrast.real > 0 else -1
-        if abs(curve.contrast - anchor) ** 2 < 30 * state.covariance[columns.start, columns.start]:
+        if abs(curve.contrast - anchor) ** 2 < _TIE_CHI_SQUARE * state.covariance[columns.start, columns.start]:
             tied_curve = replace(curve, contrast=anchor, own_contrast=False)
             yield move(state, "tie", curve.coefficients[0], [*_without(state, index), tied_curve])
     tied = [index for index, curve in enumerate(state.curves) if not curve.own_contrast]
@@ -189,5 +208,5 @@ def contrasts(state: Explanation) -> Iterator[Proposal]:
         saved, information = state.score_test(gradient[columns], normal[columns, columns], normal[columns, old])
         if (gain := saved - np.linalg.slogdet(information)[1] / 2 - NATS_PER_CONTRAST) > 0:
             gains.append((-gain, index))
-    for _, index in sorted(gains)[:3]:
+    for _, index in sorted(gains)[:_MOST_FREED]:
         yield move(state, "free", state.curves[index].coefficients[0], state.with_contrasts_freed([index]).curves)

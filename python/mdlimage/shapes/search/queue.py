@@ -12,6 +12,7 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled, settle
 
 LEAST_GAIN = 0.3  # nats; less is rounding
+START_ROUNDS, MOVE_ROUNDS = 12, 8  # that a fresh explanation and a changed one may take to settle
 _BUDGET_WORK = 4e9  # `Explanation.work`, summed over the proposals that fail
 _PRICE_RANGE = (1 / 40, 1 / 2)  # of one failure, as a share of the budget
 _PRICE_OF_SUCCESS = 0.25  # over that of failure
@@ -34,7 +35,7 @@ class Proposal(NamedTuple):
     build: Callable[[], Explanation | None]
     place: Floats | None = None
     margin: float = LEAST_GAIN
-    rounds: int = 8
+    rounds: int = MOVE_ROUNDS
     accepts: Callable[[Settled], bool] = lambda settled: True
 
 
@@ -95,7 +96,7 @@ class Search:
         """Return a search with the same settings, and a trace and a budget of its own."""
         return replace(self, _steps=[], _spent=[])
 
-    def adopt(self, kind: str, state: Explanation, rounds: int = 12) -> Settled:
+    def adopt(self, kind: str, state: Explanation, rounds: int = START_ROUNDS) -> Settled:
         """Settle an explanation that has no rival: the first, or the best so far on other data."""
         settled = settle(state, rounds, fixed_topology=self.fixed_topology, advance=self.advance)
         self._steps.append(Step(kind, len(settled.explanation.curves), np.nan, True))

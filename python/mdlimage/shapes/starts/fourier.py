@@ -16,13 +16,22 @@ _FINE_STEPS = 250
 _NOISE_WEIGHT = 0.5
 _COARSE_WEIGHT = 0.01
 _FINE_WEIGHT = 0.001
+_CANVAS_MARGIN, _LARGEST_ZOOMED = 0.1, 0.85  # fields of view
+_PIXELS_PER_CYCLE, _CANVAS_SIZES, _SIZE_STEP = 4, (48, 128), 16
+_BRIGHT_SHARE = 0.25  # of the peak
+_CORE_SHARE = 0.75  # of the bright pixels' mean, above which they are clear of the edges
+_SHARPENINGS = np.linspace(0.001, 0.012, 4)
+_LEAST_ZOOM, _FINEST_PIXEL = 2.5, 0.1  # the latter in cycles of the highest frequency
+_PHASE_SAMPLES, _POSITIVE_SHARE = 1024, 0.97  # of their energy, that a positive image explains if there is no phase
+_LEVEL_PASSES = 8
 
 
 def canvas_for(data: FourierSamples, rings: list[Floats]) -> Canvas:
     """Return a canvas round the rings, as fine as the samples allow within reason."""
-    canvas = Canvas.around(np.concatenate(rings), 0, 0.1) if rings else Canvas(0)
-    canvas = canvas if canvas.side < 0.85 else Canvas(0)
-    return canvas._replace(size=int(np.clip(16 * np.ceil(canvas.side * data.highest / 4), 48, 128)))
+    canvas = Canvas.around(np.concatenate(rings), 0, _CANVAS_MARGIN) if rings else Canvas(0)
+    canvas = canvas if canvas.side < _LARGEST_ZOOMED else Canvas(0)
+    size = _SIZE_STEP * np.ceil(_PIXELS_PER_CYCLE * canvas.side * data.highest / _SIZE_STEP)
+    return canvas._replace(size=int(np.clip(size, *_CANVAS_SIZES)))
 
 
 def _unit_gains(gains: Complexes) -> Complexes:
@@ -66,9 +75,9 @@ class Sketcher:
             self._refine(self._steps // 2, self._solver.rough_level, np.inf)
             gains = pixels @ self._solver.image.ravel()
         image = self._solver.image
-        bright = image[image > image.max() / 4]
+        bright = image[image > _BRIGHT_SHARE * image.max()]
         return Sketch(
-            image, self._canvas, float(np.median(bright[bright >= 0.75 * bright.mean()])) if bright.size else 0.0
+            image, self._canvas, float(np.median(bright[bright >= _CORE_SHARE * bright.mean()])) if bright.size else 0.0
         )
 
     def bounded(self, level: float) -> Sketch:
@@ -77,7 +86,7 @@ class Sketcher:
 
     def binary(self, level: float) -> Sketch:
         """Return an image pushed ever harder towards zero or the level, which fills in unsampled directions."""
-        for strength in np.linspace(0.001, 0.012, 4):
+        for strength in _SHARPENINGS:
             sketch = self._refine(self._steps // 2, level, level, strength)
         return sketch
 
@@ -88,13 +97,13 @@ def first_sketch(data: FourierSamples, turn: complex = 1.0) -> list[Floats]:
     while True:
         sketcher = Sketcher(data, canvas, _COARSE_STEPS, _COARSE_WEIGHT)
         sketch = sketcher.bounded(1.0 if data.intensity_known else sketcher.unbounded(turn).level)
-        rings = sketch.rings() or sketch.rings(0.25)
-        if not rings or canvas.pixel * data.highest < 0.1:
+        rings = sketch.rings() or sketch.rings(_BRIGHT_SHARE)
+        if not rings or canvas.pixel * data.highest < _FINEST_PIXEL:
             return rings
         closer = Canvas.around(np.concatenate(rings), _COARSE_SIZE, 2 * canvas.pixel)
         within = np.abs(canvas.points - closer.centre).max(axis=1) < closer.side / 2
         if (
-            closer.side > canvas.side / 2.5
+            closer.side > canvas.side / _LEAST_ZOOM
             or np.linalg.norm(sketch.image.ravel()[~within]) > np.linalg.norm(sketch.image) / 2
         ):
             return rings
@@ -105,20 +114,20 @@ def needs_phase(data: FourierSamples, gains: Complexes) -> bool:
     """Return whether no positive image, times one gain for each coil, comes near the lowest frequencies."""
     canvas = Canvas(_COARSE_SIZE)
     image = Sketcher(data, canvas, 4 * _COARSE_STEPS, _FINE_WEIGHT).unbounded(gains).image
-    low = data.below(0.25 * canvas.size).lowest(1024)
+    low = data.below(canvas.size / _PIXELS_PER_CYCLE).lowest(_PHASE_SAMPLES)
     model = point_transform(canvas.points, image.reshape(1, -1).astype(np.complex128), low.uv, 1e-4, low.threads)[0]
     weights = density_weights(low.uv, low.weights.mean(axis=0), 1.0)
     explained = np.linalg.norm(low.samples @ (weights * model.conj())) ** 2 / (weights @ np.abs(model) ** 2 + 1e-300)
-    return bool(explained < 0.97 * (np.abs(low.samples) ** 2 @ weights).sum())
+    return bool(explained < _POSITIVE_SHARE * (np.abs(low.samples) ** 2 @ weights).sum())
 
 
 def magnitude_sketch(imager: Imager) -> tuple[Sketch, Complexes]:
     """Return the root sum of squares of the coils' zero-filled images, which ignores phase, and those images."""
     data = imager.data
-    images = imager.zero_filled(data.samples, np.cos(data.radii / data.highest * np.pi / 2.2))
+    images = imager.zero_filled(data.samples, data.taper)
     magnitude = np.linalg.norm(images, axis=0).astype(np.float32)
     # The level of the commonest bright pixels, found from below so that a few brighter ones do not set it.
     level = float(magnitude.mean()) * 2
-    for _ in range(8):
+    for _ in range(_LEVEL_PASSES):
         level = float(np.median(magnitude[magnitude >= min(level / 2, float(magnitude.max()))]))
     return Sketch(magnitude, imager.canvas, level), images

@@ -12,6 +12,16 @@ from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve
 
+_LAYER_CUTS = np.linspace(0.15, 1, 30) ** 2  # of the peak
+_LEAST_CUTS = 3  # in the run that makes an edge
+# In pixels: the half-width of the thinnest layer, the offset between cuts of one edge, and that of an envelope.
+_THINNEST, _SAME_EDGE, _ENVELOPE = 0.8, 0.7, 1.5
+_FOLLOWED_SHARE = 1 / 3  # of a ring that an envelope must follow to pass its step on
+_SEED_BLUR = 1 / 45  # of the outline's width
+_SEED_DARKNESS = 0.55  # of the level
+_SEED_RADII, _SEED_SPACING = (0.7, 3.4), 5.8  # blurs
+_FEW_RINGS, _ORDER_OF_FEW, _ORDER_OF_MANY = 2, 14, 8
+
 
 class Sketch(NamedTuple):
     """An image in which objects have about the value `level`."""
@@ -33,26 +43,30 @@ def layers(sketch: Sketch) -> list[tuple[Floats, float]]:
     An edge shows as a run of thresholds whose outlines nearly coincide.
     """
     canvas, peak = sketch.canvas, float(sketch.image.max())
-    thresholds = peak * np.linspace(0.15, 1, 30) ** 2
+    thresholds = peak * _LAYER_CUTS
     runs: list[list[tuple[Floats, float, float]]] = []  # of ring, area and threshold step
     growing: list[list[tuple[Floats, float, float]]] = []
     for threshold, step in zip(thresholds, np.diff(thresholds)):
         reached = []
         for ring in canvas.rings(sketch.image, threshold) if peak > 0 else []:
             area, margin = ring_area(ring), canvas.pixel * np.hypot(*np.diff(ring, axis=0).T).sum()
-            if abs(area) < 0.8 * margin:  # too thin to be more than a ripple
+            if abs(area) < _THINNEST * margin:  # too thin to be more than a ripple
                 continue
             for run in growing:
                 moved = np.hypot(*(run[-1][0].mean(axis=0) - ring.mean(axis=0)))
-                if run[-1][1] * area > 0 and abs(run[-1][1] - area) < 0.7 * margin and moved < 2 * canvas.pixel:
+                if run[-1][1] * area > 0 and abs(run[-1][1] - area) < _SAME_EDGE * margin and moved < 2 * canvas.pixel:
                     break
             else:
                 runs.append(run := [])
             run.append((ring, area, step))
             reached.append(run)
         growing = reached
-    edges = [(run[len(run) // 2][0], np.sign(run[0][1]) * sum(cut[2] for cut in run)) for run in runs if len(run) >= 3]
-    return _without_envelopes(edges, 1.5 * canvas.pixel)
+    edges = [
+        (run[len(run) // 2][0], np.sign(run[0][1]) * sum(cut[2] for cut in run))
+        for run in runs
+        if len(run) >= _LEAST_CUTS
+    ]
+    return _without_envelopes(edges, _ENVELOPE * canvas.pixel)
 
 
 def _without_envelopes(edges: list[tuple[Floats, float]], near: float) -> list[tuple[Floats, float]]:
@@ -63,7 +77,10 @@ def _without_envelopes(edges: list[tuple[Floats, float]], near: float) -> list[t
     for ring, step in sorted(edges, key=lambda edge: abs(ring_area(edge[0]))):
         follows = [(np.asarray(KDTree(other).query(ring)[0]) < near) & (step * own > 0) for other, own in kept]
         if kept and np.any(follows, axis=0).mean() > 0.5:
-            kept = [(other, own + step * (close.sum() > len(other) / 3)) for (other, own), close in zip(kept, follows)]
+            kept = [
+                (other, own + step * (close.sum() > _FOLLOWED_SHARE * len(other)))
+                for (other, own), close in zip(kept, follows)
+            ]
         else:
             kept.append((ring, step))
     return kept
@@ -80,28 +97,32 @@ def seeded_holes(sketch: Sketch) -> list[Floats]:
     if not (rings := sketch.rings()):
         return []
     outer, canvas = max(rings, key=ring_area), sketch.canvas
-    blur, points = np.ptp(outer, axis=0).max() / 45, canvas.points
+    blur, points = np.ptp(outer, axis=0).max() * _SEED_BLUR, canvas.points
     smooth = ndimage.gaussian_filter(sketch.image / sketch.level, blur / canvas.pixel)
     inside = shapely.contains_xy(filled(outer).convex_hull, *points.T).reshape(smooth.shape)
-    room = np.ravel(ndimage.distance_transform_edt((smooth < 0.55) & inside)) * canvas.pixel
+    room = np.ravel(ndimage.distance_transform_edt((smooth < _SEED_DARKNESS) & inside)) * canvas.pixel
     darkness = np.where(
-        (room > 0.7 * blur) & (ndimage.minimum_filter(smooth, 3) == smooth).ravel(), 1 - smooth.ravel(), 0
+        (room > _SEED_RADII[0] * blur) & (ndimage.minimum_filter(smooth, 3) == smooth).ravel(), 1 - smooth.ravel(), 0
     )
     rings = [outer]
     while darkness[spot := darkness.argmax()] > 0:
-        radius = min(room[spot], 3.4 * blur)
+        radius = min(room[spot], _SEED_RADII[1] * blur)
         rings.append(descriptors.circle(points[spot], radius)[::-1])
-        darkness[np.hypot(*(points - points[spot]).T) < 5.8 * blur] = 0
+        darkness[np.hypot(*(points - points[spot]).T) < _SEED_SPACING * blur] = 0
     return rings
 
 
 def curves_from(rings: Sequence[Floats], most: int) -> list[Curve]:
     """Return a curve of the common contrast for each of the largest rings; those that run clockwise are holes."""
     largest = sorted(rings, key=lambda ring: -abs(ring_area(ring)))[:most]
-    return [Curve.from_ring(ring, np.sign(ring_area(ring)), order=14 if len(rings) < 3 else 8) for ring in largest]
+    order = _ORDER_OF_FEW if len(rings) <= _FEW_RINGS else _ORDER_OF_MANY
+    return [Curve.from_ring(ring, np.sign(ring_area(ring)), order=order) for ring in largest]
 
 
 def layered_curves(edges: Sequence[tuple[Floats, float]], most: int) -> list[Curve]:
     """Return curves for rings and their steps. The largest sets the gain; the others have contrasts of their own."""
     largest = sorted(edges, key=lambda edge: -abs(ring_area(edge[0])))[:most]
-    return [Curve.from_ring(ring, step / largest[0][1], rank > 0, 8) for rank, (ring, step) in enumerate(largest)]
+    return [
+        Curve.from_ring(ring, step / largest[0][1], rank > 0, _ORDER_OF_MANY)
+        for rank, (ring, step) in enumerate(largest)
+    ]

@@ -9,16 +9,20 @@ from mdlimage.shapes.forward.fourier.imaging import Imager
 from mdlimage.shapes.forward.fourier.model import FourierModel
 
 _LARGEST_SIZE = 256
+_LEAST_CYCLES = 40  # across the view, in a scan that makes a usable image
+_LEAST_COVERAGE = 0.8
+_LEVEL_PHASE = 0.98  # the share of the bright pixels' magnitude that adds up in phase, if that does not vary
+_FLOOR_QUANTILE, _FLOOR_PER_QUANTILE = 0.1, 1.5  # of the image, from which the magnitude of noise is judged
 
 
 def shows_phase(data: FourierModel) -> bool:
     """Return whether the samples fill k-space, so that their image has no artefacts, and its phase varies."""
-    if data.highest < 40 or data.below(32).coverage(mirrored=False) < 0.8:
+    if data.highest < _LEAST_CYCLES or data.below(32).coverage(mirrored=False) < _LEAST_COVERAGE:
         return False
     images = Imager(data, Canvas(128)).zero_filled(data.samples).reshape(len(data.samples), -1)
     magnitude = np.linalg.norm(images, axis=0)
     bright = magnitude > magnitude.max() / 4
-    return bool(np.linalg.norm(images[:, bright] @ magnitude[bright]) < 0.98 * (magnitude[bright] ** 2).sum())
+    return bool(np.linalg.norm(images[:, bright] @ magnitude[bright]) < _LEVEL_PHASE * (magnitude[bright] ** 2).sum())
 
 
 def magnitude_samples(data: FourierModel) -> FourierModel:
@@ -32,7 +36,7 @@ def magnitude_samples(data: FourierModel) -> FourierModel:
     weight_per_area = imager.weights.sum() / (np.pi * reach**2)
     image = np.linalg.norm(imager.zero_filled(data.samples), axis=0) / weight_per_area
     # Noise has a positive magnitude, which would pass for a faint object.
-    floor = np.quantile(image[imager.visible], 0.1) * 1.5
+    floor = np.quantile(image[imager.visible], _FLOOR_QUANTILE) * _FLOOR_PER_QUANTILE
     image -= imager.visible * floor * np.exp(-((image / (4 * floor + 1e-300)) ** 2))
 
     v, u = np.meshgrid(np.fft.fftfreq(size, 1 / size), np.fft.rfftfreq(size, 1 / size), indexing="ij")

@@ -19,6 +19,9 @@ _EDGE_CYCLES = 1.0  # of the highest frequency: how far from a curve its misfit 
 _LEAST_VALUES = 30  # independent ones, in a part of an image whose power is measured
 _MOST_EXCESS_VARIANCE = 1.5
 _WIDEST_WEDGE = 120  # degrees
+_MOST_UNEXPLAINED = 0.012  # of the signal's energy, where every frequency is sampled
+_CHANCE_DEVIATIONS = 4  # by which noise alone may exceed its expected energy
+_GATHERING_RATIO = 1.5  # of the residual's power inside the objects to that outside
 
 
 class Unexplained(NamedTuple):
@@ -30,7 +33,7 @@ class Unexplained(NamedTuple):
     @property
     def is_too_much(self) -> bool:
         """Whether the model is wrong. Where samples are sparse, a small residual can stand for a large error."""
-        return self.share > 0.012 * self.coverage
+        return self.share > _MOST_UNEXPLAINED * self.coverage
 
 
 def unexplained(residual: Complexes, samples: Complexes, noise: BandedNoise, extent: float) -> Unexplained:
@@ -40,7 +43,7 @@ def unexplained(residual: Complexes, samples: Complexes, noise: BandedNoise, ext
     arrays = (residual[:, : len(data)], samples[:, : len(data)])
     left, signal = (float(weights @ (np.abs(values) ** 2).mean(axis=0)) for values in arrays)
     expected = noise.floor * float(weights @ (1 / data.weights).mean(axis=0))
-    excess = left - expected * (1 + 4 * np.linalg.norm(weights) / weights.sum())  # beyond four deviations
+    excess = left - expected * (1 + _CHANCE_DEVIATIONS * np.linalg.norm(weights) / weights.sum())
     return Unexplained(float(excess) / signal if excess > 0 and signal else 0.0, data.coverage())
 
 
@@ -86,7 +89,7 @@ def _residual_gathers_inside(residual: Complexes, noise: BandedNoise, nesting: N
     if min(inside.mean(), outside.mean()) * count < _LEAST_VALUES:
         return False
     power = (np.abs(imager.zero_filled(residual)) ** 2).sum(axis=0).ravel()
-    if not power[inside].mean() > 1.5 * power[outside].mean():
+    if not power[inside].mean() > _GATHERING_RATIO * power[outside].mean():
         return False
     arrays = residual[:, :count], imager.data.samples
     left, signal = ((np.abs(values) ** 2 @ imager.weights).sum() for values in arrays)

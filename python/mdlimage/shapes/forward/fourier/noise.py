@@ -15,6 +15,7 @@ _FIRST_BAND = 24  # samples
 _BAND_GROWTH = 1.5
 _NATS_PER_LEVEL = 6.0
 _LEAST_COIL_VARIANCE = 1e-3  # of the mean
+_BOUND_SLACK = 1.5  # by which the variance may exceed its bound through chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +72,12 @@ class BandedNoise:
         """The level of the noise alone, averaged over coils: as stated, or else that at the highest frequencies."""
         if self.data.noise_known:
             return 1.0
-        return float(min(self.levels[-1] * self.spread, self.data.noise_bound**2 * 1.5))
+        return float(min(self.levels[-1] * self.spread, self.data.noise_bound**2 * _BOUND_SLACK))
 
     @property
     def shows_misfit(self) -> bool:
         """Whether the residual is correlated, or stronger than the noise can be."""
-        return bool(len(self.levels) > 1 or self.levels[0] > 1.5 * self.data.noise_bound**2)
+        return bool(len(self.levels) > 1 or self.levels[0] > _BOUND_SLACK * self.data.noise_bound**2)
 
     @property
     def is_coloured(self) -> bool:

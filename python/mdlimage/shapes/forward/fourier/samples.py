@@ -12,6 +12,7 @@ from mdlimage.shapes.forward.fourier.field_of_view import MAX_CYCLES_PER_FOV, MI
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.waves import Frequencies
 
+_TAPER_REACH = 1.1  # of the highest frequency
 _MOST_COILS = 4
 _LEFT_OUT_SHARE = 0.005  # of the energy, in the weakest combinations of coils
 
@@ -67,6 +68,11 @@ class FourierSamples:
     def highest(self) -> float:
         """The largest |k|."""
         return float(self.radii[-1])
+
+    @property
+    def taper(self) -> Floats:
+        """A weight for each sample that takes the ringing out of an image."""
+        return np.asarray(np.cos(np.pi / 2 * self.radii / (_TAPER_REACH * self.highest)))
 
     @property
     def contrasts_can_differ(self) -> bool:

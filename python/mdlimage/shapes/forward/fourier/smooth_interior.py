@@ -25,6 +25,8 @@ _FIRST_PHASE_MODES = 64
 _MODES_PER_DETERMINED = 2.0  # the phase gains modes until it has this many for each that the data fix
 _JACOBIAN_TOLERANCE = 1e-2
 _JACOBIAN_CYCLES = 24  # across the field; higher frequencies say little about it, so its Jacobian leaves them out
+_TYPICAL_GAIN, _TYPICAL_PHASE = 0.3, 1.0  # deviations of the slowest modes, over the magnitude and in radians
+_MARGIN = 0.05  # of the curves' width, by which the fields reach beyond them
 
 
 class Lighting(NamedTuple):
@@ -77,7 +79,7 @@ class SmoothInterior:
         cls, points: Floats, area: float, images: Complexes, canvas: Canvas, data: FourierSamples, phase_modes: int
     ) -> SmoothInterior:
         """Return `from_images` for an object of this area that reaches to some points, with so many modes at first."""
-        margin = 0.05 * np.ptp(points, axis=0).max() + 0.5 / data.highest
+        margin = _MARGIN * np.ptp(points, axis=0).max() + 0.5 / data.highest
         low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
         resolved = int(min(np.pi * np.prod(high - low) * data.highest**2, len(data)))
         gain_field = CosineField.over(low, high, int(np.clip(resolved // 4, 6, _GAIN_MODES)), _GAIN_POWER)
@@ -86,7 +88,7 @@ class SmoothInterior:
         size = float(np.linalg.norm(data.samples) / np.sqrt(len(images) * area))
         gains = np.zeros((len(images), gain_field.modes.shape[1]), np.complex128)
         phases = _unwrapped_phase(images, canvas, phase_field.slowest(phase_modes))
-        return cls(gain_field, phase_field, gains, phases, 0.3 * size, 2.0, size)
+        return cls(gain_field, phase_field, gains, phases, _TYPICAL_GAIN * size, 2 * _TYPICAL_PHASE, size)
 
     @cached_property
     def phase_field(self) -> CosineField:
@@ -120,8 +122,8 @@ class SmoothInterior:
         return replace(
             self,
             phases=np.pad(self.phases, (0, count - len(self.phases))),
-            gain_scale=rescaled(self.gain_scale, of_gains[0], of_gains[1], 0.3 * self.size),
-            phase_scale=rescaled(self.phase_scale, of_phases[0], of_phases[1], 1.0),
+            gain_scale=rescaled(self.gain_scale, of_gains[0], of_gains[1], _TYPICAL_GAIN * self.size),
+            phase_scale=rescaled(self.phase_scale, of_phases[0], of_phases[1], _TYPICAL_PHASE),
         )
 
     def at(self, points: Floats) -> Complexes:

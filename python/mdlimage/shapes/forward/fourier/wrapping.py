@@ -24,8 +24,7 @@ def best_centre(data: FourierModel) -> Floats:
         return np.zeros(2)
     low = data.below(_CYCLES)
     inverse, places = np.linalg.inv(data.cell), np.arange(_STEPS) / _STEPS - 0.5
-    taper = np.cos(low.radii / low.highest * np.pi / 2.2)
-    images = back_projection(Frequencies.of(low.uv @ inverse), low.samples * taper, places, places)
+    images = back_projection(Frequencies.of(low.uv @ inverse), low.samples * low.taper, places, places)
     magnitude = np.linalg.norm(images, axis=0)
     return np.asarray(inverse @ [_gap(magnitude.max(axis=axis)) for axis in (0, 1)])
 
