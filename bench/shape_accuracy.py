@@ -5,7 +5,6 @@ python bench/shape_accuracy.py [simulated] [error_bars] [ct] [ct_scatter] [mri] 
 All but the first two need the measured data, in the folder that MDLIMAGE_DATA names.
 """
 
-import argparse
 import time
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +12,7 @@ import numpy as np
 import shapely
 
 import mdlimage as mi
-from timing import print_table
+from timing import print_chosen, print_table
 from yardstick import real, shape_peers, shapes
 
 DISCS = ("ta", "tb", "tc", "td")
@@ -117,16 +116,5 @@ def mri(_: range) -> None:
     )
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (simulated, error_bars, ct, ct_scatter, mri)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(tables))
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=200)
-    arguments = parser.parse_args()
-    for name in arguments.tables:
-        tables[name](range(arguments.first_seed, arguments.first_seed + arguments.seeds))
-
-
 if __name__ == "__main__":
-    main()
+    print_chosen(__doc__, [simulated, error_bars, ct, ct_scatter, mri], range(200, 210))

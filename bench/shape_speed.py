@@ -1,9 +1,12 @@
 """Time and peak memory of the shape calls beside their peers, as Markdown tables.
 
 python bench/shape_speed.py [--cpu]    # --cpu: process time, for a busy machine; leaves out the threads table
+
+The measured scans need BART, and the data in the folder that MDLIMAGE_DATA names.
 """
 
 import argparse
+import os
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,7 +22,7 @@ from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.quadrature import EXACT
 from mdlimage.shapes.results.contour import MANY_FREQUENCIES
 from timing import best_times, peak_memory, print_table
-from yardstick import shape_peers, shapes
+from yardstick import real, shape_peers, shapes
 
 Clock = Callable[[], float]
 CONTOUR = mi.Contour.from_points(shapes.blob(np.random.default_rng(0), 22), 8)
@@ -137,9 +140,39 @@ def scaling(clock: Clock) -> Iterator[list[str]]:
 
 def threading() -> Iterator[list[str]]:
     single, double = large_calls(100_000, 1), large_calls(100_000, 2)
+    if real.DATA.is_dir():
+        for calls, threads in (single, 1), (double, 2):
+            calls["fit_shape(bottle)"] = partial(mi.fit_shape, *real.bottle(256)[:2], coil_axis=0, threads=threads)
     for name in single:
         one, two = best_times(single[name], double[name], repeats=5 if name.startswith("Contour") else 1)
         yield [f"`{name}`", milliseconds(one), milliseconds(two), f"{one / two:.2f}×"]
+
+
+def measured_scans(clock: Clock) -> Iterator[list[str]]:
+    """BART makes one image of the central samples. The full scan is set against its time for the 33 × 33."""
+    bottle, coils = real.bottle(256), np.load(real.DATA / "mri" / "round_32_coils.npz")
+    scans = {"bottle": bottle[:3], "round phantom": (coils["uv"], coils["samples"], float(coils["fov"]))}
+    ratios, theirs = [], {}
+    for (name, (uv, samples, fov)), half in product(scans.items(), (10, 16)):
+        kept = np.abs(uv * fov).max(axis=-1) < half + 0.5
+        call = partial(mi.fit_shape, uv[kept], samples[:, kept], coil_axis=0, threads=1)
+        (ours,) = best_times(call, repeats=3, clock=clock)
+        theirs[name] = min(bart_seconds(uv[kept], samples[:, kept], fov, clock) for _ in range(2))
+        ratios.append(ours / theirs[name])
+        yield [
+            f"{name}, {len(samples)} coils, {2 * half + 1}²",
+            f"{ours:.2f} s",
+            f"{theirs[name]:.2f} s",
+            f"{ratios[-1]:.2f}",
+        ]
+    yield ["geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}"]
+    (ours,) = best_times(partial(mi.fit_shape, *bottle[:2], coil_axis=0, threads=1), repeats=2, clock=clock)
+    yield ["bottle, 4 coils, all 256²", f"{ours:.2f} s", "that of 33²", f"{ours / theirs['bottle']:.1f}"]
+
+
+def bart_seconds(uv: np.ndarray, samples: np.ndarray, fov: float, clock: Clock) -> float:
+    before, wall, after = os.times(), shape_peers.bart_seconds(uv, samples, fov), os.times()
+    return sum(after[2:4]) - sum(before[2:4]) if clock is time.process_time else wall
 
 
 def main(cpu: bool = False) -> None:
@@ -159,6 +192,8 @@ def main(cpu: bool = False) -> None:
         print_table(
             ["100,000 samples", "Time", "Over that of 10,000", "Peak memory", "Over that of 10,000"], scaling(clock)
         )
+        if real.DATA.is_dir():
+            print_table(["Measured scan", "`fit_shape`", "BART", "Ratio"], measured_scans(clock))
         if not cpu:
             print_table(["100,000 samples", "One thread", "Two threads", "Speed-up"], threading())
 

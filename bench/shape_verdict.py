@@ -1,11 +1,10 @@
 """How far fit_shape's verdict and error bars can be trusted, and its lesions in a real brain, as Markdown tables.
 
-python bench/shape_verdict.py [faults] [lesions] [nested] [--scenes N] [--first-seed N]
+python bench/shape_verdict.py [faults] [lesions] [nested] [--seeds N] [--first-seed N]
 
 The last two need the measured data, in the folder that MDLIMAGE_DATA names.
 """
 
-import argparse
 import time
 from collections.abc import Iterator
 from itertools import combinations
@@ -13,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 import mdlimage as mi
-from timing import print_table
+from timing import print_chosen, print_table
 from yardstick import anatomy, battery, real
 
 
@@ -78,16 +77,5 @@ def nested(_: range) -> None:
     print_table(header, map(row, ("bottle_cartesian", "round_32_coils", "acr_spiral")))
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (faults, lesions, nested)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(tables))
-    parser.add_argument("--scenes", type=int, default=300)
-    parser.add_argument("--first-seed", type=int, default=1000)
-    arguments = parser.parse_args()
-    for name in arguments.tables:
-        tables[name](range(arguments.first_seed, arguments.first_seed + arguments.scenes))
-
-
 if __name__ == "__main__":
-    main()
+    print_chosen(__doc__, [faults, lesions, nested], range(1000, 1300))

@@ -1,5 +1,6 @@
 """Timing, peak memory and Markdown tables for the benchmarks."""
 
+import argparse
 import ctypes
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -39,3 +40,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
+
+
+def print_chosen(description: str, tables: Sequence[Callable[[range], None]], seeds: range) -> None:
+    """Print the tables that the command line names, or all, with the seeds that it gives, or these."""
+    by_name = {table.__name__: table for table in tables}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tables", nargs="*", default=list(by_name))
+    parser.add_argument("--seeds", type=int, default=len(seeds))
+    parser.add_argument("--first-seed", type=int, default=seeds.start)
+    arguments = parser.parse_args()
+    for name in arguments.tables:
+        by_name[name](range(arguments.first_seed, arguments.first_seed + arguments.seeds))

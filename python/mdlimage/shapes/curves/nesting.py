@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _EMPTY_SHARE = 0.1  # of the level round a curve, below which its inside counts as background
 _EMPTY_DEVIATIONS = 2.0
-_HALO_SHARE = 0.15  # of the level that holds the most energy
+_HALO_SHARE, _CLEAN_HALO_SHARE = 0.15, 0.05  # of the level that holds the most energy
 
 
 class Nesting(NamedTuple):
@@ -71,18 +71,24 @@ class Nesting(NamedTuple):
 
         return ["hole" if holes[index] else kind(index, parent) for index, parent in enumerate(self.parents)]
 
-    def with_halos(self) -> Nesting:
-        """Return the nesting in which curves outside all else, and far fainter than the main object, are halos."""
+    def with_halos(self, shows_misfit: bool) -> Nesting:
+        """Return the nesting in which curves outside all else, and far fainter than the main object, are halos.
+
+        Where no misfit is left, only a curve that is fainter still and lies round something bright is one.
+        """
         areas = [polygon.area for polygon in self.polygons]
         for index, parent in enumerate(self.parents):
             if parent >= 0:
                 areas[parent] -= self.polygons[index].area
         main = max(zip(np.abs(self.levels) ** 2 * areas, np.abs(self.levels)), default=(0, 0))[1]
+        bright = np.flatnonzero(np.abs(self.levels) > main / 2).tolist()
+        round_bright = {outer for index in bright for outer in self.lineage(index)}
         halos: set[int] = set()
         levels = list(self.levels)
         for index in self.largest_first:
             around = self.lineage(index)[1:]
-            if abs(self.levels[index]) < _HALO_SHARE * main and halos.issuperset(around):
+            faint = _HALO_SHARE if shows_misfit else _CLEAN_HALO_SHARE * (index in round_bright)
+            if abs(self.levels[index]) < faint * main and halos.issuperset(around):
                 halos.add(index)
             else:
                 levels[index] -= next((self.levels[outer] for outer in around if outer in halos), 0)

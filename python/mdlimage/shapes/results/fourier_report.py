@@ -24,7 +24,7 @@ def objects_report(outcome: Outcome, data: FourierModel, centre: Floats, trace: 
     """Return the result of a search in `data` with `centre` moved to the origin."""
     state = outcome.settled.explanation
     interior = "given" if data.intensity_known else "constant" if state.interior.is_flat else "smooth"
-    nesting = state.nesting.with_halos() if noise_of(state).shows_misfit else state.nesting
+    nesting = state.nesting.with_halos(noise_of(state).shows_misfit)
     fit = report(
         outcome.settled,
         interior=interior,

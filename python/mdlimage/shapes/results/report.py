@@ -18,7 +18,7 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled
 from mdlimage.shapes.results.contour import Contour
 from mdlimage.shapes.results.shape_fit import ShapeFit
-from mdlimage.shapes.results.verdict import curve_verdicts, problems_of
+from mdlimage.shapes.results.verdict import SURE_DOUBT, curve_verdicts, problems_of
 from mdlimage.shapes.search.queue import Trace
 
 _NUDGE = 1e-3  # deviations
@@ -73,7 +73,7 @@ def report(
         slopes[block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
 
     found = [*problems_of(settled, nesting, doubts), *problems]
-    if cleared and not any(problem.code == "uncertain" for problem in found):
+    if cleared := [index for index in cleared if doubts[index] < SURE_DOUBT * state.curves[index].area]:
         suspects = [index for index in order if index not in cleared]
         found = [p if p.curves is not None or p.code == "unsettled" else Problem(p.code, p, suspects) for p in found]
     table = {

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.descriptors import perimeter
 from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.curves.uncertainty import displacements, expected_misclassified_area
 from mdlimage.shapes.forward.problem import Problem
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled
 
 MOST_DOUBT = 0.08  # of the area
+SURE_DOUBT = 0.02  # of the area of a curve, for it to be trusted when the fit as a whole is not
 _MOST_CURVE_DOUBT = 0.2  # of the area of one curve
 _SLIVER = 0.05  # of the smaller curve
 _LEAST_CYCLES = 1.1  # of the highest frequency, across the largest object
@@ -22,7 +24,11 @@ def problems_of(settled: Settled, nesting: Nesting, doubts: Floats) -> Iterator[
     """Yield what is wrong with a fit. `doubts` is the area that each curve expects to have misclassified."""
     state, data = settled.explanation, settled.explanation.data
     if not settled.converged:
-        yield Problem("unsettled", "the search did not settle: the scene is intricate, or not made of outlines")
+        yield Problem(
+            "unsettled",
+            "the search did not settle: the scene is intricate, or not made of outlines",
+            _restless(state, doubts) or None,
+        )
     if len(state.curves) >= data.max_curves:
         yield Problem(
             "too_many_curves", f"the limit of {data.max_curves} curves was reached: the scene may be textured"
@@ -52,6 +58,18 @@ def curve_verdicts(state: Explanation, problems: Sequence[Problem], doubts: Floa
     for problem in problems:
         verdicts[slice(None) if problem.curves is None else list(problem.curves)] = False
     return np.asarray(verdicts)
+
+
+def _restless(state: Explanation, doubts: Floats) -> list[int]:
+    """Return the curves that are not surely in place, counting how far one more step would move them."""
+    if not state.curves:
+        return []
+    step, found = state.covariance @ state.quadratic().gradient, []
+    for index, (curve, block) in enumerate(zip(state.curves, state.layout.curves)):
+        moves = np.abs(displacements(curve.coefficients, len(curve.vertices)) @ step[block])
+        if doubts[index] + expected_misclassified_area(curve.coefficients, moves) > SURE_DOUBT * curve.area:
+            found.append(index)
+    return found
 
 
 def _colliding(state: Explanation, nesting: Nesting) -> set[int]:

@@ -7,9 +7,10 @@ from mdlimage._types import Complexes, Floats
 _CHOSEN = 160  # samples
 _RATIO = 1.25  # between the radii tried
 _SIDE_PER_RADIUS = 3.0
-_LEAST_NOISE_SHARE = 0.003  # of a sample's expected power
-_NOISE_SHARES = (0.0, 0.1, 0.7)  # of the power where the samples are weakest
+# Noise as a share of the power where the samples are weakest, and at least as a share of each sample's expected power.
+_NOISE_SHARES = ((0.0, 0.003), (0.1, 0.03), (0.7, 0.1))
 _MOST_SPARSITY = 4.0  # cycles across the view, over the root of the number of samples
+_ENVELOPE_CORE, _ENVELOPE_WIDTH = 0.05, 0.3  # of the highest frequency, and in log |k|
 _PROBES = 256
 
 
@@ -20,7 +21,7 @@ def scene_side(uv: Floats, values: Complexes, widest: float) -> float:
     `widest` view. The scene is taken to be white noise in a disc, whose radius is that of the shortest description.
     """
     from scipy.linalg import cholesky, solve_triangular
-    from scipy.ndimage import rank_filter, uniform_filter1d
+    from scipy.ndimage import rank_filter
     from scipy.special import j1
 
     narrowest, widest = _unaliased_side(uv), min(widest, _MOST_SPARSITY * np.sqrt(len(uv)))
@@ -32,16 +33,19 @@ def scene_side(uv: Floats, values: Complexes, widest: float) -> float:
     )
     places, chosen = uv[ranks] @ [1, 1j], values[:, ranks] / np.abs(values).max()
     powers = (np.abs(chosen) ** 2).sum(axis=0)
-    powers = np.minimum(powers, rank_filter(powers, -2, _CHOSEN // 8, mode="mirror"))
-    envelope = uniform_filter1d(powers, _CHOSEN // 8, mode="nearest")
+    powers = np.minimum(powers, rank_filter(powers, -3, _CHOSEN // 8, mode="mirror"))
+    # The envelope must be smooth in |k|, or dividing by it would widen the scene.
+    scales = np.log(np.abs(places) + _ENVELOPE_CORE)
+    nearness = np.exp(-(((scales - scales[:, None]) / _ENVELOPE_WIDTH) ** 2) / 2)
+    envelope = nearness @ powers / nearness.sum(axis=1)
     chosen = np.concatenate([chosen.real, chosen.imag]).T / np.sqrt(envelope + 1e-300)[:, None]
     turns = 2 * np.pi * np.abs(places - places[:, None]) + 1e-9 / widest
 
     def nats(side: float) -> float:
         phases = turns * side / _SIDE_PER_RADIUS
         correlations, lengths = 2 * j1(phases) / phases, []
-        for share in _NOISE_SHARES:
-            noise = np.maximum(share * envelope.min() / (envelope + 1e-300), _LEAST_NOISE_SHARE)
+        for share, least in _NOISE_SHARES:
+            noise = np.maximum(share * envelope.min() / (envelope + 1e-300), least)
             signal = np.sqrt(1 - noise)
             lower = cholesky(correlations * np.outer(signal, signal) + np.diag(noise), lower=True, check_finite=False)
             root = solve_triangular(lower, np.eye(len(places)), lower=True, check_finite=False)
