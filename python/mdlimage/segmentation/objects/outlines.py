@@ -8,16 +8,27 @@ and no one threshold has to suit the whole image.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats, Labels
-from mdlimage.images.strips import look_up
-from mdlimage.segmentation.objects.space import Field, Mask, Space, maxima_by, padded_heights, unpadded, weighted_median
+from mdlimage.images.strips import look_up, per_region
+from mdlimage.segmentation.objects.space import (
+    Field,
+    Mask,
+    Space,
+    maxima_by,
+    padded_heights,
+    sums_by,
+    unpadded,
+    weighted_median,
+)
 
 _SURVEY_POWER = 2  # of the slope in the score: high, so that shading counts for nothing
 _FAINT, _CLEAR = 0.2, 0.5  # of the typical slope
 _BEND_WIDTHS = (1.5, 8)  # pixels
 _FULL_BEND = 0.1
+_CONVEXITY_OF_SURROUNDINGS = -0.1  # of a part that lines most of the image's edge: probably the background
 
 
 @dataclass(frozen=True)
@@ -55,11 +66,17 @@ def survey(denoised: Field, space: Space) -> Survey:
         return Survey()
     is_seen = slopes > _FAINT * weighted_median(slopes, sizes ** (1 - 1 / space.rank) * slopes)
     inside = space.filled(found.inside(is_seen))
-    radii = np.maximum(maxima_by(found.labels, len(sizes), space.depth(inside))[1:], 1)
+    parts, count = ndimage.label(inside)
+    part = per_region(found.labels, len(sizes), parts)
+    radii = np.maximum(maxima_by(parts, count, space.depth(inside))[part], 1)
     weights = sizes / radii * slopes * is_seen
-    radius = weighted_median(radii, weights)
-    widest = float(radii[slopes > _CLEAR * weighted_median(slopes, weights)].max())
-    return Survey(radius, widest, float(weights.sum()) * radius * _convexity(inside, space, radius))
+    radius, slope = (weighted_median(values, weights) for values in (radii, slopes))
+    widest = float(radii[slopes > _CLEAR * slope].max())
+    edge = sum(sums_by(parts.take([0, -1], axis), count) for axis in range(space.rank))
+    surrounding = look_up(np.asarray(edge > np.sum(edge) / 2), parts) & inside
+    inside &= ~surrounding
+    bulk = np.count_nonzero(inside) * _convexity(inside, space, radius) if inside.any() else 0
+    return Survey(radius, widest, slope * float(bulk + _CONVEXITY_OF_SURROUNDINGS * np.count_nonzero(surrounding)))
 
 
 def _convexity(inside: Mask, space: Space, radius: float) -> float:

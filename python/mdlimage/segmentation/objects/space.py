@@ -101,7 +101,7 @@ def padded_heights(values: Field, where: Mask) -> NDArray[np.uint16]:
     """Values as the flooding kernels take them."""
     low, high = values.min(where=where, initial=np.inf), values.max(where=where, initial=-np.inf)
     with np.errstate(invalid="ignore"):  # nowhere at all
-        scaled = (values - low) * np.float32((_HIGHEST - 2) / max(high - low, 1e-20)) + 1
+        scaled = (values - low) * np.float32((_HIGHEST - 2) / max(float(high - low), 1e-20)) + 1
     return np.pad(np.where(where, scaled, 0).astype(np.uint16), 1)
 
 
