@@ -96,7 +96,7 @@ def segment(
     if graph.classes is not None:
         count = classes if isinstance(classes, int) else len(np.setdiff1d(graph.classes, 0))
         graph = replace(graph, classes=darkest_first(graph.classes, sums))
-    finest = Finest(labels, graph, sums, noise, min(coarseness, 1), source.origin, source.zone_columns, count, source)
+    finest = Finest(labels, graph, sums, noise, min(coarseness, 1), source, source.zone_columns, count)
     return finest.cut(coarseness, min_size, threads)
 
 

@@ -129,3 +129,17 @@ def test_plot_of_a_tree_draws_its_wedge_lines():
     rows, columns = np.indices((32, 32))
     result = mi.partition(20.0 * (columns < rows) + np.random.default_rng(0).normal(size=rows.shape))
     np.testing.assert_array_equal(result.plot().lines[0].get_xydata()[:2], [[-0.5, -0.5], [31.5, 31.5]])
+
+
+@pytest.mark.parametrize("make_axes", [lambda: None, lambda: plt.subplots(2)[1][1], lambda: plt.axes((0, 0, 1, 0.5))])
+def test_plot_of_a_volume_draws_three_sections(make_axes):
+    volume = mi.datasets.porous_rock(40, rng=0)[0][:30, :36]
+    result, ax = mi.segment(volume, volume=True, spacing=(2, 1, 1)), make_axes()
+    for image, shown in ((None, result.mean_image()), (volume, volume)):
+        figure = result.plot(ax, image=image).figure
+        figure.canvas.draw()
+        panels = [panel for panel in figure.axes if panel.images]
+        for panel, section in zip(panels, (shown[15], shown[:, 18], shown[..., 20]), strict=True):
+            np.testing.assert_allclose(panel.images[0].get_array(), section)
+        assert [panel.get_aspect() for panel in panels] == [1, 2, 2]
+        ax = None

@@ -15,7 +15,9 @@ USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 _TITLE_WIDTH = 70
 _KEYWORDS = re.compile(r"(?<![\w/.-])((?:channel|coil|frame)_axis|trajectory_unit|min_size|max_order)(?![\w/-]|\.\w)")
-_QUOTED_KEYWORDS = re.compile(r"`(bands|bbox|frame|group|series|volume)`")  # ordinary words, so messages quote them
+_QUOTED_KEYWORDS = re.compile(
+    r"`(bands|bbox|frame|group|series|volume|within|classes)`"
+)  # ordinary words, so messages quote them
 
 
 class Parser(argparse.ArgumentParser):

@@ -3,43 +3,61 @@
 import argparse
 import sys
 from collections import deque
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mdlimage._checks import check_positive
+from mdlimage._checks import check_integer, check_positive
 from mdlimage._progress import progress_bar
 from mdlimage.cli import cluster, common
+from mdlimage.cli.segment_tables import extra_columns, printed_classes
 from mdlimage.images.decibels import SCALES
-from mdlimage.io import Scene, open_image, write_labels, write_means, write_polygons, write_table
+from mdlimage.images.zones import Zones
+from mdlimage.io import Scene, open_image, write_classes, write_labels, write_means, write_polygons, write_table
 from mdlimage.io.images.display import PALETTE_CHOICES
 from mdlimage.io.images.file import Choices
 from mdlimage.io.images.formats import IMAGE_SUFFIXES, writer_for
-from mdlimage.io.images.names import short_names, stem_of
+from mdlimage.io.images.names import stem_of
 from mdlimage.io.images.scene import open_on_grid
 from mdlimage.io.paths import check_outputs
 from mdlimage.io.polygons import POLYGON_SUFFIXES, check_polygon_path
+from mdlimage.io.zones import read_zones
 from mdlimage.partition import partition
 from mdlimage.segment import segment
+from mdlimage.segmentation.classes.clustering import MOST_CLASSES
 from mdlimage.segmentation.models.noise_model import KINDS, NoiseModel
+from mdlimage.segmentation.objects.description import check_fits
 
 EXAMPLES = """examples:
   mdlimage segment scene.tif -o labels.tif --plot regions.png
   mdlimage segment vv.tif vh.tif -o labels.tif --polygons regions.gpkg --simplify 1.5
   mdlimage segment s2.tif --bands B4,B8 --stats dem.tif -o labels.tif --table regions.csv
   mdlimage segment scene.tif --bbox 500000 3990000 510000 4000000 --mask farm.gpkg -o labels.tif --means means.tif
+  mdlimage segment nuclei.tif --objects -o nuclei_labels.tif --table nuclei.csv
+  mdlimage segment rock.tif --volume --spacing 2 0.5 0.5 --classes 2 -o labels.tif --class-map phases.tif
+  mdlimage segment s1.tif --within parcels.gpkg --categories crops.tif -o labels.tif --table regions.csv
   mdlimage segment chips/*.tif --each -o 'out/{name}.tif' --table 'out/{name}.csv'"""
 
-_RASTERS = {"output": write_labels, "means": write_means}
+_RASTERS = {"output": write_labels, "means": write_means, "class_map": write_classes}
 _SUFFIXES = {
     **dict.fromkeys(_RASTERS, IMAGE_SUFFIXES),
     "polygons": POLYGON_SUFFIXES,
     "table": (".csv",),
+    "class_table": (".csv",),
     "plot": common.FIGURE_SUFFIXES,
 }
-_BATCH_ENDINGS = {"means": "means"}  # of names in a folder; other outputs end in "regions"
+_BATCH_ENDINGS = {
+    "means": "means",
+    "class_map": "classes",
+    "class_table": "classes",
+}  # of names in a folder; other outputs end in "regions"
+_GOES_WITH = {
+    "simplify": ("polygons",),
+    **dict.fromkeys(("stats", "categories"), ("table", "polygons")),
+    **dict.fromkeys(("class_map", "class_table"), ("classes",)),
+    **dict.fromkeys(("object_band", "object_shade"), ("objects",)),
+}
 _READ_OPTIONS = ("mask", "channel_axis", "volume", "bbox", "frame", "series", "palette")
 _MOST_NAMES_IN_A_TITLE = 3
 
@@ -48,8 +66,15 @@ _MOST_NAMES_IN_A_TITLE = 3
 class _Job:
     inputs: list[str]
     scene: Scene
-    stats: list[Scene]
+    stats: dict[str, Scene]
+    categories: dict[str, Scene]
+    zones: Zones | None
     outputs: dict[str, str]
+
+    @property
+    def files(self) -> list[str]:
+        sources = self.scene, *self.stats.values(), *self.categories.values(), self.zones
+        return [file for source in sources if source for file in source.files]
 
     @property
     def title(self) -> str:
@@ -63,10 +88,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("outputs").add_argument
     add("-o", "--output", required=True, metavar="FILE", help=f"the labels: {', '.join(IMAGE_SUFFIXES)}")
     add("--means", metavar="FILE", help="an image of the regions' means, in the same formats")
+    add("--class-map", metavar="FILE", help="with --classes, an image of them, in the same formats")
+    add("--class-table", metavar="FILE", help="with --classes, a row per class: .csv")
     add("--polygons", metavar="FILE", help="the regions with their table: .gpkg or .geojson")
     add("--simplify", type=float, nargs="?", const=1.5, metavar="PIXELS", help="straighten the polygons (1.5)")
     add("--table", metavar="FILE", help="a row per region: .csv")
     add("--stats", nargs="+", action="extend", default=[], metavar="FILE", help="more columns, from other rasters")
+    add("--categories", nargs="+", action="extend", default=[], metavar="FILE", help="the same for rasters of classes")
     add("--plot", metavar="FILE", help="the boundaries over the image: .png, .svg or .pdf")
 
     add = parser.add_argument_group("reading").add_argument
@@ -81,12 +109,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--channel-axis", type=int, metavar="N", help="the axis of the bands, if the file does not say")
     add("--volume", action="store_true", help="take pages, or several files, as slices")
+    add("--spacing", type=float, nargs="+", metavar="SIZE", help="of a pixel: one size, Y X, or Z Y X")
     add("--frame", type=int, metavar="N", help="the time point or page to read, from 1")
     add("--series", type=int, metavar="N", help="which of a file's separate images to read, from 1")
     add("--palette", choices=PALETTE_CHOICES, default="auto", help="what a palette image holds (default: detected)")
     add("--each", action="store_true", help="a batch, not a stack; outputs are folders or contain {name}")
 
     add = parser.add_argument_group("segmenting").add_argument
+    add("--classes", type=_class_count, metavar="N|auto", help="find this many levels that regions share")
+    add("--objects", action="store_true", help="objects on a background: fill holes, and split those that touch")
+    add("--object-band", type=int, metavar="N", help="the band that shows them, from 1 (default: all)")
+    add("--object-shade", choices=("bright", "dark"), help="against their background (default: detected)")
+    add("--within", metavar="FILE", help="zones that no region crosses: a label raster, or polygons")
     add("--method", choices=("wddp", "arp", "cart"), default="wddp", help="the tree to start from (default: wddp)")
     add("--model", choices=(*KINDS, "published"), help="the noise (default: auto)")
     add("--scale", choices=SCALES, help="what speckled values are (default: detected)")
@@ -103,12 +137,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="run the tiles on this dask.distributed cluster")
 
 
+def _class_count(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a count or auto, got {text!r}")
+    return text if text == "auto" else int(text)
+
+
 def run(arguments: argparse.Namespace) -> int:
     _check_options(arguments)
     jobs, failures = _open_jobs(arguments)
     check_outputs(
         [name for job in jobs for name in job.outputs.values()],
-        [*arguments.inputs, *(file for job in jobs for scene in (job.scene, *job.stats) for file in scene.files)],
+        [*arguments.inputs, *(file for job in jobs for file in job.files)],
     )
     with (
         cluster.worker_count(arguments.workers),
@@ -128,16 +168,27 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def _check_options(arguments: argparse.Namespace) -> None:
-    if arguments.simplify is not None:
-        if not arguments.polygons:
-            raise ValueError("--simplify goes with --polygons")
-        if arguments.simplify:
-            check_positive("--simplify", arguments.simplify)
-    if arguments.stats and not (arguments.table or arguments.polygons):
-        raise ValueError("--stats goes with --table or --polygons")
+    if arguments.simplify:
+        check_positive("--simplify", arguments.simplify)
+    given = {
+        name for name, value in vars(arguments).items() if value is not None and value is not False and value != []
+    }
+    for name, needed in _GOES_WITH.items():
+        if name in given and not given & set(needed):
+            raise ValueError(f"{_flag(name)} goes with {' or '.join(map(_flag, needed))}")
     if arguments.leaves and (arguments.tile is not None or arguments.coarseness != 1 or arguments.min_size != 1):
         raise ValueError("--tile, --coarseness and --min-size do not go with --leaves")
+    if arguments.leaves and (unfit := sorted(given & {"classes", "objects", "within", "spacing"})):
+        raise ValueError(f"{_flag(unfit[0])} does not go with --leaves")
+    if isinstance(arguments.classes, int):
+        check_integer("--classes", arguments.classes, 1, MOST_CLASSES)
+    for size in arguments.spacing or ():
+        check_positive("--spacing", size)
     if not arguments.leaves and (arguments.method == "cart" or arguments.model == "published"):
         raise ValueError("--method cart and --model published go with --leaves")
     for name in ("looks", "gain"):
@@ -168,21 +219,31 @@ def _open_job(inputs: list[str], outputs: dict[str, str], arguments: argparse.Na
     bands = [int(word) if word.isdecimal() else word for word in words] or None
     scene = open_image(*inputs, bands=bands, **{name: vars(arguments)[name] for name in _READ_OPTIONS})
     choices = Choices(channel_axis=arguments.channel_axis, frame=arguments.frame, palette=arguments.palette)
-    stats = [open_on_grid(name, scene.grid, choices, inputs[0]) for name in arguments.stats]
+    stats = {name: open_on_grid(name, scene.grid, choices, inputs[0]) for name in arguments.stats}
+    choices = replace(choices, palette="values")
+    categories = {name: open_on_grid(name, scene.grid, choices, inputs[0]) for name in arguments.categories}
+    zones = None if arguments.within is None else read_zones(arguments.within, scene.grid)
+    if arguments.spacing and len(arguments.spacing) not in (1, len(scene.grid.shape)):
+        raise ValueError(f"{inputs[0]}: --spacing must have one size, or one for each axis of {scene.grid.shape}")
+    if arguments.objects:
+        check_fits(scene.grid.shape)
+        check_integer(
+            "--object-band", 1 if arguments.object_band is None else arguments.object_band, 1, scene.shape[-1]
+        )
     for option in _RASTERS.keys() & outputs:
         writer_for(outputs[option], scene.grid)
     if "polygons" in outputs:
         if scene.grid.is_volume:
             raise ValueError(f"{inputs[0]}: --polygons needs a flat image, got a volume of shape {scene.grid.shape}")
         check_polygon_path(outputs["polygons"], scene.grid.world_crs)
-    return _Job(inputs, scene, stats, outputs)
+    return _Job(inputs, scene, stats, categories, zones, outputs)
 
 
 def _batch_output(option: str, pattern: str, name: str) -> str:
     if "{name}" in pattern:
         return pattern.replace("{name}", name)
     if Path(pattern).suffix and not Path(pattern).is_dir():
-        raise ValueError(f"with --each, --{option} must be a folder or contain {{name}}, got {pattern}")
+        raise ValueError(f"with --each, {_flag(option)} must be a folder or contain {{name}}, got {pattern}")
     return str(Path(pattern, f"{name}_{_BATCH_ENDINGS.get(option, 'regions')}{_SUFFIXES[option][0]}"))
 
 
@@ -199,13 +260,17 @@ def _run_job(job: _Job, arguments: argparse.Namespace) -> None:
 
     with common.staged_outputs(job.outputs) as scratch:
         try:
-            result = _regions(job.scene, arguments)
+            regions = _regions(job, arguments)
+            result = _objects(regions, arguments) if arguments.objects else regions
         except ValueError as error:
             raise ValueError(f"{job.title}: {error}") from None
-        found = f"{job.title}: {result.n_regions:,} region{'s' * (result.n_regions != 1)}"
+        noun = "object" if arguments.objects else "region"
+        found = f"{job.title}: {result.n_regions:,} {noun}{'s' * (result.n_regions != 1)}"
         for option in _RASTERS.keys() & scratch:
-            _RASTERS[option](scratch[option], result)
-        more = _extra_columns(result, dict(zip(arguments.stats, job.stats)))
+            _RASTERS[option](scratch[option], regions if option == "class_map" else result)
+        if "class_table" in scratch:
+            write_table(scratch["class_table"], regions.class_table)
+        more = extra_columns(result, job.stats, job.categories)
         if "table" in scratch:
             write_table(scratch["table"], {**result.regions, **more})
         if "polygons" in scratch:
@@ -214,9 +279,11 @@ def _run_job(job: _Job, arguments: argparse.Namespace) -> None:
             common.save_figure(scratch["plot"], [(found, partial(result.plot, image=job.scene))], side=10)
     count = len(job.scene.band_names)
     print(f"{found}{f' in {count} bands' * (count > 1)} under {result.model}")
+    if arguments.classes:
+        print(printed_classes(regions.class_table))
 
 
-def _regions(scene: Scene, arguments: argparse.Namespace) -> Any:
+def _regions(job: _Job, arguments: argparse.Namespace) -> Any:
     given = vars(arguments)
     options = {"method": arguments.method, "threads": arguments.threads}
     if fixed := {name: given[name] for name in ("scale", "looks", "gain", "correlation") if given[name] is not None}:
@@ -224,21 +291,13 @@ def _regions(scene: Scene, arguments: argparse.Namespace) -> Any:
     elif arguments.model:
         options["model"] = arguments.model
     if arguments.leaves:
-        return partition(scene, **options)
-    options |= {name: given[name] for name in ("coarseness", "min_size", "tile")}
-    return segment(scene, progress=arguments.progress and not arguments.each, **options)
+        return partition(job.scene, **options)
+    options |= {name: given[name] for name in ("coarseness", "min_size", "tile", "classes")}
+    spacing = arguments.spacing[0] if arguments.spacing and len(arguments.spacing) == 1 else arguments.spacing
+    options |= {"spacing": spacing, "within": job.zones}
+    return segment(job.scene, progress=arguments.progress and not arguments.each, **options)
 
 
-def _extra_columns(result: Any, extras: Mapping[str, Scene]) -> dict[str, Any]:
-    """Means and deviations of other rasters, named after their files."""
-    columns: dict[str, Any] = {}
-    taken = {name.casefold() for name in result.regions} if extras else set()
-    for short, extra in zip(short_names(list(extras)), extras.values()):
-        table = result.summarize(extra)
-        for band in extra.band_names:
-            name = short + f"_{band}" * (len(extra.band_names) > 1)
-            while f"mean_{name}".casefold() in taken:
-                name += "_2"
-            taken.add(f"mean_{name}".casefold())
-            columns |= {f"{statistic}_{name}": table[f"{statistic}_{band}"] for statistic in ("mean", "std")}
-    return columns
+def _objects(regions: Any, arguments: argparse.Namespace) -> Any:
+    band = None if arguments.object_band is None else arguments.object_band - 1
+    return regions.separate_objects(band=band, bright=arguments.object_shade and arguments.object_shade == "bright")

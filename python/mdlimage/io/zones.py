@@ -22,6 +22,8 @@ def read_zones(within: Any, grid: Grid, coordinates: Coordinates | None = None) 
 
     Polygons are numbered in their order, and a later one covers an earlier one.
     """
+    if isinstance(within, Zones):
+        return within
     is_path = isinstance(within, str | os.PathLike)
     if are_polygons(within) or (is_path and is_vector_file(os.fspath(within))):
         try:

@@ -194,15 +194,27 @@ class Regions:
     def plot(self, ax: Axes | None = None, *, image: Any = None, band: int | None = None, color: Any = "gold") -> Axes:
         """Draw the boundaries over the mean image, or over `image`, and return the axes.
 
-        Speckle is drawn in dB. Three bands are drawn as colour; `band` picks one, counting from 0.
+        Speckle is drawn in dB. Three bands are drawn as colour; `band` picks one, counting from 0. Objects are drawn
+        over their image. A volume is drawn as three sections through its middle, side by side; `ax` holds the first.
         """
         from mdlimage.plotting.regions import RegionPicture, plot_regions
 
-        values = None if image is None else open_beside(image, self._origin, None, "image")
+        values = self._backdrop() if image is None else open_beside(image, self._origin, None, "image")
         picture = RegionPicture(
-            self._labels, self._sums.means(), self._sums.is_fill(), self.model.scale, self.band_names, self._lines()
+            self._labels,
+            self._sums.means(),
+            self._sums.is_fill(),
+            self.model.scale,
+            self.band_names,
+            self._lines(),
+            self.grid.spacing,
+            are_objects=self._backdrop() is not None,
         )
         return plot_regions(picture, ax, values, band, color)
+
+    def _backdrop(self) -> Source | None:
+        """The image, if the regions are objects and leave its background out."""
+        return None
 
     def _lines(self) -> Floats | None:
         """What `plot` draws in place of the edges between labels."""
@@ -240,10 +252,10 @@ class Finest:
     sums: RegionSums
     model: NoiseModel
     coarseness: float  # at most 1
-    origin: Origin
+    source: Source  # the image itself, not a copy, for `separate_objects`
     group_columns: Columns = field(default_factory=dict)  # for the table; entry g describes the graph's group g + 1
     class_count: int = 0
-    source: Source | None = None  # the image itself, not a copy, for `separate_objects`
+    are_objects: bool = False
 
     def cut(self, coarseness: float, min_size: int, threads: int) -> Segmentation:
         """Merge on the graph, and return the result."""
@@ -259,7 +271,7 @@ class Finest:
             description_length=graph.description_length(self.model, self.coarseness),
             model=self.model,
             _sums=sums,
-            _origin=self.origin,
+            _origin=self.source.origin,
             _group_columns={name: column[graph.group_indices] for name, column in self.group_columns.items()}
             | ({} if graph.classes is None else {"class": graph.classes}),
             _graph=graph,
@@ -308,6 +320,9 @@ class Segmentation(Regions):
             raise AttributeError('this result has no classes: pass a count or "auto" as `classes` to segment')
         return self._graph.classes
 
+    def _backdrop(self) -> Source | None:
+        return self._finest.source if self._finest.are_objects else None
+
     def coarsen(self, coarseness: float) -> Segmentation:
         """What `segment` returns for this `coarseness`, at once and without the image.
 
@@ -343,7 +358,7 @@ class Segmentation(Regions):
         band = None if band is None else check_integer("band", band, 0, self._sums.mean.shape[1] - 1)
         if not isinstance(bright, bool | np.bool_ | None):
             raise TypeError(f"bright must be True, False or None, got {bright!r}")
-        if finest.source is None:
+        if finest.are_objects:
             return self
         pixels, regions = read_again(finest.source, finest.labels, finest.sums, threads)
         wishes = Wishes(band, bright, self._min_size)
@@ -351,4 +366,5 @@ class Segmentation(Regions):
         graph, sums = describe_objects(pixels, labels, self.model, finest.coarseness, threads)
         if self._graph.classes is not None:
             graph = replace(graph, classes=majority(labels, graph.count, self._painted(self._classes, 0)))
-        return replace(finest, labels=labels, graph=graph, sums=sums, source=None).cut(finest.coarseness, 1, threads)
+        objects = replace(finest, labels=labels, graph=graph, sums=sums, are_objects=True)
+        return objects.cut(finest.coarseness, 1, threads)

@@ -28,6 +28,7 @@ _SURVEY_POWER = 2  # of the slope in the score: high, so that shading counts for
 _FAINT, _CLEAR = 0.2, 0.5  # of the typical slope
 _BEND_WIDTHS = (1.5, 8)  # pixels
 _FULL_BEND = 0.1
+_WIDE = 2  # typical radii
 _CONVEXITY_OF_SURROUNDINGS = -0.1  # of a part that lines most of the image's edge: probably the background
 
 
@@ -67,16 +68,20 @@ def survey(denoised: Field, space: Space) -> Survey:
     is_seen = slopes > _FAINT * weighted_median(slopes, sizes ** (1 - 1 / space.rank) * slopes)
     inside = space.filled(found.inside(is_seen))
     parts, count = ndimage.label(inside)
-    part = per_region(found.labels, len(sizes), parts)
-    radii = np.maximum(maxima_by(parts, count, space.depth(inside))[part], 1)
+    depths = np.maximum(maxima_by(parts, count, space.depth(inside)), 1)
+    radii = depths[per_region(found.labels, len(sizes), parts)]
     weights = sizes / radii * slopes * is_seen
     radius, slope = (weighted_median(values, weights) for values in (radii, slopes))
     widest = float(radii[slopes > _CLEAR * slope].max())
-    edge = sum(sums_by(parts.take([0, -1], axis), count) for axis in range(space.rank))
-    surrounding = look_up(np.asarray(edge > np.sum(edge) / 2), parts) & inside
-    inside &= ~surrounding
-    bulk = np.count_nonzero(inside) * _convexity(inside, space, radius) if inside.any() else 0
-    return Survey(radius, widest, slope * float(bulk + _CONVEXITY_OF_SURROUNDINGS * np.count_nonzero(surrounding)))
+
+    edge = np.sum([sums_by(parts.take([0, -1], axis), count) for axis in range(space.rank)], axis=0)
+    is_enclosed = edge <= edge.sum() / 2
+    enclosed = look_up(is_enclosed, parts) & inside
+    convexity = _convexity(enclosed, space, radius) if enclosed.any() else 0
+    # Shading makes wide parts, whose slope is not the typical one.
+    bulk = sums_by(parts, count) * np.minimum(_WIDE * radius / depths, 1)
+    evidence = bulk[1:] @ np.where(is_enclosed, convexity, _CONVEXITY_OF_SURROUNDINGS)[1:]
+    return Survey(radius, widest, slope * float(evidence))
 
 
 def _convexity(inside: Mask, space: Space, radius: float) -> float:
