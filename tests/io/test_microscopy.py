@@ -234,3 +234,14 @@ def test_a_png_or_tiff_needs_no_extra(tmp_path):
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert tifffile.imread(tmp_path / "b.tif").shape == VOLUME[0].shape
+
+
+@pytest.mark.parametrize("name", ["labels.tif", "labels.zarr", "labels.mrc", "labels.nii", "labels.npy"])
+def test_a_lazy_volume_is_written_a_slab_at_a_time(tmp_path, monkeypatch, name):
+    import dask.array
+
+    monkeypatch.setattr("mdlimage.images.strips._SLAB_VOXELS", 7 * 40**2)
+    result = mi.segment(dask.array.from_array(mi.datasets.porous_rock(40, rng=0)[0]), volume=True, tile=32)
+    mi.io.write_labels(tmp_path / name, result)
+    written = np.asarray(mi.io.open_image(tmp_path / name, volume=True))[..., 0]
+    np.testing.assert_array_equal(written, result.labels)

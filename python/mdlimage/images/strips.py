@@ -20,13 +20,18 @@ def strips(image: Any) -> Iterator[tuple[int, NDArray[Any]]]:
 
     The strips of a volume are stacks of whole slices.
     """
-    step = STRIP_ROWS
-    if image.ndim == 3:
-        step = min(step, max(1, _SLAB_VOXELS // (image.shape[1] * image.shape[2])))
-    for top in range(0, image.shape[0], step):
-        strip = image[top : top + step]
-        # Lazy labels only need unpacking, which is not worth a trip to a cluster.
-        yield top, np.asarray(strip.compute(scheduler="sync") if hasattr(strip, "compute") else strip)
+    for top in range(0, image.shape[0], strip_height(image.shape)):
+        yield top, strip_from(image, top)
+
+
+def strip_height(shape: tuple[int, ...]) -> int:
+    return STRIP_ROWS if len(shape) == 2 else min(STRIP_ROWS, max(1, _SLAB_VOXELS // (shape[1] * shape[2])))
+
+
+def strip_from(image: Any, top: int) -> NDArray[Any]:
+    strip = image[top : top + strip_height(image.shape)]
+    # Lazy labels only need unpacking, which is not worth a trip to a cluster.
+    return np.asarray(strip.compute(scheduler="sync") if hasattr(strip, "compute") else strip)
 
 
 def look_up(table: NDArray[Any], labels: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mdlimage.images.strips import strips
+from mdlimage.images.strips import look_up, strips
 from mdlimage.io.images.axes import ArrayFile, Index
 from mdlimage.io.images.file import Choices
 from mdlimage.io.images.painting import Painting
@@ -34,4 +34,4 @@ def write_npy(path: Path, painting: Painting) -> None:
             file, {"descr": painting.dtype.str, "fortran_order": False, "shape": shape}
         )
         for _, strip in strips(painting.labels):
-            file.write(painting.values.T[strip].tobytes())
+            file.write(look_up(painting.values.T, strip).data)

@@ -119,9 +119,4 @@ def write_ome_zarr(path: Path, painting: Painting) -> None:
     shape = (painting.band_count,) * has_bands + grid.shape
     chunks = (1,) * has_bands + tuple(min(side, _CHUNK[len(letters)]) for side in grid.shape)
     array = group.create_array("0", shape=shape, chunks=chunks, dtype=painting.dtype, **naming)
-    if grid.is_volume:
-        array[...] = painting.whole().reshape(shape)
-        return
-    for page in painting.pages():
-        for top, strip in painting.strips(page):
-            array[(page.band,) * has_bands + (slice(top, top + len(strip)),)] = strip
+    painting.write_into(array, has_bands)

@@ -1,14 +1,15 @@
 """What the writers of images take: a value for each region, looked up a strip at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage.images.grid import Grid
-from mdlimage.images.strips import strips
+from mdlimage.images.strips import look_up, strip_from, strip_height, strips
 
 
 class Page(NamedTuple):
@@ -41,9 +42,26 @@ class Painting:
 
     def strips(self, page: Page) -> Iterator[tuple[int, NDArray[Any]]]:
         """The first row and the pixels of each strip of a page."""
-        for top, strip in strips(self.labels[page.slice_index] if self.grid.is_volume else self.labels):
-            yield top, self.values[page.band][strip]
+        labels = self.labels
+        if self.grid.is_volume:
+            index = page.slice_index % strip_height(self.grid.shape)
+            labels = self._slab(page.slice_index - index)[index]
+        for top, strip in strips(labels):
+            yield top, look_up(self.values[page.band], strip)
+
+    @cached_property
+    def _slab(self) -> Callable[[int], NDArray[Any]]:
+        """Lazy labels unpack in blocks, so the slices that follow one are kept."""
+        return lru_cache(1)(partial(strip_from, self.labels))
+
+    def write_into(self, bands: Any, has_bands: bool = True) -> None:
+        """Fill an array of (bands, ...), or of the only band, a strip at a time."""
+        for top, strip in strips(self.labels):
+            for band, values in enumerate(self.values):
+                bands[(band,) * has_bands + (slice(top, top + len(strip)),)] = look_up(values, strip)
 
     def whole(self) -> NDArray[Any]:
         """(bands, ...), for formats that are written at once."""
-        return self.values[:, np.asarray(self.labels)]
+        bands = np.empty((self.band_count, *self.grid.shape), self.dtype)
+        self.write_into(bands)
+        return bands
