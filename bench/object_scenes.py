@@ -57,6 +57,12 @@ def enlarged(case: Case, rng: Generator, *, spots: float = 0) -> Case:
     return case._replace(image=low + light + rng.normal(0, contrast / 12, shape))
 
 
+def clipped(case: Case) -> Case:
+    """With read noise, and a black level above most of the background."""
+    noisier = case.image + np.random.default_rng(0).normal(0, 5, case.image.shape)
+    return case._replace(image=(noisier - np.quantile(noisier, 0.75)).clip(0).astype(np.uint8))
+
+
 def culture(seed: int, *, radius: float, cover: float, spots: float, dimmest: float, glow: float) -> Case:
     """Lumpy nuclei that may touch, under photon noise, with debris on an uneven background."""
     rng, side = np.random.default_rng(seed), int(np.clip(24 * radius, 256, 900))
@@ -110,14 +116,16 @@ def _cultures(seeds: range, **options: float) -> list[Case]:
 def sets(seeds: range) -> dict[str, Callable[[], list[Case]]]:
     """By name, what makes each set. Those that begin with "nuclei" need the measured data."""
     cultures = partial(_cultures, seeds)
+    dim = {"radius": 32, "cover": 0.12, "spots": -0.8, "dimmest": 0.06, "glow": 0}
     return {
         "nuclei": partial(wide.measured, "nuclei"),
         **{f"nuclei, {change.__name__}": partial(_nuclei, change) for change in (inverted, shrunk, noisy, shaded)},
         "nuclei, enlarged, bright spots": partial(_nuclei, partial(enlarged, spots=1)),
         "nuclei, enlarged, dark spots": partial(_nuclei, partial(enlarged, spots=-0.7)),
         "cells": lambda: [wide.scene("cells", seed) for seed in seeds],
-        "large, dim, dark spots": partial(cultures, radius=32, cover=0.12, spots=-0.8, dimmest=0.06, glow=0),
+        "large, dim, dark spots": partial(cultures, **dim),
         "large, bright spots, glow": partial(cultures, radius=42, cover=0.25, spots=1.2, dimmest=0.3, glow=0.4),
+        "large, clipped at black": lambda: [clipped(case) for case in cultures(**dim)],
         "crowded": partial(cultures, radius=13, cover=0.55, spots=0, dimmest=0.5, glow=0),
         "grains of many sizes": lambda: [grains(seed, radii=(4, 32), stretch=1.4) for seed in seeds],
         "long grains": lambda: [grains(seed, radii=(4, 7), stretch=6) for seed in seeds],

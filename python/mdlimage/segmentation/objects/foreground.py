@@ -6,11 +6,20 @@ from scipy import ndimage
 from mdlimage._types import Floats, Labels
 from mdlimage.images.strips import look_up
 from mdlimage.segmentation.objects.outlines import Outlines, Survey, best_outlines
-from mdlimage.segmentation.objects.space import FINEST_SMOOTHING, SPECK, Field, Mask, Space, means_by, weighted_median
+from mdlimage.segmentation.objects.space import (
+    FINEST_SMOOTHING,
+    Field,
+    Mask,
+    Space,
+    maxima_by,
+    means_by,
+    weighted_median,
+)
 
 # In radii of a typical object:
 _SMOOTHING, _MOST_SMOOTHING = 0.1, 0.3
 _BACKGROUND_BOX = 8
+_THIN = 0.5
 # In slopes of the noise:
 _WANTED_SLOPE = 3  # the image is smoothed until typical objects have it
 _CERTAIN_SLOPE = 3  # a fainter object counts only if the regions show it too
@@ -38,7 +47,9 @@ def find_foreground(image: Field, regions: Labels, usual: Survey, space: Space) 
         if typical >= _WANTED_SLOPE * noise or width * _WIDER > _MOST_SMOOTHING * usual.radius:
             break
         width *= _WIDER
-    is_speck = found.sizes < SPECK * space.ball(usual.radius)
+    # Noise that is stronger in some places makes ragged outlines there, which are thin though they may be large.
+    radii = maxima_by(found.labels, len(found.sizes), space.depth(space.filled(found.labels > 0)))[1:]
+    is_speck = radii < _THIN * usual.radius
     is_kept = found.slopes > np.where(is_speck, _FAINTEST_SPECK, _FAINTEST) * typical
     is_kept &= (found.slopes > _CERTAIN_SLOPE * noise) | _are_regions(found, is_kept, regions)
     return _snapped(space.filled(found.inside(is_kept)), regions, _REACH * width + 0.5, space), light

@@ -9,7 +9,7 @@ from mdlimage.images.pixels import Pixels
 from mdlimage.images.strips import look_up, runs
 from mdlimage.segmentation.objects.foreground import find_foreground
 from mdlimage.segmentation.objects.outlines import survey
-from mdlimage.segmentation.objects.space import SPECK, Field, Mask, Space, means_by, sums_by
+from mdlimage.segmentation.objects.space import Field, Mask, Space, means_by, sums_by
 from mdlimage.segmentation.objects.splitting import split_objects
 from mdlimage.segmentation.regions.table import RegionSums
 
@@ -17,6 +17,7 @@ _DENOISING_WIDTHS = (1, 3)  # pixels: of the regions' means, and of what those l
 _GAP_WIDTH = 1.5  # pixels
 _LEAST_REGION = 5  # pixels: a smaller one may be an outlier, and does not set the range
 _RANGE = 4  # standard deviations
+_SPECK = 0.15  # of the ball inside a typical object
 _FEWEST_FOR_DEBRIS = 6  # objects, among which a speck can be called rare
 _RARE = 0.1  # a share of the objects, each weighed by its width
 
@@ -102,7 +103,7 @@ def _main_direction(rows: Floats) -> Floats:
 
 def _are_debris(sizes: Floats, radius: float, space: Space) -> Mask:
     """Specks are debris where they are rare, and objects where they are common."""
-    speck = SPECK * space.ball(radius)
+    speck = _SPECK * space.ball(radius)
     if np.count_nonzero(sizes >= speck) < _FEWEST_FOR_DEBRIS:
         return np.zeros(len(sizes), bool)
     smallest_common = np.quantile(sizes, _RARE, weights=sizes ** (1 / space.rank), method="inverted_cdf")

@@ -19,7 +19,6 @@ type Mask = NDArray[np.bool_]
 type Side = tuple[slice, ...]
 
 FINEST_SMOOTHING = 0.7  # pixels
-SPECK = 0.15  # of the ball inside a typical object
 _FLOOR_STEPS = 16  # along the side of the box
 _HIGHEST = 2**16 - 1
 

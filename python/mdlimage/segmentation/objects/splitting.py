@@ -15,9 +15,11 @@ from mdlimage.segmentation.objects.space import FINEST_SMOOTHING, Field, Mask, S
 
 # In radii of a typical object:
 _CORE = 0.5
+_BAY = 0.9  # in mottled objects
 _MOTTLE_WIDTH = 0.2
 _BLOB_WIDTHS = (0.28, 0.42)
 
+_LEAST_BAY = 2  # pixels
 _HALF_TRUSTED_MOTTLE = 0.1  # of the objects' brightness
 _PLAIN_NECKS = (0.7, 0.08)  # by what share it is narrower than both sides, in mottled objects and in even ones
 # The log odds that a cut is real, and what each sign of that adds to them.
@@ -31,11 +33,15 @@ def split_objects(inside: Mask, light: Field, radius: float, space: Space) -> tu
     """Number the objects of a foreground from 1. `light` is the smoothed image above its background."""
     parts, count = ndimage.label(inside)
     depth = space.depth(inside)
-    level = means_by(parts, count, light).astype(np.float32)
-    shade = light * look_up(np.divide(1, level, np.zeros_like(level), where=level > 0), parts) * inside
+    shade = _shade(light, parts, count)
     # Dark lines and dents mark contacts only as far as the objects have no such marks of their own.
     mottle = np.square((shade - space.smooth(shade, _MOTTLE_WIDTH * radius))[depth > _CORE * radius])
     trust = float(1 / (1 + mottle.sum() / max(mottle.size, 1) / _HALF_TRUSTED_MOTTLE**2))
+
+    if (reach := _BAY * (1 - trust) * radius) >= _LEAST_BAY:
+        parts = _with_bays(parts, count, reach, space)
+        inside = parts > 0
+        depth, shade = space.depth(inside), _shade(light, parts, count)
 
     neck, odds = (float(np.interp(trust, (0, 1), values)) for values in (_PLAIN_NECKS, _ODDS))
     parts, _ = join_hills(space.smooth(depth, FINEST_SMOOTHING), parts, depth, space, partial(_narrower, than=neck))
@@ -44,6 +50,25 @@ def split_objects(inside: Mask, light: Field, radius: float, space: Space) -> tu
     blobs = np.subtract(*(space.smooth(blobs, width * radius) for width in _BLOB_WIDTHS))
     ball = space.ball(radius) / space.pixel_size
     return join_hills(blobs, parts, depth, space, partial(_log_odds, prior=odds, ball=ball))
+
+
+def _shade(light: Field, parts: Labels, count: int) -> Field:
+    """The brightness over that of the whole part, and 0 outside."""
+    level = means_by(parts, count, light).astype(np.float32)
+    return np.asarray(light * look_up(np.divide(1, level, np.zeros_like(level), where=level > 0), parts))
+
+
+def _with_bays(parts: Labels, count: int, reach: float, space: Space) -> Labels:
+    """A dark spot at an object's rim is a hole that lies open. This fills what a ball cannot enter, within one part."""
+    outside = parts == 0
+    bays, bay_count = ndimage.label(outside & (space.depth(space.depth(outside) <= reach) > reach))
+    lowest, highest = np.full(bay_count + 1, count + 1, np.int32), np.zeros(bay_count + 1, np.int32)
+    for before, after, _ in space.faces():
+        for one, other in ((before, after), (after, before)):
+            is_shore = (bays[one] > 0) & ~outside[other]
+            np.minimum.at(lowest, bays[one][is_shore], parts[other][is_shore])
+            np.maximum.at(highest, bays[one][is_shore], parts[other][is_shore])
+    return np.asarray(parts + look_up(highest * (lowest == highest), bays))
 
 
 def _narrower(cuts: Cuts, than: float) -> Floats:
