@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 import mdlimage as mi
 from mdlimage.cli import main
@@ -41,6 +42,12 @@ def write_example(name, write_raster):
     """Make up the input that the manual calls `name`. Other words are options or outputs."""
     if name in ("scene.tif", "vv.tif", "vh.tif"):
         write_raster(name, mi.datasets.speckled_fields(128, rng=0)[0])
+    elif name in ("parcels.tif", "crops.tif"):
+        write_raster(name, mi.datasets.crop_seasons(128, rng=0)[1])
+    elif name == "nuclei.tif":
+        tifffile.imwrite(name, mi.datasets.nuclei(128, rng=0)[0])
+    elif name == "rock.npy":
+        np.save(name, mi.datasets.porous_rock(40, rng=0)[0])
     elif name == "part.npz":
         sinogram, angles = parts.scan(parts.make("plate"), source=400)
         np.savez(name, sinogram=sinogram, angles=angles)

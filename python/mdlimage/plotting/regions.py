@@ -116,7 +116,8 @@ def plot_regions(picture: RegionPicture, ax: Axes | None, image: Source | None, 
 def _panels(ax: Axes | None, count: int) -> list[Axes]:
     """Axes side by side in the place of `ax`, which becomes the first."""
     if ax is None:
-        ax = plt.subplots(layout="constrained", figsize=None if count == 1 else (4 * count, 4))[1]
+        size = None if count == 1 else (4 * count, 4.5)
+        return list(plt.subplots(1, count, squeeze=False, layout="constrained", figsize=size)[1][0])
     if count == 1:
         return [ax]
     if (place := ax.get_subplotspec()) is None:

@@ -74,7 +74,7 @@ def survey(denoised: Field, space: Space) -> Survey:
     radius, slope = (weighted_median(values, weights) for values in (radii, slopes))
     widest = float(radii[slopes > _CLEAR * slope].max())
 
-    edge = np.sum([sums_by(parts.take([0, -1], axis), count) for axis in range(space.rank)], axis=0)
+    edge = space.edge_sizes(parts, count)
     is_enclosed = edge <= edge.sum() / 2
     enclosed = look_up(is_enclosed, parts) & inside
     convexity = _convexity(enclosed, space, radius) if enclosed.any() else 0

@@ -84,10 +84,11 @@ class Space:
     def filled(self, inside: Mask) -> Mask:
         """With its holes. A hole does not reach the image's edge."""
         gaps, count = ndimage.label(~inside)
-        is_hole = np.ones(count + 1, bool)
-        for axis in range(self.rank):
-            is_hole[gaps.take([0, -1], axis)] = False
-        return np.asarray((inside | look_up(is_hole, gaps)) & self.valid)
+        return np.asarray((inside | look_up(self.edge_sizes(gaps, count) == 0, gaps)) & self.valid)
+
+    def edge_sizes(self, labels: Labels, count: int) -> Floats:
+        """How many pixels on the image's edge each label from 0 has."""
+        return np.asarray(sum(sums_by(labels.take([0, -1], axis), count) for axis in range(self.rank)))
 
     def faces(self) -> Iterator[tuple[Side, Side, float]]:
         """For each axis: the pixels before and after the faces across it, and the size of one."""

@@ -61,14 +61,14 @@ def _shade(light: Field, parts: Labels, count: int) -> Field:
 def _with_bays(parts: Labels, count: int, reach: float, space: Space) -> Labels:
     """A dark spot at an object's rim is a hole that lies open. This fills what a ball cannot enter, within one part."""
     outside = parts == 0
-    bays, bay_count = ndimage.label(outside & (space.depth(space.depth(outside) <= reach) > reach))
+    bays, bay_count = ndimage.label(outside & (space.depth(space.depth(outside) <= reach) > reach + 1))
     lowest, highest = np.full(bay_count + 1, count + 1, np.int32), np.zeros(bay_count + 1, np.int32)
     for before, after, _ in space.faces():
         for one, other in ((before, after), (after, before)):
             is_shore = (bays[one] > 0) & ~outside[other]
             np.minimum.at(lowest, bays[one][is_shore], parts[other][is_shore])
             np.maximum.at(highest, bays[one][is_shore], parts[other][is_shore])
-    return np.asarray(parts + look_up(highest * (lowest == highest), bays))
+    return np.asarray(parts + look_up(highest * (lowest == highest) * (space.edge_sizes(bays, bay_count) == 0), bays))
 
 
 def _narrower(cuts: Cuts, than: float) -> Floats:
