@@ -1,6 +1,7 @@
 """Between rings of vertices and shapely geometry."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from mdlimage._types import Floats
@@ -36,6 +37,8 @@ def assembled(parts: Iterable[tuple[BaseGeometry, bool]]) -> BaseGeometry:
     import shapely
 
     region: BaseGeometry = shapely.Polygon()
-    for polygon, is_hole in sorted(parts, key=lambda part: -part[0].area):
-        region = (shapely.difference if is_hole else shapely.union)(region, polygon)
+    for is_hole, run in groupby(sorted(parts, key=lambda part: -part[0].area), key=lambda part: part[1]):
+        region = (shapely.difference if is_hole else shapely.union)(
+            region, shapely.union_all([part[0] for part in run])
+        )
     return region

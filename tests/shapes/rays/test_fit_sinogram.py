@@ -100,3 +100,17 @@ def test_an_empty_scan_has_no_curves(sigma):
 def test_mistakes_are_named(changes, message):
     with pytest.raises(ValueError, match=message):
         mi.fit_sinogram(**{"sinogram": SINOGRAM, "angles": ANGLES, **changes})
+
+
+def test_a_wall_as_thin_as_a_cell_keeps_its_area():
+    pipe = parts.make("pipe1", 2)
+    fit = mi.fit_sinogram(*parts.scan(pipe, seed=2))
+    assert abs(fit.area - pipe.solid.area) < 3 * fit.area_std < pipe.solid.area / 2
+
+
+def test_the_made_up_flange_is_measured_within_its_error_bars():
+    scan = mi.datasets.flange_scan(rng=1)
+    fit = mi.fit_sinogram(scan.sinogram, scan.angles, **scan.geometry)
+    scores = parts.z_scores(fit.objects, parts.Part([], scan.circles.tolist()))
+    assert (fit.ok, len(fit.contours), len(scores)) == (True, 9, 9)
+    assert np.abs(scores).max() < 3.5

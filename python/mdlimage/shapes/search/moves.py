@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -111,7 +110,9 @@ def merges(state: Explanation) -> Iterator[Proposal]:
     if len(state.curves) < 2:
         return
     nesting = state.nesting
-    for first, second in combinations(nesting.largest_first, 2):
+    order, boundaries = nesting.largest_first, shapely.boundary(nesting.polygons)
+    near = shapely.STRtree(boundaries[order]).query(boundaries[order], "dwithin", 0.25 / state.data.highest)
+    for first, second in ((order[i], order[j]) for i, j in sorted(near.T.tolist()) if i < j):
         a, b, large, small = state.curves[first], state.curves[second], *(nesting.polygons[i] for i in (first, second))
         gap = shapely.distance(large.boundary, small.boundary)
         reach = min(_MERGE_CYCLES / state.data.highest, b.radius / 2)

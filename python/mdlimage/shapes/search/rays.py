@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from mdlimage.shapes.curves.conics import Conic
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.forward.problem import Problem
 from mdlimage.shapes.forward.rays.calibration import AXIS, BLUR, DRIFT, OPACITY, SCATTER, Material, Scanner
@@ -20,7 +21,7 @@ from mdlimage.shapes.posterior.settling import Settled, begin
 from mdlimage.shapes.search.conics import bendings, conics
 from mdlimage.shapes.search.moves import moves
 from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal, Search
-from mdlimage.shapes.starts.rays import Sketcher, Start
+from mdlimage.shapes.starts.rays import Sketcher, Start, inserts_within
 from mdlimage.shapes.starts.survey import Survey
 from mdlimage.shapes.starts.wedge import GLANCE, STUDY, Consensus, calibrated_on, consensus_under, consensus_within
 
@@ -29,6 +30,7 @@ _SEARCH_READINGS = 9000
 _FINAL_WORK = 2e9  # `Explanation.work` on the finest bins
 _FINAL_READINGS = 250_000
 _SLIGHT_MISFIT = 0.005  # of the largest reading: what a real scanner leaves of the right outlines
+_SAME_MATERIAL = 0.15  # the share by which misfit may change the step across a hole's edge
 _FAINT = 0.05  # of the main material: a step that a scanner's own errors can mimic
 _WORTH_ANOTHER_IMAGE = 50.0  # nats
 _LEAST_COUNT = 1000  # independent readings that the search counts on, however correlated the residual is
@@ -62,7 +64,7 @@ def _leaves_misfit(state: Explanation) -> bool:
 
 
 def _is_mixed(state: Explanation) -> bool:
-    return any(curve.own_contrast for curve in state.curves)
+    return any(abs(abs(curve.contrast) - 1) > _SAME_MATERIAL for curve in state.curves)
 
 
 def _as_start(state: Explanation) -> Start:
@@ -108,9 +110,13 @@ class RaySearch:
 
     def problems(self, state: Explanation) -> Iterator[Problem]:
         """Yield the doubts that the search itself has raised."""
-        # The chains know one material, so they say nothing of several that most directions show.
-        if self.consensus and not (_is_mixed(state) and self.survey.data.whole.widest_gap < np.pi / 2):
-            yield from self.consensus.problems(state.curves)
+        if not _is_mixed(state):
+            yield from self.consensus.problems(state.curves) if self.consensus else ()
+        # The chains know one material only.
+        elif self.survey.data.whole.widest_gap > np.pi / 2 and not all(isinstance(c, Conic) for c in state.curves):
+            yield Problem(
+                "ambiguous", "the views miss most directions, so outlines of several materials can mimic each other"
+            )
 
     def _without_mirages(self, best: Settled) -> Settled:
         """Drop the faint inclusions from a fit whose residual is misfit: they only mend that."""
@@ -143,17 +149,21 @@ class RaySearch:
         self.search.budget += 1
         if self.survey.data.whole.widest_gap < WIDE_GAP:
             return self._from_images(None)
-        conic = silhouettes.conic(scanner.axis)
-        first = None if conic is None else self._from_chains_within(calibrated_on(conic, self.survey.data, scanner))
-        if first is not None and _is_holed_body(first.explanation):
-            return first
+        first = None
+        if (conic := silhouettes.conic(scanner.axis)) is not None:
+            body = Conic.like(Curve.of(conic), bool(conic[1, 0] == conic[2, 1]))
+            inserts = inserts_within(body, self._band, silhouettes, scanner)
+            first = self._from_chains_within(body) if inserts is None else self._improved(self._from(inserts, 4))
+            if _is_holed_body(first.explanation):
+                return first
         best = self._from_images(first)
-        return best if best is first or not best.explanation.curves else self._from_chains_under_hull(best)
+        is_judged = best is first and self.consensus is not None
+        return best if is_judged or not best.explanation.curves else self._from_chains_under_hull(best)
 
-    def _from_chains_within(self, body: Start) -> Settled:
+    def _from_chains_within(self, body: Curve) -> Settled:
         """Seek the holes in a round body: briefly, and if the chains differ, at length under the fitted scanner."""
         data, advance = self.survey.data, self.search.advance
-        self.consensus = consensus_within(body, data, GLANCE, advance)
+        self.consensus = consensus_within(calibrated_on(body, data, self.survey.scanner), data, GLANCE, advance)
         best = self._from(self.consensus.start, 2)
         if not self.consensus.is_ambiguous or not best.explanation.curves:
             return best

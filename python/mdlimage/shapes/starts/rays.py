@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from mdlimage.shapes.forward.rays.imaging import Image, Reconstruction
 from mdlimage.shapes.forward.rays.model import MAX_CURVES, RayModel
 from mdlimage.shapes.starts.silhouettes import Silhouettes, noise_of
 from mdlimage.shapes.starts.sketch import Sketch
+
+if TYPE_CHECKING:
+    from shapely.geometry.base import BaseGeometry
 
 _IMAGE_RAYS = 6000
 _STIFFNESS = 8.0  # see `Reconstruction`
@@ -39,13 +42,15 @@ class Start(NamedTuple):
 
 
 class Sketcher:
-    """Images within the silhouettes' hull, each under whatever is known of the scanner by then."""
+    """Images within a support, by default the silhouettes' hull, under whatever is known of the scanner by then."""
 
-    def __init__(self, band: RayModel, silhouettes: Silhouettes, axis: float) -> None:
+    def __init__(
+        self, band: RayModel, silhouettes: Silhouettes, axis: float, support: BaseGeometry | None = None
+    ) -> None:
         import shapely
 
         self.axis, self._silhouettes, pitch = axis, silhouettes, band.views.pitch
-        self._support = silhouettes.support(axis, pitch)
+        self._support = silhouettes.support(axis, pitch) if support is None else support
         canvas = Canvas.around(shapely.get_coordinates(self._support), 0, pitch)
         self.canvas = canvas._replace(size=int(np.clip(np.ceil(canvas.side / pitch), 8, 192)))
         self._views = band.views.thinned(max(_IMAGE_RAYS // self.canvas.size, 1))
@@ -71,15 +76,8 @@ class Sketcher:
 
     def _layered(self, graded: Sketch, scanner: Scanner) -> Iterator[Start]:
         """Yield the outlines of each material together with all that are denser, if the image shows several."""
-        levels, pixel = _plateaus(graded.image), graded.canvas.pixel
-        if len(levels) < 2:
-            return
-        curves = curves_along(graded._replace(level=levels[0]).rings(), pixel)
-        for lower, upper in pairwise(levels):
-            for ring in graded.canvas.rings(graded.image, (lower + upper) / 2):
-                if abs(area := ring_area(ring)) > _LEAST_INSERT * pixel**2:
-                    curves.append(curve_along(ring, pixel, np.sign(area) * (upper - lower) / levels[0], True))
-        yield Start("layers", curves[:MAX_CURVES], levels[0], scanner)
+        if len(levels := _plateaus(graded.image)) > 1:
+            yield _layers(graded, levels, scanner)
 
     def _shell(self, scanner: Scanner) -> Iterator[Start]:
         """Yield the hull as a thin wall if it is hollow: few views leave such a wall in pieces."""
@@ -120,6 +118,33 @@ class Sketcher:
         first = None if start is None else np.minimum(start.image / np.float32(level), 1)
         image = self._solver.solve(integrals, weights, np.linspace(0, _MOST_SHARPENING, len(weights)), 1.0, first)
         return Sketch(image * np.float32(level), self.canvas, level)
+
+
+def inserts_within(body: Curve, band: RayModel, silhouettes: Silhouettes, scanner: Scanner) -> Start | None:
+    """Return a body of known outline with its holes and inserts, if an image shows any that are denser than its rim."""
+    import shapely
+
+    outline = filled(body.vertices)
+    graded = Sketcher(band, silhouettes, scanner.axis, outline.buffer(band.views.pitch / 2)).graded(scanner)
+    points, pixel = graded.canvas.points.T, graded.canvas.pixel
+    on_rim = shapely.contains_xy(outline.buffer(-pixel).difference(outline.buffer(-3 * pixel)), *points)
+    # Directions that no view looks along dim the rim, so its brighter part has the true level.
+    rim = float(np.quantile(graded.image.ravel()[on_rim], 0.75)) if on_rim.any() else 0.0
+    denser = [level for level in _plateaus(graded.image) if level > _DENSER * rim > 0]
+    if not denser:
+        return None
+    start = _layers(graded, [rim, *denser], scanner)
+    return start._replace(kind="layers in conic", curves=[body, *start.curves[1:]])
+
+
+def _layers(graded: Sketch, levels: Sequence[float], scanner: Scanner) -> Start:
+    pixel = graded.canvas.pixel
+    curves = curves_along(graded._replace(level=levels[0]).rings(), pixel)
+    for lower, upper in pairwise(levels):
+        for ring in graded.canvas.rings(graded.image, (lower + upper) / 2):
+            if abs(area := ring_area(ring)) > _LEAST_INSERT * pixel**2:
+                curves.append(curve_along(ring, pixel, np.sign(area) * (upper - lower) / levels[0], True))
+    return Start("layers", curves[:MAX_CURVES], levels[0], scanner)
 
 
 def _main_level(image: np.ndarray) -> float:

@@ -12,7 +12,6 @@ from mdlimage._polygons import filled
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
-from mdlimage.shapes.curves.conics import Conic
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.forward.parameters import Parameters
 from mdlimage.shapes.forward.problem import Problem
@@ -77,9 +76,8 @@ class Consensus(NamedTuple):
         )
 
 
-def calibrated_on(conic: Floats, data: RayModel, scanner: Scanner) -> Start:
-    """Return a body whose outline is a circle or an ellipse, with the attenuation and hardening that its rim shows."""
-    body = Conic.like(Curve.of(conic), bool(conic[1, 0] == conic[2, 1]))
+def calibrated_on(body: Curve, data: RayModel, scanner: Scanner) -> Start:
+    """Return a body of known outline with the attenuation and hardening that its rim shows."""
     band = _band_over(filled(body.vertices), data, GLANCE.pixels)[0]
     return Start("conic", [body], *_envelope(band, scanner, _chords(band, body, scanner)))
 
