@@ -11,7 +11,7 @@ from scipy import ndimage
 from mdlimage._types import Floats, Labels
 from mdlimage.images.strips import look_up
 from mdlimage.segmentation.objects.pieces import Cuts, join_hills
-from mdlimage.segmentation.objects.space import FINEST_SMOOTHING, Field, Mask, Space, means_by
+from mdlimage.segmentation.objects.space import FINEST_SMOOTHING, Field, Mask, Space, means_by, sums_by
 
 # In radii of a typical object:
 _CORE = 0.5
@@ -61,14 +61,16 @@ def _shade(light: Field, parts: Labels, count: int) -> Field:
 def _with_bays(parts: Labels, count: int, reach: float, space: Space) -> Labels:
     """A dark spot at an object's rim is a hole that lies open. This fills what a ball cannot enter, within one part."""
     outside = parts == 0
-    bays, bay_count = ndimage.label(outside & (space.depth(space.depth(outside) <= reach) > reach + 1))
+    bays, bay_count = ndimage.label(outside & (space.depth(space.depth(outside) <= reach) > reach))
     lowest, highest = np.full(bay_count + 1, count + 1, np.int32), np.zeros(bay_count + 1, np.int32)
     for before, after, _ in space.faces():
         for one, other in ((before, after), (after, before)):
             is_shore = (bays[one] > 0) & ~outside[other]
             np.minimum.at(lowest, bays[one][is_shore], parts[other][is_shore])
             np.maximum.at(highest, bays[one][is_shore], parts[other][is_shore])
-    return np.asarray(parts + look_up(highest * (lowest == highest) * (space.edge_sizes(bays, bay_count) == 0), bays))
+    is_bay = (lowest == highest) & (space.edge_sizes(bays, bay_count) == 0)
+    is_bay &= sums_by(bays, bay_count) > reach  # the steps of the pixel grid make smaller ones
+    return np.asarray(parts + look_up(highest * is_bay, bays))
 
 
 def _narrower(cuts: Cuts, than: float) -> Floats:
