@@ -26,7 +26,7 @@ struct Lattice {
 using Height = std::uint16_t;
 constexpr int kHeights = 65536;
 
-constexpr int kPixelsPerCheckpoint = 1 << 16;
+constexpr int kPixelsPerCheckpoint = 65536;
 
 // The valid pixels from the highest to the lowest.
 inline std::vector<int> falling_order(const Lattice& lattice, const Height* heights) {
