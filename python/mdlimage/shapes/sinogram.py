@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlimage._checks import check_threads
@@ -12,6 +13,8 @@ from mdlimage.shapes.forward.rays.calibration import Scanner
 from mdlimage.shapes.forward.rays.imaging import BackProjection
 from mdlimage.shapes.forward.rays.noise import RayNoise
 from mdlimage.shapes.forward.rays.rendering import RayRendering
+from mdlimage.shapes.forward.parameters import Estimate
+from mdlimage.shapes.forward.rays.screening import faulty_readings
 from mdlimage.shapes.forward.rays.sinogram import check_sinogram, check_variances
 from mdlimage.shapes.results.metrology import metrology_columns
 from mdlimage.shapes.results.report import report
@@ -68,6 +71,8 @@ def fit_sinogram(
     """
     scan = check_sinogram(sinogram, angles, spacing, center, source_origin, source_detector)
     variances = None if noise_variance is None else check_variances(noise_variance, scan.readings)
+    faulty = faulty_readings(scan.readings)
+    scan.readings[faulty] = np.nan
     with single_threaded_blas(), progress_bar(progress, "fitting") as advance:
         survey = surveyed(scan, variances, check_threads(threads))
         data, search = survey.data, Search(bool(fixed_topology), advance)
@@ -86,4 +91,6 @@ def fit_sinogram(
             covariance=covariance,
         )
         of_noise = cast(RayRendering, state.rendering).noise_estimates(cast(RayNoise, state.noise))
-        return replace(fit, _calibration=(*fit._calibration, *of_noise.items()))
+        return replace(
+            fit, _calibration=(*fit._calibration, *of_noise.items(), ("faulty", Estimate(int(faulty.sum()), 0)))
+        )

@@ -41,6 +41,27 @@ def test_the_table_measures_a_part():
     assert table["roundness"] == pytest.approx([0, 0, 4 * (2**0.5 - 1)], abs=0.3)
 
 
+@pytest.mark.parametrize(
+    ("where", "value", "count"),
+    [(([2, 7, 11], [30, 60, 120]), [300, -80, 1e4], 3), (np.s_[:, 50:52], 0, 24), (np.s_[:, 70], 300, 12), (5, 0, 128)],
+    ids=["stray hits", "dead cells", "stuck cell", "dropped frame"],
+)
+def test_faulty_readings_are_left_out(where, value, count):
+    damaged = SINOGRAM.copy()
+    damaged[where] = value
+    fit = mi.fit_sinogram(damaged, ANGLES)
+    assert_right(fit, PLATE, 4)
+    assert fit.calibration["faulty"].value == count
+    assert not np.isnan(damaged).any()
+
+
+def test_a_thin_wire_is_no_fault():
+    wire = parts.disc(10, 5, 0.8)
+    fit = mi.fit_sinogram(*parts.scan(parts.Part([(parts.disc(0, 0, 60), 1), (wire, 60)])))
+    assert fit.calibration["faulty"].value == 0
+    assert (fit.objects["centroid_x"][-1], fit.objects["centroid_y"][-1]) == pytest.approx((10, 5), abs=0.1)
+
+
 def test_views_cut_off_at_both_sides():
     assert_right(mi.fit_sinogram(*parts.scan(PLATE, cells=84)), PLATE, 4, 0.04)
 
@@ -85,6 +106,7 @@ def test_an_empty_scan_has_no_curves(sigma):
     ("changes", "message"),
     [
         ({"sinogram": SINOGRAM.T}, "transposed"),
+        (dict(zip(("sinogram", "angles"), map(np.transpose, parts.scan(PLATE, views=128)))), "transposed"),
         ({"angles": np.degrees(ANGLES)}, "degrees"),
         ({"sinogram": np.exp(-0.02 * SINOGRAM)}, "logarithm"),
         ({"sinogram": np.rint(4e4 * np.exp(-0.002 * SINOGRAM)).astype(np.uint16)}, "logarithm"),

@@ -59,6 +59,6 @@ def test_a_crowded_part_from_ten_degrees_is_in_doubt(monkeypatch):
     monkeypatch.setattr(rays, "STUDY", Effort(pixels=64, groups=2, generations=2))
     holes = [parts.disc(x, y, 17) for x in (-20, 0, 20) for y in (-20, 0, 20)]
     part = parts.Part([(parts.disc(0, 0, 90).difference(shapely.union_all(holes)), 1)])
-    fit = mi.fit_sinogram(*parts.scan(part, views=3, span=np.radians(15), sigma=0.2))
+    fit = mi.fit_sinogram(*parts.scan(part, views=6, span=np.radians(12), sigma=1))
     assert "ambiguous" in [problem.code for problem in fit.problems]
     assert not fit.objects["ok"].all()

@@ -41,6 +41,8 @@ def surveyed(scan: Sinogram, variances: Floats | None, threads: int) -> Survey:
     sample = views.thinned(MOST_VIEWS)
     _refuse_transmission(sample)
     air = air_of(sample)
+    if views.values.shape == scan.readings.shape[::-1]:
+        _refuse_transposed(views.values - air)
     unit = float(np.quantile(np.abs(sample.values - air), 0.999)) or float(np.abs(views.values - air).max()) or 1.0
     views = replace(views, values=(views.values - air) / unit)
 
@@ -54,6 +56,13 @@ def surveyed(scan: Sinogram, variances: Floats | None, threads: int) -> Survey:
     data = RayModel(views, views, length, unit, typical and typical / unit**2, threads)
     silhouettes = silhouettes._replace(views=silhouettes.views.in_unit(length))
     return Survey(data, Scanner.ideal(axis, HELD if found is None else deviation, air, unit), silhouettes, deviation)
+
+
+def _refuse_transposed(values: Floats) -> None:
+    """Raise an error if it is the columns of a square array that each hold the whole object, and some rows none."""
+    by_view, by_cell = values.mean(axis=1), values.mean(axis=0)
+    if by_view.min() < 0.1 * by_view.max() and by_cell.min() > 0.5 * by_cell.max() > 0:
+        raise ValueError("sinogram must be (views, cells), but it looks transposed: only some rows show the object")
 
 
 def _refuse_transmission(views: Views) -> None:
