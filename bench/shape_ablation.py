@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ class Scene(NamedTuple):
     uv: np.ndarray
     samples: np.ndarray  # (coils, ...)
     error: Callable[[shapely.Geometry], float]
+    noise_variance: float | None = None
+    intensity: float | None = None
 
 
 class Result(NamedTuple):
@@ -51,27 +54,34 @@ def against_mask(truth: np.ndarray, spacing: float, origin: float, found: shapel
 
 
 def scenes(count: int) -> Iterator[Scene]:
-    """The measured scans, the yardstick's problems and silhouettes at an unknown gain, and the battery."""
+    """The measured scans, the yardstick's problems and silhouettes with and without their gain, and the battery."""
     if real.DATA.is_dir():
-        for name, views in [(name, views) for name in ("ta", "tb", "tc", "td") for views in (10, 6)] + [("ta", 4)]:
-            sinogram, angles, spacing, truth = real.ct_views(name, views)
-            uv, samples = mi.sinogram_to_fourier(sinogram, angles, spacing=spacing)
-            yield Scene(uv, samples[None], partial(against_mask, truth, spacing, 255.5))
-        for uv, samples, fov, truth in map(real.bottle, (6, 10, 16)):
+        choices = [7 + np.arange(count) * 180 // count for count in (10, 6, 4)] + [np.arange(80)]
+        for name, views in product(("ta", "tb", "tc", "td"), choices):
+            scan = np.load(real.DATA / "ct" / f"{name}.npz")
+            spacing = float(scan["spacing"])
+            uv, samples = mi.sinogram_to_fourier(scan["sinogram"][views], scan["angles"][views], spacing=spacing)
+            yield Scene(uv, samples[None], partial(against_mask, scan["truth"], spacing, 255.5))
+        radial, (fov, truth) = np.load(real.DATA / "mri" / "bottle_radial.npz"), real.bottle()[2:]
+        for uv, samples in [
+            *(real.bottle(h)[:2] for h in (6, 10, 16)),
+            (radial["uv"][::16], radial["samples"][:, ::16]),
+        ]:
             yield Scene(uv, samples, partial(against_mask, truth, fov / 256, 128))
     outlines = [real.silhouette(path) for path in sorted((real.DATA / "silhouettes").glob("*.png"))]
     problems = [shapes.problem(kind, seed) for kind in shapes.KINDS for seed in range(6)]
     problems += [shapes.problem(kind, *numbered) for kind in ("radial", "random") for numbered in enumerate(outlines)]
     for index, p in enumerate(problems):
         yield Scene(p.uv, p.samples[None] * np.exp(2.4j * index), partial(against_outline, p.truth))
+        yield Scene(p.uv, p.samples[None], partial(against_outline, p.truth), p.noise_variance, 1.0)
     for s in map(battery.scene, range(count)):
         yield Scene(s.uv, s.samples, partial(battery.error, s=s))
 
 
 def run(scene: Scene, disabled: Collection[str] = ()) -> Result:
-    start, unset = time.process_time(), dict.fromkeys(["noise_variance", "intensity", "background", "fov"])
+    start, known = time.process_time(), {"noise_variance": scene.noise_variance, "intensity": scene.intensity}
     with single_threaded_blas():
-        data = measure(scene.uv, scene.samples, coil_axis=0, threads=1, **unset)
+        data = measure(scene.uv, scene.samples, coil_axis=0, threads=1, background=None, fov=None, **known)
         fit = fitted(data, None, Search(disabled=disabled, budget=BUDGET))
     seconds, error = time.process_time() - start, scene.error(fit.geometry)
     steps = [step._replace(kind=re.sub(r" [\d.]+$", "", step.kind)) for step in fit.trace]

@@ -30,7 +30,7 @@ def objects_report(outcome: Outcome, data: FourierModel, centre: Floats, trace: 
         interior=interior,
         preview=preview_of(data),
         trace=trace,
-        covariance=widened_covariance(state) if state.curves else None,
+        covariance=widened_covariance(state, outcome.coarse) if state.curves else None,
         nesting=nesting,
         cleared=_clear_of_misfit(state),
         shifts=shifts_into_view(state.curves, nesting, data.cell, centre) if centre.any() else None,

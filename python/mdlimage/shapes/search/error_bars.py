@@ -1,6 +1,7 @@
 """Error bars for what the model cannot describe: how far outlines drift with the resolution, and what misfit hides."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.uncertainty import centroid_and_slopes, unit_offset
 from mdlimage.shapes.forward.fourier.misfit import LAYOUT_CYCLES
+from mdlimage.shapes.forward.fourier.model import FourierModel
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import settle
 from mdlimage.shapes.search.fourier_proposals import smooth_start
@@ -22,11 +24,21 @@ _ROUNDS = 3
 _COARSE_ORDER = 8
 
 
-def widened_covariance(state: Explanation) -> Floats:
-    """Return the posterior's covariance, plus errors in each curve's size and position that are not noise."""
+class CoarseFit(NamedTuple):
+    """Curves that were fitted again to frequencies up to `highest`."""
+
+    curves: tuple[Curve, ...]
+    highest: float
+
+
+def widened_covariance(state: Explanation, coarse: CoarseFit | None = None) -> Floats:
+    """Return the posterior's covariance, plus errors in each curve's size and position that are not noise.
+
+    `coarse` is the `coarse_fit` of these curves, if it is at hand.
+    """
     if state.interior.is_flat and not noise_of(state).shows_misfit:
         return state.covariance
-    covariance, (offsets, shifts) = state.covariance.copy(), _drift(state)
+    covariance, (offsets, shifts) = state.covariance.copy(), _drift(state, coarse)
     offsets = np.hypot(offsets, hidden_offsets(state) / _BOUND_DEVIATIONS)
     for curve, block, offset, shift in zip(state.curves, state.layout.curves, offsets, shifts):
         outward = offset * unit_offset(curve.coefficients).ravel()
@@ -43,11 +55,8 @@ def hidden_offsets(state: Explanation) -> Floats:
     return np.asarray(np.minimum(np.sqrt(misfits / np.maximum(costs, 1e-300)), [c.radius for c in state.curves]))
 
 
-def _drift(state: Explanation) -> Floats:
-    """Return Richardson's estimates of each curve's offset and shift, from a second fit at half the resolution."""
-    if state.data.has_backdrop:  # which models a lesion's inside to the last pixel
-        return np.zeros((2, len(state.curves)))
-    data = band_of(state)
+def coarse_fit(state: Explanation, data: FourierModel) -> CoarseFit:
+    """Return a second fit of the curves, at no more than half the resolution of some samples."""
     coarse = data.below(min(data.highest / 2, LAYOUT_CYCLES / 2))
     if len(coarse) > len(data) / 2:
         coarse = data.lowest(len(data) // 4)
@@ -60,9 +69,17 @@ def _drift(state: Explanation) -> Floats:
         for c in state.curves
     ]
     start = state.on(coarse) if state.interior.is_flat else smooth_start(coarse, curves, state.calibration)
-    others = settle(start, _ROUNDS, fixed_topology=True).explanation.curves
+    return CoarseFit(settle(start, _ROUNDS, fixed_topology=True).explanation.curves, coarse.highest)
+
+
+def _drift(state: Explanation, coarse: CoarseFit | None) -> Floats:
+    """Return Richardson's estimates of each curve's offset and shift."""
+    if state.data.has_backdrop:  # which models a lesion's inside to the last pixel
+        return np.zeros((2, len(state.curves)))
+    if coarse is None or len(coarse.curves) != len(state.curves):
+        coarse = coarse_fit(state, band_of(state))
     drifts = []
-    for curve, other in zip(state.curves, others):
+    for curve, other in zip(state.curves, coarse.curves):
         shift = centroid_and_slopes(curve.coefficients)[0] - centroid_and_slopes(other.coefficients)[0]
         offset = (curve.area - other.area) / descriptors.perimeter(curve.coefficients)
         # A curve that the coarse samples cannot see may go anywhere.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlimage._types import Floats
+from mdlimage.shapes.blas import both
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.rings import extent_of
 from mdlimage.shapes.forward.fourier.interiors import FlatInterior
@@ -17,6 +18,7 @@ from mdlimage.shapes.forward.fourier.model import MAX_CURVES, FourierModel
 from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled, begin
+from mdlimage.shapes.search.error_bars import CoarseFit, coarse_fit
 from mdlimage.shapes.search.fourier_proposals import FinerStarts, Interiors, responses
 from mdlimage.shapes.search.moves import contrasts, moves
 from mdlimage.shapes.search.queue import MOVE_ROUNDS, START_ROUNDS, Proposal, Proposer, Search
@@ -46,6 +48,7 @@ class Outcome(NamedTuple):
     settled: Settled
     nats: float
     of_magnitude: bool = False  # whether it explains the magnitude image in place of the samples
+    coarse: CoarseFit | None = None
 
     @classmethod
     def of(cls, best: Settled, data: FourierModel) -> Outcome:
@@ -84,10 +87,20 @@ class FourierSearch:
         starts = [FinerStarts(used, rings, self.search)] if self.start is None else []
         proposers: list[Proposer] = [interiors.at_once, responses, *starts, self._moves, interiors.at_last]
         best = self.search.improve(best, proposers, until=cleaned)
-        if fewer := cleaned(best) or cleaned(best := on_all_samples(self.search, used, best, [self._moves])):
+        if fewer := cleaned(best):
+            return self._again(fewer, restarts)
+        best, coarse = self._finished(used, best)
+        if fewer := cleaned(best):
             return self._again(fewer, restarts)
         best = self.search.improve(best, [self._exact])
-        return Outcome.of(best, data)
+        return Outcome.of(best, data)._replace(coarse=coarse)
+
+    def _finished(self, data: FourierModel, best: Settled) -> tuple[Settled, CoarseFit | None]:
+        """Take in all samples. A smooth interior keeps its curves meanwhile, so their error bars can be begun too."""
+        finish, state = partial(on_all_samples, self.search, data, best, [self._moves]), best.explanation
+        if state.interior.is_flat or not state.curves:
+            return finish(), None
+        return both(finish, partial(coarse_fit, state, data), data.threads)
 
     def is_plain(self) -> bool:
         """Return whether a few first outlines already leave nothing but noise."""
