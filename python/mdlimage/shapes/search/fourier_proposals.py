@@ -7,9 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from mdlimage._types import Complexes, Floats
-from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.curve import Curve
-from mdlimage.shapes.curves.descriptors import circle
 from mdlimage.shapes.curves.nesting import alternating_signs
 from mdlimage.shapes.curves.rings import extent_of
 from mdlimage.shapes.forward.fourier.calibration import Response
@@ -20,9 +18,8 @@ from mdlimage.shapes.forward.fourier.model import MAX_CURVES, FourierModel
 from mdlimage.shapes.forward.fourier.smooth_interior import SmoothInterior
 from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Calibration
 from mdlimage.shapes.posterior.explanation import Explanation
-from mdlimage.shapes.posterior.least_squares import minimize
 from mdlimage.shapes.posterior.settling import begin, grown_stiffly
-from mdlimage.shapes.search.births import birth_margin, missing_discs
+from mdlimage.shapes.search.births import birth_margin
 from mdlimage.shapes.search.moves import contrasts, is_loose
 from mdlimage.shapes.search.queue import START_ROUNDS, Proposal, Search
 from mdlimage.shapes.search.symptoms import (
@@ -39,20 +36,17 @@ from mdlimage.shapes.starts.sketch import Sketch, curves_from, layered_curves, l
 
 _AGREEMENT = 10.0  # nats within which two starts have found the same thing
 _MAGNITUDE_CUT = 0.45  # of the commonest level in a magnitude image
-_SHADING_SHARE = 0.5  # of the misfit that smooth gains alone must remove, for them to be tried before other curves
 _NATS_PER_RESPONSE = 10.0
 _STRAY_SHARE = 0.05  # of the signal left unexplained, above which some of it may lie outside the first outlines
 _SPARE_CURVES = 8
 _FEW_CURVES = 4
-_CONSTANT_MISFIT = 10.0  # nats per datum that a constant interior may leave at first, and still be tried
 _MOST_SMOOTH_CYCLES = 128  # across the curves: a search's samples are then far too sparse to show an interior
 _SAME_LEVEL = 0.03
-_INSERT_ORDER, _INSERT_STEPS = 3, 5  # of the quick fit that tells an insert from shading
 
 
 @dataclass(frozen=True)
 class Interiors:
-    """Proposes a smooth interior in place of a constant one, and the reverse."""
+    """Proposes a smooth interior in place of a constant one."""
 
     data: FourierModel
     start: Sequence[Curve] | None
@@ -68,20 +62,16 @@ class Interiors:
         if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
             yield from self.with_phase(state)
             yield from contrasts(state) if len(state.curves) <= _FEW_CURVES else ()
-            yield Proposal("shading", partial(self._if_shaded, state), rounds=START_ROUNDS)
             # Inserts can mimic a gradient, in steps.
-            edges = (
-                [curve for curve, sign in zip(state.curves, state.nesting.area_signs) if sign] if state.curves else []
-            )
+            edges = [curve for curve, sign in zip(state.curves, state.nesting.area_signs) if sign]
             if len(state.curves) - len(edges) > 1:
                 yield Proposal("smooth steps", partial(self._smooth, state, _tied(edges)), rounds=START_ROUNDS)
 
     def at_last(self, state: Explanation) -> Iterator[Proposal]:
-        """Yield the other kind of interior, once no move helps."""
+        """Yield slower starts of a smooth interior, once no move helps."""
         if not (self.data.contrasts_can_differ and state.curves):
             return
         if not state.interior.is_flat:
-            yield Proposal("constant", partial(_if_constant, state))
             if unexplained(state).is_too_much:  # the magnitude image may have shown aliases
                 yield Proposal("smooth first", partial(self._smooth, state, self.first), rounds=START_ROUNDS)
             return
@@ -110,23 +100,6 @@ class Interiors:
         is_needed = leaves_much(state) and needs_phase(self.data, gains_of(state))
         return self._smooth(state, self._cut) if is_needed else None
 
-    def _if_shaded(self, state: Explanation) -> Explanation | None:
-        if not _may_be_smooth(state.curves, state):
-            return None
-        canvas, band = Canvas(2), band_of(state)
-        interior = SmoothInterior.from_images(np.ones((len(band.samples), 2, 2), complex), canvas, state.curves, band)
-        trial = begin(band, state.curves, interior, state.calibration)
-        if not (left := unexplained(trial).share) < (1 - _SHADING_SHARE) * unexplained(state).share:
-            return None
-        for disc in missing_discs(state)[:1]:  # smooth gains can also mimic an insert
-            newborn = Curve.from_ring(
-                circle(disc.centre, disc.radius), disc.contrast, own_contrast=True, order=_INSERT_ORDER
-            )
-            rival = begin(band, [*state.curves, newborn], state.interior, state.calibration)
-            if unexplained(minimize(rival, tolerance=1.0, max_steps=_INSERT_STEPS).point).share < left:
-                return None
-        return trial
-
 
 def _tied(curves: Sequence[Curve]) -> list[Curve]:
     """Return the curves as objects and holes in turn, all of the common contrast."""
@@ -142,11 +115,6 @@ def smooth_start(data: FourierModel, curves: Sequence[Curve], calibration: Calib
     """Return some curves filled with a smooth interior that has the phase of the samples' image."""
     sketch, images = magnitude_sketch(Imager(data, canvas_for(data, [])))
     return begin(data, curves, SmoothInterior.from_images(images, sketch.canvas, curves, data), calibration)
-
-
-def _if_constant(state: Explanation) -> Explanation | None:
-    trial = begin(band_of(state), state.curves, FlatInterior.of(band_of(state)), state.calibration)
-    return trial if trial.rendering.misfit(state.noise) < _CONSTANT_MISFIT * state.data.count else None
 
 
 def responses(state: Explanation) -> Iterator[Proposal]:
@@ -176,9 +144,7 @@ class FinerStarts:
 
     def __call__(self, state: Explanation) -> Iterator[Proposal]:
         self._state = state
-        # Shading may have stood in for curves that the first sketch missed.
-        is_shaded = not state.interior.is_flat and any(s.kind == "shading" and s.kept for s in self._search.trace)
-        if not (_may_be_astray(state) if state.interior.is_flat else is_shaded and len(self._data.samples) == 1):
+        if not (state.interior.is_flat and _may_be_astray(state)):
             return
         while (proposal := next(self._proposals, None)) is not None:
             yield proposal
@@ -211,9 +177,8 @@ class FinerStarts:
     ) -> Iterator[tuple[str, Explanation]]:
         flat, soft, calibration = FlatInterior.of(band), sketcher.bounded(level), self._state.calibration
         self._search.advance()
-        for kind, sketch in (("fine", soft), ("binary", sketcher.binary(level))):
-            if curves := curves_from(sketch.rings(), MAX_CURVES):
-                yield kind, begin(band, curves, flat, calibration)
+        if curves := curves_from(sketcher.binary(level).rings(), MAX_CURVES):
+            yield "binary", begin(band, curves, flat, calibration)
         if graded and band.contrasts_can_differ and len(edges := layers(graded)) > 1:
             yield "layers", begin(band, layered_curves(edges, MAX_CURVES // 2), flat, calibration)
         if 1 < len(curves := curves_from(seeded_holes(soft), MAX_CURVES)) <= MAX_CURVES // 2:

@@ -26,8 +26,6 @@ _DOOMED_NATS, _FAINT_NATS = 10 * NATS_PER_CURVE, 2 * NATS_PER_CURVE  # that a cu
 _FADED_RATIO = 4.0  # of an own contrast to the common one
 _MERGE_CYCLES = 0.25  # of the highest frequency, across the gap
 _MERGE_CONTRASTS = (0.7, 1.4)  # the range of their ratio
-# Roughness and ripple, over the radius: the least that is worth rounding, the most that can be, and what is left.
-_ROUNDING_FROM, _ROUNDING_UP_TO, _ROUNDED = 5e-4, 0.03, 2e-4
 _LOOSE_SHARE = 0.1  # of its area, that a curve expects to have misclassified
 _DIM_SOLIDITY, _SPLIT_SOLIDITY = 0.85, 0.95  # the most area, over that of the convex hull
 _FILL_REACHES = (20, 2, 0.8, 0.3)  # radii
@@ -47,7 +45,6 @@ def moves(state: Explanation) -> Iterator[Proposal]:
     yield from births(state, [disc for disc in discs if disc.is_glaring])
     yield from merges(state)
     yield from contrasts(state)
-    yield from roundings(state)
     yield from births(state, [disc for disc in discs if not disc.is_glaring])
     if has_room:
         yield from splits(state)
@@ -129,17 +126,6 @@ def merges(state: Explanation) -> Iterator[Proposal]:
             (a.coefficients[0] + b.coefficients[0]) / 2,
             _without(state, first, second) + _curves_of(joined, a),
         )
-
-
-def roundings(state: Explanation) -> Iterator[Proposal]:
-    """Turn a nearly elliptical curve into an ellipse: with few views, ripples can stand in for misfit."""
-    if not (state.noise.is_coloured and state.interior.is_flat):
-        return
-    for index, curve in enumerate(state.curves):
-        ripple = np.linalg.norm(curve.coefficients[3:])
-        if curve.spectrum.roughness > _ROUNDING_FROM * curve.radius and ripple < _ROUNDING_UP_TO * curve.radius:
-            rounded = curve.stiffened(2, _ROUNDED * curve.radius)
-            yield move(state, "round", curve.coefficients[0], [*_without(state, index), rounded])
 
 
 def is_loose(state: Explanation, index: int) -> bool:

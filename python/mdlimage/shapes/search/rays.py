@@ -237,7 +237,7 @@ class RaySearch:
         if not self.search.fixed_topology:
             # Where the outlines are in doubt, another material would only stand in for their errors.
             is_lost = self.consensus is not None and self.consensus.is_ambiguous and not _is_mixed(state)
-            barred = ("round", "free", "inclusion", "dim") if is_lost else ("round",)
+            barred = ("free", "inclusion", "dim") if is_lost else ()
             for proposal in moves(state):
                 if proposal.kind not in barred:
                     yield proposal._replace(
