@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from mdlimage._checks import check_threads
 from mdlimage._progress import progress_bar
 from mdlimage.shapes.blas import single_threaded_blas
+from mdlimage.shapes.forward.parameters import Estimate
 from mdlimage.shapes.forward.rays.calibration import Scanner
 from mdlimage.shapes.forward.rays.imaging import BackProjection
 from mdlimage.shapes.forward.rays.noise import RayNoise
 from mdlimage.shapes.forward.rays.rendering import RayRendering
-from mdlimage.shapes.forward.parameters import Estimate
 from mdlimage.shapes.forward.rays.screening import faulty_readings
 from mdlimage.shapes.forward.rays.sinogram import check_sinogram, check_variances
 from mdlimage.shapes.results.metrology import metrology_columns

@@ -62,6 +62,10 @@ def test_a_thin_wire_is_no_fault():
     assert (fit.objects["centroid_x"][-1], fit.objects["centroid_y"][-1]) == pytest.approx((10, 5), abs=0.1)
 
 
+def test_noise_of_a_sixth_of_the_largest_reading():
+    assert_right(mi.fit_sinogram(*parts.scan(PLATE, views=60, sigma=15)), PLATE, 4, 0.03)
+
+
 def test_views_cut_off_at_both_sides():
     assert_right(mi.fit_sinogram(*parts.scan(PLATE, cells=84)), PLATE, 4, 0.04)
 

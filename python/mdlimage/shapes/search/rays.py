@@ -97,7 +97,9 @@ class RaySearch:
     @cached_property
     def _band(self) -> RayModel:
         hull = self.survey.silhouettes.hull(self.survey.scanner.axis)
-        band = self.survey.data.below(0.5 * _SEARCH_CELLS / (hull.length / np.pi or 1))
+        # Noisy readings are binned as far as it took to see their shadows.
+        pitch = max((hull.length / np.pi or 1) / _SEARCH_CELLS, self.survey.silhouettes.views.pitch)
+        band = self.survey.data.below(0.5 / pitch)
         return replace(band, views=band.views.thinned(max(_SEARCH_READINGS // band.views.cells, 24)))
 
     def run(self) -> Settled:

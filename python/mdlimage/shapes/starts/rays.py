@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
 _IMAGE_RAYS = 6000
-_STIFFNESS = 8.0  # see `Reconstruction`
-_TV_WEIGHT = 0.06  # at the least; it rises with the noise
+_STIFFNESS, _TV_WEIGHT = 8.0, 0.06  # see `Reconstruction`; their product rises with the noise
+_HARMLESS_NOISE = 1.0
+_CALM_SHARE = 0.2  # of the readings, which show the noise even where fine structure covers the others
 _GRADED_STEPS, _BINARY_STEPS = 20, 60
 _MOST_SHARPENING = 0.12
 _DENSER = 1.25  # the least ratio of two materials that an image tells apart
@@ -55,7 +56,11 @@ class Sketcher:
         self.canvas = canvas._replace(size=int(np.clip(np.ceil(canvas.side / pitch), 8, 192)))
         self._views = band.views.thinned(max(_IMAGE_RAYS // self.canvas.size, 1))
         inside = shapely.contains_xy(self._support, *self.canvas.points.T).reshape(self.canvas.size, -1)
-        self._solver = Reconstruction(self._views, axis, self.canvas, inside, _STIFFNESS)
+        # The noise that one pixel gathers from all views, against a body that is solid from side to side.
+        noise = noise_of(self._views, _CALM_SHARE) * self.canvas.size * len(self._views.angles) ** 0.5
+        smoothing = max(noise / _HARMLESS_NOISE, 1.0) ** 0.5
+        self._weight = _TV_WEIGHT * smoothing
+        self._solver = Reconstruction(self._views, axis, self.canvas, inside, _STIFFNESS * smoothing)
 
     def first_starts(self, scanner: Scanner) -> Iterator[Start]:
         """Yield starts for a scanner of which only the axis is known, the most promising first."""
@@ -97,16 +102,12 @@ class Sketcher:
             ]
             yield Start("shell", curves, float(np.median(middles)) / (4 * pixel), scanner)
 
-    def _weights(self, level: float, steps: int) -> Floats:
-        noise = noise_of(self._views) / (level * self.canvas.pixel)
-        return np.full(steps, _TV_WEIGHT * max(1.0, noise))
-
     def graded(self, scanner: Scanner) -> Sketch:
         """Return an image with no ceiling, and the level of its commonest material."""
         integrals = scanner.linearised(self._views.values)
         level, image = 1 / self.canvas.side, np.zeros((self.canvas.size,) * 2, np.float32)
         for _ in range(2):
-            weights = self._weights(level, _GRADED_STEPS)
+            weights = np.full(_GRADED_STEPS, self._weight)
             image = self._solver.solve(integrals / level, weights, 0 * weights, start=image)
             change = _main_level(image)
             image, level = image / np.float32(change), level * change
@@ -114,7 +115,7 @@ class Sketcher:
 
     def binary(self, scanner: Scanner, level: float, start: Sketch | None = None) -> Sketch:
         """Return an image pushed ever harder towards zero or the level, which fills in unseen directions."""
-        integrals, weights = scanner.linearised(self._views.values) / level, self._weights(level, _BINARY_STEPS)
+        integrals, weights = scanner.linearised(self._views.values) / level, np.full(_BINARY_STEPS, self._weight)
         first = None if start is None else np.minimum(start.image / np.float32(level), 1)
         image = self._solver.solve(integrals, weights, np.linspace(0, _MOST_SHARPENING, len(weights)), 1.0, first)
         return Sketch(image * np.float32(level), self.canvas, level)

@@ -1,5 +1,6 @@
 """What a sinogram shows at a glance: the air, the noise, where each view's shadow ends, and the hull of those."""
 
+from statistics import NormalDist
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,10 +19,10 @@ _MOST_NOISE = 0.04  # of the largest reading, above which cells are binned to fi
 _CONIC_MISS = 0.45  # cells: the rms by which a circle or an ellipse may miss the shadow's ends
 
 
-def noise_of(views: Views) -> float:
-    """Return the deviation of the readings, from how each differs from its neighbours."""
+def noise_of(views: Views, share: float = 0.5) -> float:
+    """Return the deviation of the readings, from the share of them that differ least from their neighbours."""
     bends = np.abs(np.diff(views.values, 2, axis=1))[views.valid[:, 1:-1]]
-    return float(np.median(bends)) / (0.6745 * 6**0.5) if bends.size else 0.0
+    return float(np.quantile(bends, share)) / NormalDist(0, 6**0.5).inv_cdf(0.5 + share / 2) if bends.size else 0.0
 
 
 def air_of(views: Views) -> float:
