@@ -117,9 +117,11 @@ class FourierSearch:
         """Fit the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
         rings = first_sketch(data) if self.start is None else [curve.vertices for curve in self.start]
         band, curves = _layout_band(data, rings), curves_from(rings, MAX_CURVES) if self.start is None else self.start
-        best = self.search.adopt(
-            "sketch" if self.start is None else "start", begin(band, curves, FlatInterior.of(band)), _FIRST_ROUNDS
+        kind, rounds = (
+            "sketch" if self.start is None else "start",
+            _FIRST_ROUNDS if data.contrasts_can_differ else START_ROUNDS,
         )
+        best = self.search.adopt(kind, begin(band, curves, FlatInterior.of(band)), rounds)
         best = self.search.improve(best, [partial(self._other_sketches, data)])
         return best, [curve.vertices for curve in best.explanation.curves]
 

@@ -17,6 +17,7 @@ from mdlimage.shapes.forward.fourier.sums import point_transform
 from mdlimage.shapes.forward.parameters import Interior
 
 _PRESSURE_TOLERANCE = 1e-6
+_NONE: Floats = np.zeros(0)
 
 
 class Piece(NamedTuple):
@@ -39,12 +40,13 @@ class Columns(NamedTuple):
 
     def summed_against(self, adjoint: Complexes) -> Floats:
         """Return the real part of each derivative's sum against (coils, N) values."""
-        parts = [np.zeros(0)]
-        if self.shared is not None:
-            parts.append((adjoint[:, : self.shared.shape[1]] @ self.shared.T).conj().ravel().view(np.float64))
-        if self.dense is not None:
-            parts.append(np.tensordot(self.dense, adjoint[:, : self.dense.shape[2]]).real)
-        return np.concatenate(parts)
+        shared, dense = self
+        of_dense = (
+            _NONE if dense is None else (dense.reshape(len(dense), -1) @ adjoint[:, : dense.shape[2]].ravel()).real
+        )
+        if shared is None:
+            return of_dense
+        return np.concatenate([(adjoint[:, : shared.shape[1]] @ shared.T).conj().ravel().view(np.float64), of_dense])
 
 
 class FourierInterior(Interior, Protocol):

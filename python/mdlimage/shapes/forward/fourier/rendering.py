@@ -72,7 +72,7 @@ class FourierRendering:
         self.data, self._parameters, self._precision = data, parameters, precision
         self._interior = cast(FourierInterior, parameters.interior)
         self._pieces = [self._interior.fill(curve, data, precision) for curve in parameters.curves]
-        self._scene = np.zeros_like(data.samples) + backdrop
+        self._scene = np.full(data.samples.shape, backdrop, np.complex128)
         for piece in self._pieces:
             self._scene += piece.curve.contrast * piece.samples
         self._calibration, self._transfer = None, None
