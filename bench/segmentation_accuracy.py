@@ -16,11 +16,14 @@ from skimage import segmentation
 
 import mdlimage as mi
 from timing import print_table
-from yardstick import real, scene_peers, scenes
+from yardstick import real, scene_peers, scenes, wide
 
 FLOOD_CHIPS = ("India_900498", "Spain_7370579", "Sri-Lanka_534068")
 # Pixels cut from the top and left. Scores on one real image move by about 0.02 with the position of the tree's grid.
 SHIFTS = ((0, 0), (7, 11), (13, 5), (3, 18), (21, 26), (16, 9))
+# Photographs and ultrasound are labelled by object, so one coarseness serves each of those sets.
+COARSENESS = {"photos": 32, "ultrasound": 6}
+MEASURED = ("fields", "nuclei", "membranes", "polsar", *COARSENESS)
 Row = tuple[str, ...]
 
 
@@ -48,6 +51,21 @@ def synthetic(seeds: Sequence[int], run_peers: bool) -> Iterator[Row]:
         ratios.append(vi / peer)
         yield f"`{kind}`", f"{vi:.3f}", f"{peer:.3f}", f"{vi / peer:.2f}", f"{ari:.3f}", f"{boundary:.3f}"
     yield "geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}", "", ""
+
+
+def wide_sets(sets: dict[str, list[wide.Case]]) -> Iterator[Row]:
+    from yardstick import wide_peers
+
+    for name, cases in sets.items():
+        options = {"coarseness": COARSENESS.get(name, 1), "volume": name == "volume"}
+        ours = np.mean(
+            [
+                wide.score(name, mi.segment(case.image, channel_axis=case.channel_axis, **options).labels, case)
+                for case in cases
+            ]
+        )
+        peer = np.mean([wide.score(name, wide_peers.regions(name, case), case) for case in cases])
+        yield f"`{name}`", f"{ours:.3f}", f"{peer:.3f}", f"{ours / peer:.2f}" if peer > 0.01 else ""
 
 
 def flevoland() -> Iterator[Row]:
@@ -94,7 +112,10 @@ def floods(folder: Path) -> Iterator[Row]:
 def main(seeds: Sequence[int] = (1, 2, 3), run_peers: bool = False) -> None:
     """Print every table."""
     print_table(["Scene", "VI", "Best peer's VI", "Ratio", "ARI", "Boundary F1"], synthetic(seeds, run_peers))
+    header = ["Set", "Error", "Tuned peer's error", "Ratio"]
+    print_table(header, wide_sets({kind: [wide.scene(kind, seed) for seed in range(1, 9)] for kind in wide.KINDS}))
     if folder := os.environ.get("MDLIMAGE_DATA"):
+        print_table(header, wide_sets({name: wide.measured(name) for name in MEASURED}))
         print_table(["Flevoland", "Regions", "Covering", "VI", "Covering over six crops", "Best peer"], flevoland())
         print_table(["MSTAR chip", "Regions", "Target IoU", "Shadow IoU"], mstar(Path(folder) / "mstar"))
         print_table(

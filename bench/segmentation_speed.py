@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import mdlimage as mi
 from timing import best_times, peak_memory, print_table
-from yardstick import scene_peers, scenes
+from yardstick import scene_peers, scenes, wide, wide_peers
 
 SIDE = 2048
 SEED = 7
@@ -43,6 +43,37 @@ def against_opencv(image: np.ndarray, timer: Timer) -> Iterator[Row]:
     for (name, call), seconds in zip(calls.items(), times):
         memory = peak_memory(partial(call, image)) / image.size
         yield name, milliseconds(seconds), f"{reference / seconds:.1f}×", f"{memory:.0f}"
+
+
+def mirrored(kind: str, side: int) -> wide.Case:
+    case = wide.scene(kind, SEED)
+    return case._replace(image=np.pad(case.image, [(0, side - size) for size in case.image.shape], "symmetric"))
+
+
+def blurred_and_solid(timer: Timer) -> Iterator[Row]:
+    volume = mirrored("volume", 256)
+    for name, image, options, peer in (
+        *(
+            (f"`{kind}`, {SIDE}²", mirrored(kind, SIDE).image, {}, partial(scene_peers.opencv_graph, kind="fields"))
+            for kind in ("foam", "shaded")
+        ),
+        ("`volume`, 256³", volume.image, {"volume": True}, lambda _: wide_peers.regions("volume", volume)),
+        (
+            "`volume`, 256³, two classes",
+            volume.image,
+            {"volume": True, "classes": 2},
+            lambda _: wide_peers.classes("volume", volume),
+        ),
+    ):
+        call = partial(mi.segment, image, threads=1, **options)
+        ours, theirs = timer(call, partial(peer, image), repeats=2)
+        yield (
+            name,
+            milliseconds(ours),
+            milliseconds(theirs),
+            f"{theirs / ours:.1f}×",
+            f"{peak_memory(call) / image.size:.0f}",
+        )
 
 
 def with_two_threads(image: np.ndarray) -> Iterator[Row]:
@@ -108,6 +139,7 @@ def main(clock: Callable[[], float] = time.perf_counter) -> None:
     with threadpool_limits(1):
         header = [f"`speckle4`, {SIDE}²", "Time", "Faster than OpenCV", "Peak bytes a pixel"]
         print_table(header, against_opencv(image, timer))
+        print_table(["`segment` of", "Time", "Peer's time", "Speed-up", "Peak bytes a pixel"], blurred_and_solid(timer))
         print_table(["Call", "One thread", "Two threads", "Speed-up"], with_two_threads(image))
         print_table(["Call", "Ten times the", "Time", "Peak memory"], scaling(image, timer))
         print_table(["Time against `speckle4`, 1024²", *CALLS], awkward(timer))

@@ -5,6 +5,7 @@ from skimage import io, segmentation
 
 import mdlimage as mi
 from segmentation.helpers import assert_sound
+from segmentation_accuracy import SHIFTS
 from yardstick import real, scenes
 
 pytestmark = [pytest.mark.usefixtures("data_dir"), pytest.mark.filterwarnings("ignore:Dataset has no geotransform")]
@@ -20,8 +21,9 @@ def test_flevoland():
     labels = mi.segment(image, channel_axis=-1).labels
     assert real.covering(labels, truth) >= 0.72
     assert scenes.scores(labels, truth)["vi"] <= 1.45
-    # One band's score moves by 0.03 with any small change, so all three are averaged.
-    assert np.mean([real.covering(mi.segment(band).labels, truth) for band in np.moveaxis(image, -1, 0)]) >= 0.58
+    # One band's score moves between 0.52 and 0.59 with the crop, so six are averaged.
+    crops = [np.s_[top:, left:] for top, left in SHIFTS]
+    assert np.mean([real.covering(mi.segment(image[crop][..., 0]).labels, truth[crop]) for crop in crops]) >= 0.56
 
 
 def test_mstar(data_dir):

@@ -62,6 +62,8 @@ def test_dates_and_bands_of_a_data_array_may_have_gaps():
 def test_measured_clouds_cost_no_pixel(data_dir):
     with np.load(data_dir / "series" / "ndvi_with_clouds.npz") as file:
         series = np.where(file["cloud"], np.nan, file["ndvi"])[file["cloud"].mean(axis=(1, 2)) < 0.3]
-    assert mi.segment(series, channel_axis=0).labels.all()
+    few, many = (mi.segment(series[:dates], channel_axis=0) for dates in (10, 40))
+    assert many.labels.all()
+    assert many.n_regions > few.n_regions > 50
     complete = np.isfinite(series).all(axis=0)
     np.testing.assert_array_equal(mi.segment(series, channel_axis=0, mask=complete).labels > 0, complete)

@@ -75,7 +75,7 @@ def test_a_blurred_ball_keeps_its_volume(photons):
     clean = ndimage.gaussian_filter(np.array([10.0, 100, 200, 150])[truth], (2, 1, 1))
     result = mi.segment(np.random.default_rng(0).poisson(clean) if photons else noisy(clean, 8), volume=True)
     assert (result.model.slice_blur, result.model.blur) == pytest.approx((2, 1), rel=0.25)
-    assert_allclose(np.sort(result.regions["size"]), np.sort(np.bincount(truth.ravel())), rtol=0.1 if photons else 0.05)
+    assert_allclose(np.sort(result.regions["size"]), np.sort(np.bincount(truth.ravel())), rtol=0.05)
 
 
 def test_thick_slices():
@@ -138,14 +138,14 @@ def test_threads_and_instruction_sets_change_nothing(kernels):
 def test_blocks_leave_no_seams(classes):
     case = wide.scene("volume", 6)
     whole = mi.segment(case.image, volume=True, classes=classes)
-    blocks = mi.segment(da.from_array(case.image, 50), volume=True, classes=classes, tile=40)
+    blocks = mi.segment(da.from_array(case.image, 50), volume=True, classes=classes, tile=48)
     labels = blocks.labels.compute()
     assert blocks.model == whole.model
     assert_array_equal(np.bincount(labels.ravel())[1:], blocks.regions["size"])
     assert wide.score("volume", labels, case) < 1.05 * wide.score("volume", whole.labels, case)
     for axis in range(3):
         changes = np.count_nonzero(np.diff(np.moveaxis(labels, axis, 0), axis=0), axis=(1, 2))
-        assert changes[[39, 79]].sum() < 1.3 * changes[[38, 40, 78, 80]].sum() / 2
+        assert changes[47] < 1.3 * changes[[46, 48]].mean()
 
 
 def test_the_truth_has_a_short_description():

@@ -57,9 +57,17 @@ class Field {
 
   // Moves to another cuboid, and sets every value to zero.
   void reset(const Cuboid& box) {
+    values_.clear();
+    cover(box);
+  }
+
+  // The same, for a caller that will write every value. Only the padding is set.
+  void cover(const Cuboid& box) {
     box_ = box;
     stride_ = in_whole_lanes(box.size(2));
-    values_.assign(box.size(0) * slice_size(), 0);
+    values_.resize(box.size(0) * slice_size());
+    for (auto row = values_.begin(); row != values_.end(); row += stride_)
+      std::fill(row + box.size(2), row + stride_, 0);
   }
 
   [[nodiscard]] const Cuboid& box() const { return box_; }

@@ -32,7 +32,7 @@ void Misfit::move_to(const Cuboid& box) {
   box_ = box;
   is_masked_ = false;
   if (blur_.is_identity()) return;
-  coverage_.reset(box);
+  coverage_.cover(box);
   int invalid = 0;
   box.for_each_row([&](int slice, int row) {
     const Label* labels = model_.labels.at(slice, row, box.low[2]);
@@ -47,11 +47,13 @@ void Misfit::move_to(const Cuboid& box) {
 }
 
 void Misfit::paint(int band, Field& field) const {
-  field.reset(box_);
+  field.cover(box_);
   box_.for_each_row([&](int slice, int row) {
     const Label* labels = model_.labels.at(slice, row, box_.low[2]);
     float* out = field.at(slice, row, box_.low[2]);
-    for (int k = 0, count = box_.size(2); k < count; ++k) out[k] = labels[k] == 0 ? 0 : model_.level(labels[k], band);
+    const float* levels = model_.levels + band;
+    const Index bands = model_.bands;
+    for (int k = 0, count = box_.size(2); k < count; ++k) out[k] = levels[labels[k] * bands];
   });
 }
 
@@ -124,7 +126,7 @@ void split_by_residual(const LevelModel& model, const std::vector<Detector>& det
     const Cuboid &core = blocks[index], box = core.grown(halo, {{}, split.shape});
     const int left = core.low[2], count = core.size(2);
     own.misfit.move_to(box);
-    own.smoothed.reset(box);
+    own.smoothed.cover(box);
     own.strongest.reset(core);
     core.for_each_row([&](int slice, int row) { std::fill_n(split.at(slice, row, left), count, 0); });
     for (int band = 0; band < model.bands; ++band) {

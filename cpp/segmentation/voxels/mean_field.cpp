@@ -51,14 +51,20 @@ class BlockSolver {
     });
     if (!gather_candidates(unsettled)) return;
     misfit_.move_to(box_);
-    for (Field* field : {&highest_, &total_, &levels_}) field->reset(box_);
+    const Cuboid first_slice{box_.low, {box_.low[0] + 1, box_.high[1], box_.high[2]}};
+    highest_.reset(first_slice);
+    total_.reset(first_slice);
     if (!pooling_.is_identity()) {
       pool();
       take_step(static_cast<float>(1 / pooling_.noise_gain()), 1);
     }
     for (int step = 0; step < options_.steps; ++step) {
       workers.checkpoint();
-      if (step == 0 || !misfit_.blur().is_identity()) aim();
+      if (!misfit_.blur().is_identity()) {
+        aim_under_blur();
+      } else if (step == 0) {
+        aim_at_values();
+      }
       // Under blur, neighbours overshoot together. Ever smaller steps average that out.
       take_step(own_share_, misfit_.blur().is_identity() ? 1 : 2.0F / static_cast<float>(step + 5));
     }
@@ -68,6 +74,7 @@ class BlockSolver {
  private:
   struct Candidate {
     Label label;
+    float value;  // its level in the band at hand
     Field share, score;
   };
 
@@ -114,7 +121,7 @@ class BlockSolver {
       box.low[2] -= (box.low[2] - box_.low[2]) % kLanes;
       box.high[2] = std::min(box.low[2] + in_whole_lanes(box.size(2)), box_.high[2]);
       const Label label = candidate->label = entry.first;
-      candidate->score.reset(box);
+      candidate->score.cover(box);
       candidate->share.reset(box);
       box.for_each_row([&](int slice, int row) {
         const Label* labels = model_.labels.at(slice, row, box.low[2]);
@@ -137,23 +144,40 @@ class BlockSolver {
     }
   }
 
+  void aim_at_values() {
+    for (int band = 0; band < model_.bands; ++band) {
+      targets_[band].cover(box_);
+      box_.for_each_row([&](int slice, int row) {
+        std::copy_n(model_.values.band(band).at(slice, row, box_.low[2]), box_.size(2),
+                    targets_[band].at(slice, row, box_.low[2]));
+      });
+    }
+  }
+
   // Finds the level that each voxel would need for the best fit, if all others kept theirs. NaN where there is no
   // value.
-  void aim() {
+  void aim_under_blur() {
+    levels_.cover(box_);
     for (int band = 0; band < model_.bands; ++band) {
       Field& target = targets_[band];
+      // Labels mix as the values do, not on the even scale.
+      for (Candidate& candidate : candidates_) {
+        candidate.value = model_.level(candidate.label, band);
+        uneven(*model_.pixels, {&candidate.value, 1});
+      }
       for (int slice = box_.low[0]; slice < box_.high[0]; ++slice) {
         std::fill_n(levels_.at(slice, box_.low[1], box_.low[2]), levels_.slice_size(), 0);
         for_each_line(slice, [&](Candidate& candidate, int row, int left) {
-          const float level = model_.level(candidate.label, band), *share = candidate.share.at(slice, row, left);
+          const float level = candidate.value, *share = candidate.share.at(slice, row, left);
           float* levels = levels_.at(slice, row, left);
           for (int k = 0, end = candidate.share.stride(); k < end; k += kLanes)
             lanes::store(levels + k, get(levels, k) + level * get(share, k));
         });
       }
+      even(*model_.pixels, levels_.values());
       target = levels_;
       misfit_.subtract(band, target);
-      if (!misfit_.blur().is_identity()) misfit_.blur().apply(target, target);
+      misfit_.blur().apply(target, target);
       box_.for_each_row([&](int slice, int row) {
         const float *values = model_.values.band(band).at(slice, row, box_.low[2]),
                     *levels = levels_.at(slice, row, box_.low[2]);
@@ -166,24 +190,19 @@ class BlockSolver {
 
   // Aims at the smoothed values. In strong noise they lead straight to where many small steps would creep.
   void pool() {
-    for (int band = 0; band < model_.bands; ++band) {
-      Field &target = targets_[band], &present = levels_;
-      target.reset(box_);
-      int missing = 0;
-      box_.for_each_row([&](int slice, int row) {
-        const float* values = model_.values.band(band).at(slice, row, box_.low[2]);
-        float *out = target.at(slice, row, box_.low[2]), *is_there = present.at(slice, row, box_.low[2]);
-        for (int k = 0, count = box_.size(2); k < count; ++k) {
-          const float value = values[k];
-          out[k] = value == value ? value : 0;
-          is_there[k] = value == value ? 1 : 0;
-          missing += static_cast<int>(value != value);
-        }
-      });
+    aim_at_values();
+    for (Field& target : targets_) {
+      std::vector<float>& values = target.values();
+      const bool has_gaps = std::ranges::count_if(values, [](float value) { return value != value; }) > 0;
+      if (has_gaps) {
+        levels_.cover(box_);
+        std::ranges::transform(values, levels_.values().begin(),
+                               [](float value) { return value == value ? 1.0F : 0.0F; });
+        std::ranges::replace_if(values, [](float value) { return value != value; }, 0.0F);
+        pooling_.apply(levels_, levels_);
+      }
       pooling_.apply(target, target);
-      if (missing == 0) continue;
-      pooling_.apply(present, present);
-      std::ranges::transform(target.values(), present.values(), target.values().begin(), std::divides{});
+      if (has_gaps) std::ranges::transform(values, levels_.values(), values.begin(), std::divides{});
     }
   }
 
@@ -209,7 +228,6 @@ class BlockSolver {
   }
 
   void update(int slice, float evidence, float pace) {
-    // The first slice of these two serves for all, and stays in cache.
     const int first = box_.low[0];
     std::fill_n(highest_.values().begin(), highest_.slice_size(), kLowestScore);
     std::fill_n(total_.values().begin(), total_.slice_size(), 0);
@@ -285,7 +303,8 @@ class BlockSolver {
   std::vector<Candidate> candidates_;
   Candidate* rest_ = nullptr;  // one that covers the whole block
   std::vector<Field> targets_;
-  Field levels_, highest_, total_;
+  Field levels_;
+  Field highest_, total_;  // one slice serves for all, and stays in cache
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ from mdlimage._types import Floats
 MOST_CLASSES = 64
 _MOST_FOUND = 12  # by "auto"
 _POINTS = 4096  # of equal weight, which stand for the regions
+_SEEDS = 64  # points of each sort at which a new centre is tried: heavy ones, far ones, and any
 _MOST_STEPS = 30
 # Levels of one class may differ by this share of the standard deviation of all levels, at no cost.
 _TOLERANCE = 0.15
@@ -46,19 +47,22 @@ def _growing_clusters(points: Floats, weights: Floats, most: int) -> Iterator[Cl
     """With 1, 2, … centres. Each new one is tried at the point of every cluster that it would help most."""
     best = _refined(points, weights, points[:1])
     yield best
+    seeds = np.unique(
+        np.r_[
+            np.argsort(-weights)[:_SEEDS],
+            np.linspace(0, len(points) - 1, _SEEDS).astype(int),
+            np.argsort(-_squared_distances(points, best.centres)[:, 0])[:_SEEDS],
+        ]
+    )
+    to_seeds = _squared_distances(points[seeds], points)
     for _ in range(most - 1):
         distances = _squared_distances(points, best.centres)
         owner, least = distances.argmin(axis=1), distances.min(axis=1)
-        seeds = {
-            int(np.argmax(np.where(owner == cluster, need, -1)))
-            for cluster in np.argsort(-np.bincount(owner, weights * least))[:_MOST_FOUND]
-            for need in (least, weights * least)
-        }
-        tried = [
-            _refined(points, weights, np.vstack([best.centres, points[seed]]))
-            for seed in sorted(seeds)
-            if least[seed] > 1e-9
-        ]
+        gains = np.maximum(least - to_seeds, 0) @ weights
+        clusters = np.argsort(-np.bincount(owner[seeds], gains))[:_MOST_FOUND]
+        picked = {int(np.argmax(np.where(owner[seeds] == cluster, gains, -1))) for cluster in clusters}
+        starts = (np.vstack([best.centres, points[seeds[index]]]) for index in sorted(picked) if gains[index] > 1e-12)
+        tried = [_refined(points, weights, centres) for centres in starts]
         if not tried:
             return
         yield (best := min(tried, key=lambda clusters: clusters.scatter))

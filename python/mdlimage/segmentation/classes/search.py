@@ -16,6 +16,11 @@ from mdlimage.segmentation.models.coding import Coding
 from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.levels import LevelImage, Totals
 from mdlimage.segmentation.regions.search import CodedImage
+from mdlimage.segmentation.regions.solids import find_solids
+
+_SPECK_EVIDENCE = 0.4  # of what a region and its boundary cost
+_CHEQUER = 6  # voxels along a side
+_DRAFT_TOLERANCE = 0.2  # the search under shared levels takes the last step
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,16 @@ class Draft:
 
     @staticmethod
     def of(image: CodedImage, method: str) -> Draft:
-        levels, (labels, graph) = image.as_levels(), image.find_regions(method)
-        statistics, edges = graph.statistics, graph.edges
-        if not image.is_volume or image.strays is not None:
-            labels, statistics, edges = levels.describe(labels * levels.valid())
-        return Draft(levels, labels, levels.pooled_totals(statistics, edges if image.is_volume else edges[:0]))
+        levels = image.as_levels()
+        if image.is_volume:
+            labels, graph = find_solids(levels, tolerance=_DRAFT_TOLERANCE)
+            if any(levels.coding.blurs):
+                # The noise is then low. Solids cannot slope, and one that hides a range of levels would mislead.
+                labels, statistics, _ = levels.describe(labels, _chequers(labels.shape))
+                return Draft(levels, labels, levels.totals(statistics))
+            return Draft(levels, labels, levels.pooled_totals(graph.statistics, graph.edges))
+        labels, statistics, _ = levels.describe(image.find_regions(method)[0] * levels.valid())
+        return Draft(levels, labels, levels.totals(statistics))
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,7 @@ class Classes:
         # What varies within a class is not evidence for another.
         within = np.sum(counts * np.square(means - levels[members.argmax(axis=0)]), axis=0) / counts.sum(axis=0).clip(1)
         grain = replace(coding.grain, variance=coding.grain.variance + within)
-        return Classes(levels, replace(coding, grain=grain, slope=0.0))
+        return Classes(levels, replace(coding, grain=grain, slope=0.0, is_even=True))
 
     def nearest(self, regions: Totals) -> Labels:
         """For each region, the index of the class that fits it best in the bands that it has."""
@@ -71,10 +81,26 @@ class Classes:
         if len(self.levels) == 1 or not (any(self.coding.blurs) or self.coding.depth):
             return classes
         contrasts = image.contrasts(self.levels[:, None], self.levels)
-        return image.move(classes, self.levels, contrasts[contrasts > 0].min() if self.coding.depth else np.inf)
+        classes = image.move(classes, self.levels, contrasts[contrasts > 0].min() if self.coding.depth else np.inf)
+        return _without_specks(image, classes)
 
 
 def describe_classes(image: CodedImage, classes: Labels, zones: Labels | None) -> tuple[Labels, RegionGraph]:
     """The connected parts of an image of classes, and their graph."""
     labels, graph = image.describe_regions(classes + 1 if zones is None else classes + (classes.max() + 1) * zones)
     return labels, replace(graph.grouped(labels, zones), classes=per_region(labels, graph.count, classes))
+
+
+def _without_specks(image: LevelImage, classes: Labels) -> Labels:
+    """Parts whose pixels fit their neighbour's class almost as well take that class."""
+    sharp = replace(image, coding=image.coding.without_blur())
+    labels, statistics, edges = sharp.describe(classes.copy())
+    graph = RegionGraph(statistics, edges, 0, classes=per_region(labels, len(statistics), classes))
+    mapping, merged = graph.merge(sharp.coding, _SPECK_EVIDENCE, threads=image.threads)
+    return classes if merged.classes is None else look_up(np.pad(merged.classes, (1, 0))[mapping], labels)
+
+
+def _chequers(shape: tuple[int, ...]) -> Labels:
+    """Cubes of 0 and of 1 in turn."""
+    slices, rows, columns = np.ix_(*(np.arange(size, dtype=np.int32) // _CHEQUER % 2 for size in shape))
+    return np.asarray(slices ^ rows ^ columns)

@@ -63,6 +63,7 @@ class Coding:
     depth: Depth | None = None  # of a volume
     has_gaps: bool = False  # whether pixels may lack some of their bands
     has_outliers: bool = False  # whether lone extreme pixels are noise
+    is_even: bool = False  # whether even level, sharp regions are coded on the even scale, as surfaces are
     is_intricate: bool = False  # whether regions of a few pixels are likely, and worth a slower search
 
     def __eq__(self, other: object) -> bool:
@@ -98,7 +99,7 @@ class Coding:
     @property
     def has_surfaces(self) -> bool:
         """If not, regions are level and sharp, and the pixel model's own likelihood codes them."""
-        return self.blur > 0 or self.slope > 0 or self.has_gaps or self.depth is not None
+        return self.blur > 0 or self.slope > 0 or self.has_gaps or self.depth is not None or self.is_even
 
     @property
     def lost_on_even_scale(self) -> float:

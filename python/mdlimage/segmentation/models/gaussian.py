@@ -16,8 +16,9 @@ from mdlimage.segmentation.models.coding import (
 )
 from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
 from mdlimage.segmentation.noise.artefacts import Limit, find_limits
+from mdlimage.segmentation.noise.bands import are_alike, band_shares, whiten, whitening_of
 from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups
-from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample, band_shares, whitening_of
+from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample
 from mdlimage.segmentation.noise.statistics import gaussian_entropy
 
 
@@ -54,8 +55,8 @@ class GaussianCoding(Coding):
     def _transform(self, values: Floats, out: Planes) -> None:
         out[...] = values
         np.clip(out, -LARGEST_DEVIATION, LARGEST_DEVIATION, out=out)
-        if len(out) > 1 and not self.has_gaps:
-            out[...] = np.tensordot(self.whitening, out, 1)
+        if len(out) > 1:
+            whiten(out, self.whitening)
 
 
 class Gaussian(PixelModel):
@@ -67,15 +68,16 @@ class Gaussian(PixelModel):
     def coding(self, sample: Sample, given: Properties, form: None = None) -> Coding:
         noise, identity = sample.difference, np.eye(len(sample.bands))
         rounding = np.maximum(sample.step**2 / 12, np.square(LEAST_NOISE * sample.spread))
-        # Bands with gaps cannot be mixed, so they count for less instead. Nor can a band whose pixels were repeated.
-        is_mixed = (sample.repeats.max(axis=1) == 1) & (not sample.is_noiseless and not sample.has_gaps)
-        whitening = whitening_of(np.where(np.outer(is_mixed, is_mixed), sample.band_correlation, identity))
+        # Mixing shows the edges of one band's gaps in the others a little, so such bands rather count for less.
+        are_apart = sample.has_gaps and not are_alike(sample.band_correlation)
+        is_mixed = (sample.repeats.max(axis=1) == 1) & (not sample.is_noiseless and not are_apart)
+        whitening = whitening_of(np.where(np.outer(is_mixed, is_mixed), sample.band_correlation, identity), sample.gaps)
         mixing = np.square(whitening)
         limits = () if sample.is_noiseless else find_limits(sample.ordered, noise * sample.unit)
         return GaussianCoding(
             kernel=self.kind,
             **shared_fields(sample, sample.quantile(0.5), noise),
-            band_share=band_shares(sample.band_correlation) if sample.has_gaps else np.ones(len(noise)),
+            band_share=band_shares(sample.band_correlation) if are_apart else np.ones(len(noise)),
             log_steps=np.log(noise / sample.precision / whitening.diagonal()),
             least_variance=np.maximum(mixing @ (rounding / noise**2), 1e-6),
             whitening=whitening,

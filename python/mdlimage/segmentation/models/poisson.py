@@ -8,8 +8,9 @@ import numpy as np
 from mdlimage._types import Floats
 from mdlimage.segmentation.models.coding import POWER_RANGE, Coding, Planes, Properties, shared_fields
 from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
+from mdlimage.segmentation.noise.bands import band_shares
 from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups
-from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample, band_shares
+from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample
 from mdlimage.segmentation.noise.statistics import departures, median
 
 _MOST_CORRELATION = 0.2  # photons arrive independently, so smoother noise has another cause

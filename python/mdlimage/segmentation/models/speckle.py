@@ -18,9 +18,10 @@ from mdlimage.segmentation.models.coding import (
     shared_fields,
 )
 from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
+from mdlimage.segmentation.noise.bands import are_alike, band_correlation, band_shares, whiten, whitening_of
 from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups, total_cost
-from mdlimage.segmentation.noise.sample import CELL, Sample, band_correlation, band_shares, whitening_of
-from mdlimage.segmentation.noise.statistics import median, quantile, rounded_coarsely, typical_difference
+from mdlimage.segmentation.noise.sample import Sample
+from mdlimage.segmentation.noise.statistics import CELL, median, quantile, rounded_coarsely, typical_difference
 
 # Skewness over standard deviation of the logarithm of gamma noise, in a group of 64 pixels, is about -0.8. Texture
 # only brings it nearer to zero, so this marks the low end of the octave that counts as intensity.
@@ -30,7 +31,10 @@ _MOST_EXPONENT = 4.0  # beyond it, noise is as good as Gaussian
 _MOST_DECIBELS, _MOST_DECIBEL_SPREAD = 300, 15
 _NEAR_ZERO = 0.05  # standard deviations: what stands for a value that is not positive
 _LEAST_SKEW_WITH_OFFSET = 0.2
-_LEAST_BAND_SHARE = 0.5  # under it, bands are decorrelated at the price of the gamma law
+# Other skewed or bounded noise can fit the gamma law too. It is not radar, whose means are taken over power, unless:
+_LEAST_DECIBEL_SPREAD = 0.15
+_LEAST_AMPLITUDE_SPREAD = 0.02  # of the level
+_LEAST_AMPLITUDE_SKEW = 0.3  # over the relative spread; about 1 for any number of looks
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class SpeckleForm:
     # Of the sample's bands. They only trim the law, so forms that differ in them alone count as one.
     exponents: tuple[float, ...] = field(compare=False)
     offsets: tuple[float, ...]  # such as a noise floor that was subtracted, with its sign
+    may_be_amplitude: bool = field(default=True, compare=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -118,7 +123,7 @@ class DecorrelatedSpeckleCoding(SpeckleCoding):
 
     def _transform(self, values: Floats, out: Planes) -> None:
         super()._transform(values, out)
-        out[...] = np.tensordot(self.whitening, np.log(out), 1)
+        whiten(np.log(out, out=out), self.whitening)
 
     _weight, _pixel_cost = Coding._weight, Coding._pixel_cost
 
@@ -146,7 +151,9 @@ class Speckle(PixelModel):
 
         form = form or _best_form(SampleGroups(sample), given.scale)
         exponent, centre = np.array(form.exponents), sample.quantile(0.5)
-        scale = given.scale or ("dB" if form.decibels else "amplitude" if exponent.min() >= 2 else "intensity")
+        scale = given.scale or (
+            "dB" if form.decibels else "amplitude" if exponent.min() >= 2 and form.may_be_amplitude else "intensity"
+        )
         if given.looks is not None:
             exponent[:] = _to_power(scale)
         if form.decibels:
@@ -181,10 +188,10 @@ class Speckle(PixelModel):
             exponent=exponent,
             darkest=np.exp(np.clip(dark, np.log(SMALLEST_MEAN), 0)),
         )
-        if np.median(coding.band_share) > _LEAST_BAND_SHARE or sample.has_gaps or sample.repeats.max() > 1:
+        if not are_alike(between) or sample.repeats.max() > 1:
             return coding
         noise = np.nan_to_num(exponent * typical_difference(logs), nan=1)
-        whitening = whitening_of(between) * (np.exp(np.log(noise).mean()) / noise)
+        whitening = whitening_of(between, sample.gaps) * (np.exp(np.log(noise).mean()) / noise)
         changes = {
             "kernel": "gaussian",
             "band_share": np.ones(len(noise)),
@@ -223,7 +230,12 @@ def _group_codes(groups: SampleGroups, scale: str | None) -> dict[SpeckleForm, l
     # Without an offset, negative values would have no code.
     if scale != "dB" and min(offsets, default=0) >= 0 and all(map(_may_be_power, groups.bands)):
         trials.append((False, none))
-    if scale in ("dB", None) and all(map(_may_be_decibels, groups.bands)):
+    is_spread = scale == "dB" or all(
+        median(band.variance) * band.unit**2 > _LEAST_DECIBEL_SPREAD**2
+        for band in groups.bands
+        if band.unit < _MOST_DECIBELS
+    )
+    if scale in ("dB", None) and is_spread and all(map(_may_be_decibels, groups.bands)):
         trials.append((True, none))
     if any(offsets):
         trials.append((False, offsets))
@@ -233,7 +245,12 @@ def _group_codes(groups: SampleGroups, scale: str | None) -> dict[SpeckleForm, l
             shifted = [band.less(offset) if offset else band for band, offset in zip(groups.bands, offsets)]
             if decibels or all(map(_may_be_power, shifted)):
                 fitted, code = zip(*(_gamma_code(band, decibels) for band in shifted))
-                form = SpeckleForm(decibels, groups.of_every_band(fitted, fitted[0]), groups.of_every_band(offsets, 0))
+                form = SpeckleForm(
+                    decibels,
+                    groups.of_every_band(fitted, fitted[0]),
+                    groups.of_every_band(offsets, 0),
+                    not decibels and all(map(_may_be_amplitude, shifted)),
+                )
                 codes[form] = list(code)
         return {form: code for form, code in codes.items() if np.isfinite(total_cost(code)).all()}
 
@@ -252,6 +269,11 @@ def _may_be_decibels(groups: Groups) -> bool:
     return bool(level * groups.unit < _MOST_DECIBELS and spread * groups.unit < _MOST_DECIBEL_SPREAD)
 
 
+def _may_be_amplitude(groups: Groups) -> bool:
+    spread = float(median(np.sqrt(groups.variance) / groups.level))
+    return spread > _LEAST_AMPLITUDE_SPREAD and groups.skewness > _LEAST_AMPLITUDE_SKEW * spread
+
+
 def _may_be_power(groups: Groups) -> bool:
     """Whether zero and negative values are as rare and as small as rounding and noise subtraction leave them."""
     lowest = groups.values.min(axis=0)
@@ -268,7 +290,7 @@ def _is_backscatter(groups: Groups) -> bool:
     Texture can hide the skewness of speckle in dB, and nothing else tells it from Gaussian noise.
     """
     level, spread = median(groups.level) * groups.unit, np.sqrt(median(groups.variance)) * groups.unit
-    return bool(-45 < level < -3 and 0.15 < spread < 6.5 and min(groups.correlation) > 0.1)
+    return bool(-45 < level < -3 and _LEAST_DECIBEL_SPREAD < spread < 6.5 and min(groups.correlation) > 0.1)
 
 
 def _to_logs(groups: Groups, decibels: bool) -> tuple[Floats, Floats]:

@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 from mdlimage._types import Floats
 from mdlimage.images.pixels import Pixels
 from mdlimage.segmentation.noise.artefacts import Fill, find_fills, is_fill
-from mdlimage.segmentation.noise.statistics import differences, power_of_two, rounded_coarsely, typical_difference
+from mdlimage.segmentation.noise.bands import band_correlation
+from mdlimage.segmentation.noise.statistics import CELL, differences, power_of_two, typical_difference
 from mdlimage.segmentation.noise.windows import choose_windows, windows_of
 
-CELL = 16  # the side of the squares over which medians are taken, as in cpp/segmentation/noise/correlation.hpp
 # Noise under this share of the image's spread counts as none. Rounding in sums of squares is not far below it.
 LEAST_NOISE = 1e-4
 _SMALLEST_NOISE = 1e-100  # of the largest value, so that its square is not zero
 _PRECISION = 1 / 64  # of a typical difference between pixels, to which values that are not rounded are sent
 # A band is a copy if earlier bands predict it to within this share of its noise variance.
 _COPY_TOLERANCE = 0.05
-_LEAST_BAND_NOISE = 0.01  # the share of a band's noise variance that is taken to be its own
 _LEAST_REPEATED = 0.25  # the share of lines that are copies in an enlarged band
 
 
@@ -79,6 +78,12 @@ class Sample:
     def band_correlation(self) -> Floats:
         """(bands, bands), of the noise."""
         return band_correlation(self.values)
+
+    @property
+    def gaps(self) -> Floats:
+        """The share of the valid pixels that each band lacks."""
+        is_missing = np.isnan(self.values)
+        return np.asarray(is_missing[:, ~is_missing.all(axis=0)].mean(axis=1))
 
     @property
     def precision(self) -> Floats:
@@ -165,33 +170,6 @@ def _is_enlarged_noise(values: Floats) -> bool:
     steps = np.diff(valid, axis=0)
     steps = steps[np.isfinite(steps)]
     return len(np.unique(steps)) > 16 and bool(np.mean(steps != 0) > 0.7)
-
-
-def band_correlation(values: Floats) -> Floats:
-    """(bands, bands), of the differences between close pixels in whole cells."""
-    bands, _, columns = values.shape
-    if bands == 1:
-        return np.ones((1, 1))
-    cells = values.reshape(bands, -1, CELL, columns // CELL, CELL).swapaxes(2, 3).reshape(bands, -1, CELL, CELL)
-    down, across = cells[:, :, 2:, ::2] - cells[:, :, :-2, ::2], cells[:, :, ::2, 2:] - cells[:, :, ::2, :-2]
-    steps = np.nan_to_num(np.concatenate([axis.reshape(*cells.shape[:2], -1) for axis in (down, across)], axis=-1))
-    steps /= np.maximum(np.linalg.norm(steps, axis=-1, keepdims=True), 1e-300)  # so that all cells count alike
-    products = steps.reshape(bands, -1) @ steps.reshape(bands, -1).T
-    size = np.sqrt(np.maximum(products.diagonal(), 1e-300))
-    correlation: Floats = products / np.outer(size, size)
-    np.fill_diagonal(correlation, 1)
-    return correlation
-
-
-def band_shares(correlation: Floats) -> Floats:
-    """How much each band counts, given how much of its noise the others repeat."""
-    return rounded_coarsely(1 / np.where(correlation > 0.05, correlation, 0).sum(axis=1))
-
-
-def whitening_of(correlation: Floats) -> Floats:
-    """Cholesky's factor leaves independent bands as they are, and splits colours into brightness and the rest."""
-    softened = correlation + _LEAST_BAND_NOISE * (np.eye(len(correlation)) - correlation)
-    return np.linalg.inv(np.linalg.cholesky(softened))
 
 
 def _repeats(planes: Floats) -> Floats:

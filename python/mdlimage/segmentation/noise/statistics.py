@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from mdlimage._types import Floats
 
+CELL = 16  # the side of the squares over which medians are taken, as in cpp/segmentation/noise/correlation.hpp
+
 
 def quantile(values: NDArray[Any], share: float) -> Floats:
     """Along the last axis, ignoring NaN; NaN if nothing is left. Much faster than np.nanquantile."""

@@ -106,14 +106,16 @@ class LevelImage:
         `contrast` is that of a typical boundary, in deviations of an independent pixel. If it is low, the search starts
         again from values that are smoothed enough to show it.
         """
+        pooling = float(self._pooling(np.array(contrast)))
+        steps = _STEPS_UNDER_BLUR if any(self.coding.blurs) else _STEPS
         return kernels.move_by_mean_field(
             self._model(labels, levels),
             (self.coding.per_deviation**2 / min(self.coarseness, 1)).tolist(),
             self._in_voxels(_VOTING_WIDTH),
-            self._in_voxels(float(self._pooling(np.array(contrast)))),
+            self._in_voxels(pooling),
             _COHESION,
             _ROUNDNESS,
-            _STEPS_UNDER_BLUR if any(self.coding.blurs) else _STEPS,
+            steps,
             unsettled is None,
             np.r_[False, np.ones(len(levels), np.bool_) if unsettled is None else unsettled],
             self.threads,

@@ -57,7 +57,7 @@ class CodedImage:
         if not self.is_volume:
             values = values[:, None].copy()
             kernels.even(values, coding.kernel_model())
-        return LevelImage(values, replace(coding, slope=0.0), self.coarseness, self.threads)
+        return LevelImage(values, replace(coding, slope=0.0, is_even=True), self.coarseness, self.threads)
 
     def crop(self, window: Window) -> CodedImage:
         return replace(

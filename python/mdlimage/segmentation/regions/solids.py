@@ -16,12 +16,18 @@ from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.levels import LevelImage
 
 _MOST_ROUNDS, _MOST_MOVES = 6, 4
-_SAME_CONTRAST = 0.06  # the share by which it may change
-_LEAST_GAIN = 0.01  # of the nats saved so far: a round that saves less is the last
+_SAME_CONTRAST = 0.07
+# A round is the last if it saves less than this share of the nats saved so far, and less than this for each voxel.
+_LEAST_SHARE, _LEAST_PER_VOXEL = 0.01, 5e-4
 
 
-def find_solids(image: LevelImage, zones: Labels | None = None) -> tuple[Labels, RegionGraph]:
-    """Return 6-connected regions and their graph, without its base cost. No region crosses the border of a zone."""
+def find_solids(
+    image: LevelImage, zones: Labels | None = None, tolerance: float = _SAME_CONTRAST
+) -> tuple[Labels, RegionGraph]:
+    """Return 6-connected regions and their graph, without its base cost. No region crosses the border of a zone.
+
+    Boundaries are moved again while that changes their typical contrast by more than the share `tolerance`.
+    """
     # Parts that were just split off are thin and ragged. Under a blur they would all pass for the slopes of edges.
     sharp = replace(image, coding=image.coding.without_blur())
     labels, graph = _merged(sharp, image.valid().astype(np.int32), zones, zones)
@@ -33,17 +39,21 @@ def find_solids(image: LevelImage, zones: Labels | None = None) -> tuple[Labels,
         if not (unsettled.any() and len(split.edges)):
             break
         whole = split.regrouped(np.r_[0, split.group_indices + 1]).description_length(sharp.coding)
-        is_last = whole - split.description_length(sharp.coding) <= _LEAST_GAIN * (first - length)
+        is_last = whole - split.description_length(sharp.coding) <= _least_gain(first - length, labels.size)
         if is_last:
             parts, split = _merged(image, parts, zones, zones)
         else:
-            parts, split = _fitted(image, parts, split, unsettled, zones, is_first=length == first)
+            parts, split = _fitted(image, parts, split, unsettled, zones, tolerance, is_first=length == first)
         gain = length - split.description_length(image.coding)
         if gain > 0:
             labels, graph, length = parts, split, length - gain
-        if is_last or gain <= _LEAST_GAIN * (first - length):
+        if is_last or gain <= _least_gain(first - length, labels.size):
             break
     return labels, replace(graph, edges=kernels.faces(labels, image.coding.face_costs(image.coarseness), image.threads))
+
+
+def _least_gain(saved: float, voxels: int) -> float:
+    return min(_LEAST_SHARE * saved, _LEAST_PER_VOXEL * voxels)
 
 
 def _fitted(
@@ -52,6 +62,7 @@ def _fitted(
     graph: RegionGraph,
     unsettled: NDArray[np.bool_],
     zones: Labels | None,
+    tolerance: float,
     *,
     is_first: bool,
 ) -> tuple[Labels, RegionGraph]:
@@ -62,14 +73,15 @@ def _fitted(
             break
         one, other = (graph.edges[end] - 1 for end in ("one", "other"))
         levels, before = image.pooled_totals(graph.statistics, graph.edges).levels(), contrast
-        contrast = float(np.average(image.contrasts(levels[one], levels[other]), weights=graph.edges["length"]))
-        if abs(contrast - before) <= _SAME_CONTRAST * contrast:
+        contrasts = image.contrasts(levels[one], levels[other])
+        contrast = float(np.quantile(contrasts, 0.5, weights=graph.edges["length"], method="inverted_cdf"))
+        if abs(contrast - before) <= tolerance * contrast:
             break
         sizes = graph.statistics[:, 0]
         # Smoothed values lead far, but would blur what earlier rounds have found.
         labels = image.move(labels, levels, contrast if is_first else np.inf, unsettled)
         labels, graph = _merged(image, labels, zones, zones)
-        unsettled = ~np.isin(graph.statistics[:, 0], sizes)
+        unsettled = ~np.isin(graph.statistics[:, 0], sizes) | is_first
     return labels, graph
 
 

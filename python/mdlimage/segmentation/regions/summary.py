@@ -14,15 +14,11 @@ from mdlimage.images.source import Source
 from mdlimage.images.strips import look_up, runs, strips
 from mdlimage.segmentation.models.estimation import estimate_noise
 from mdlimage.segmentation.models.noise_model import NoiseModel
-from mdlimage.segmentation.noise.groups import Groups, SampleGroups
-from mdlimage.segmentation.noise.sample import take_sample
 from mdlimage.segmentation.noise.windows import candidate_windows, have_enough_data, windows_with_data
 from mdlimage.segmentation.regions.table import RegionSums, measure_regions
 
 _MOST_SHARES = 256  # an image with more categories holds names, such as parcel numbers, and gets no column for each
 _WINDOWS_PER_STRIP = 64
-_LEAST_DECIBELS = 0.2  # the spread of 500 looks
-_LEAST_RELATIVE_SKEW = 0.3  # skewness over relative spread, which is about 1 for amplitude of any number of looks
 
 
 def measure_in_strips(source: Source, labels: Any, count: int, scale: str | None) -> RegionSums:
@@ -57,17 +53,7 @@ def scale_of(source: Source, labels: Any) -> str | None:
             pixels = check_image(flat, strip.reshape(flat.shape[:2]) > 0, -1, allow_empty=True)
             windows += [window for window in windows_with_data(pixels, _WINDOWS_PER_STRIP) if window.changes().any()]
     scale = estimate_noise(windows, NoiseModel()).scale if windows else None
-    if scale in (None, "intensity"):
-        return None
-    return scale if all(_may_be_radar(band, scale) for band in SampleGroups(take_sample(windows)).bands) else None
-
-
-def _may_be_radar(groups: Groups, scale: str | None) -> bool:
-    """The speckle model also codes other skewed or bounded noise best, such as that of a vegetation index."""
-    spread = np.sqrt(groups.variance)
-    if scale == "dB":
-        return bool(np.median(spread) * groups.unit > _LEAST_DECIBELS)
-    return bool(groups.skewness > _LEAST_RELATIVE_SKEW * np.median(spread / groups.level))
+    return None if scale == "intensity" else scale
 
 
 def category_table(source: Source, labels: Any, count: int) -> Columns:

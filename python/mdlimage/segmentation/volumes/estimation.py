@@ -19,13 +19,13 @@ from mdlimage.segmentation.models.estimation import estimate_noise
 from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
 from mdlimage.segmentation.noise.blur import best_blur, residual_cost
 from mdlimage.segmentation.noise.grain import Depth, Grain, guess_grain, measure_grain
-from mdlimage.segmentation.noise.sample import CELL
+from mdlimage.segmentation.noise.statistics import CELL
 from mdlimage.segmentation.regions.levels import LevelImage
 from mdlimage.segmentation.regions.search import CodedImage
 from mdlimage.segmentation.regions.solids import find_solids
 from mdlimage.segmentation.volumes.bricks import sample_of, slices_of
 
-_ROUNDS = 2
+_MOST_ROUNDS = 4
 _MOST_ASPECT = 8  # slices further apart than this many pixels are as good as unrelated
 _LEAST_BLUR_GAIN = 0.01  # nats a voxel, for a blur to be worth a slower search
 
@@ -61,12 +61,15 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
         for view, repeats in zip(_views(values), (coding.grain.repeats, np.ones((bands, 2))))
     ]
     coding = _with_grains(coding, given, *guesses)
-    for _ in range(_ROUNDS):
+    for turn in range(_MOST_ROUNDS):
+        before = coding
         image = LevelImage(values, coding, 1, 1)
         labels, _ = find_solids(image)
         if given.blur is None:
             image = _with_best_blur(image, labels)
         coding = _remeasured(image.coding, given, _residual(image, labels), labels)
+        if turn > 0 and coding.blurs == before.blurs:
+            break
     return as_model(coding)
 
 
