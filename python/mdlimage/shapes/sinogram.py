@@ -1,6 +1,5 @@
 """Every boundary in a sinogram, with error bars, from a scanner that calibrates itself."""
 
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -16,7 +15,7 @@ from mdlimage.shapes.forward.rays.noise import RayNoise
 from mdlimage.shapes.forward.rays.rendering import RayRendering
 from mdlimage.shapes.forward.rays.screening import faulty_readings
 from mdlimage.shapes.forward.rays.sinogram import check_sinogram, check_variances
-from mdlimage.shapes.results.metrology import metrology_columns
+from mdlimage.shapes.results.metrology import metrology_columns, metrology_problems
 from mdlimage.shapes.results.report import report
 from mdlimage.shapes.results.shape_fit import ShapeFit
 from mdlimage.shapes.results.start import Start, start_curves
@@ -81,16 +80,14 @@ def fit_sinogram(
         best = rays.run()
         state = best.explanation
         covariance = rays.with_axis_free(state).covariance if state.curves else None
-        fit = report(
+        of_noise = cast(RayRendering, state.rendering).noise_estimates(cast(RayNoise, state.noise))
+        return report(
             best,
             interior="constant",
             preview=BackProjection.of(data.whole, cast(Scanner, state.calibration), data.length_unit),
             trace=search.trace,
-            problems=rays.problems(state),
+            problems=[*rays.problems(state), *metrology_problems(state, covariance)],
             columns=metrology_columns(state, covariance),
             covariance=covariance,
-        )
-        of_noise = cast(RayRendering, state.rendering).noise_estimates(cast(RayNoise, state.noise))
-        return replace(
-            fit, _calibration=(*fit._calibration, *of_noise.items(), ("faulty", Estimate(int(faulty.sum()), 0)))
+            calibration={**of_noise, "faulty": Estimate(int(faulty.sum()), 0)},
         )

@@ -132,6 +132,7 @@ def test_a_wall_as_thin_as_a_cell_keeps_its_area():
     pipe = parts.make("pipe1", 2)
     fit = mi.fit_sinogram(*parts.scan(pipe, seed=2))
     assert abs(fit.area - pipe.solid.area) < 3 * fit.area_std < pipe.solid.area / 2
+    assert "imprecise" in [problem.code for problem in fit.problems]
 
 
 def test_the_made_up_flange_is_measured_within_its_error_bars():

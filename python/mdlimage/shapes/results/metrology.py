@@ -1,5 +1,6 @@
 """Columns for measuring parts: how round each curve is, the attenuation inside it, and its thinnest wall."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ from numpy.typing import NDArray
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.forward.problem import Problem
 from mdlimage.shapes.posterior.explanation import Explanation
 
 _POINTS = 512  # on each curve
+_MOST_AREA_DEVIATION = 0.018  # of the area, so that an error of 5% is rare
 
 
 def metrology_columns(state: Explanation, covariance: Floats | None) -> dict[str, NDArray[Any]]:
@@ -28,6 +31,22 @@ def metrology_columns(state: Explanation, covariance: Floats | None) -> dict[str
         "wall": walls * length,
         "wall_std": np.where(np.isnan(walls), np.nan, _deviations(wall_slopes, covariance) * length),
     }
+
+
+def metrology_problems(state: Explanation, covariance: Floats | None) -> Iterator[Problem]:
+    """Yield a problem if the area is too loosely fixed for a measurement, as that of a wall as thin as the blur is."""
+    if covariance is None:
+        return
+    area, slopes = 0.0, np.zeros((1, state.layout.size))
+    for curve, block, sign in zip(state.curves, state.layout.curves, state.nesting.area_signs):
+        area += sign * curve.area
+        slopes[0, block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
+    if area > 0 and (share := _deviations(slopes, covariance)[0] / area) > _MOST_AREA_DEVIATION:
+        yield Problem(
+            "imprecise",
+            f"the area is fixed only to {share:.1%}: the readings are noisy, or the part is as thin as the blur",
+            (),
+        )
 
 
 def _deviations(slopes: Floats, covariance: Floats) -> Floats:
