@@ -15,7 +15,8 @@ from mdlimage.images.strips import look_up
 from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.levels import LevelImage
 
-_MOST_ROUNDS, _MOST_MOVES = 6, 4
+_MOST_ROUNDS, _MOST_MOVES = 6, 6
+_MOVE_GAIN = 0.005  # nats a voxel: a move that saves more is followed by another
 _SAME_CONTRAST = 0.07
 # A round is the last if it saves less than this share of the nats saved so far, and less than this for each voxel.
 _LEAST_SHARE, _LEAST_PER_VOXEL = 0.01, 5e-4
@@ -66,16 +67,18 @@ def _fitted(
     *,
     is_first: bool,
 ) -> tuple[Labels, RegionGraph]:
-    """Move and merge until the levels hold. Those of parts that were split off too large are too faint at first."""
-    contrast = 0.0
-    for _ in range(_MOST_MOVES):
+    """Move and merge until little changes. Parts are split off too large, so at first their levels are too faint."""
+    contrast, length = 0.0, np.inf
+    for moves in range(_MOST_MOVES):
         if not len(graph.edges):
             break
         one, other = (graph.edges[end] - 1 for end in ("one", "other"))
         levels, before = image.pooled_totals(graph.statistics, graph.edges).levels(), contrast
         contrasts = image.contrasts(levels[one], levels[other])
         contrast = float(np.quantile(contrasts, 0.5, weights=graph.edges["length"], method="inverted_cdf"))
-        if abs(contrast - before) <= tolerance * contrast:
+        gain = length - (length := graph.description_length(image.coding))
+        is_gaining = moves > is_first and gain > _MOVE_GAIN * labels.size  # the very first move always gains much
+        if abs(contrast - before) <= tolerance * contrast and not is_gaining:
             break
         sizes = graph.statistics[:, 0]
         # Smoothed values lead far, but would blur what earlier rounds have found.
