@@ -112,8 +112,8 @@ def rows(count: int, most: int) -> Iterator[list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=200, help="of the battery")
-    parser.add_argument("--most", type=int, default=6)
+    parser.add_argument("--scenes", type=int, default=100, help="of the battery")
+    parser.add_argument("--most", type=int, default=4)
     arguments = parser.parse_args()
     header = ["Kind or rule", "Scenes that try it", "That keep it", "Error, on → off", "Good scenes", "Time when off"]
     print_table(header, rows(arguments.scenes, arguments.most))
