@@ -1,5 +1,6 @@
 """fit_shape on measured CT and MRI."""
 
+import numpy as np
 import pytest
 
 import mdlimage as mi
@@ -32,6 +33,14 @@ def test_mri_bottle_from_the_centre_of_k_space(data_dir):
 def test_walls_below_the_resolution_are_not_ok(data_dir):
     assert not mi.fit_shape(*read_bart(data_dir, "tubes_radial")).ok
     assert mi.fit_shape(*read_bart(data_dir, "star_radial")).ok
+
+
+def test_shepp_logan_has_a_dark_brain_and_two_holes(data_dir):
+    (frame,) = mi.io.read_scan(data_dir / "bart" / "shepp_cart32.cfl").frames
+    fit = mi.fit_shape(frame.uv, frame.samples)
+    assert fit.objects["kind"][:5].tolist() == ["object", "dark", "hole", "bright", "hole"]
+    assert fit.objects["ok"][:5].all()
+    assert fit.area == pytest.approx(np.pi / 4 * (0.69 * 0.92 - 0.11 * 0.31 - 0.16 * 0.41), rel=0.01)
 
 
 def test_tumour_on_a_raster_background(data_dir):

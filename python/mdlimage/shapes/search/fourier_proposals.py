@@ -62,9 +62,10 @@ class Interiors:
         if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
             yield from self.with_phase(state)
             yield from contrasts(state) if len(state.curves) <= _FEW_CURVES else ()
-            # Inserts can mimic a gradient, in steps.
-            edges = [curve for curve, sign in zip(state.curves, state.nesting.area_signs) if sign]
-            if len(state.curves) - len(edges) > 1:
+            # Inserts can mimic a gradient, in steps. They then have no edge to hold them in place.
+            signs = state.nesting.area_signs
+            if sum(not sign and is_loose(state, index) for index, sign in enumerate(signs)) > 1:
+                edges = [curve for curve, sign in zip(state.curves, signs) if sign]
                 yield Proposal("smooth steps", partial(self._smooth, state, _tied(edges)), rounds=START_ROUNDS)
 
     def at_last(self, state: Explanation) -> Iterator[Proposal]:
