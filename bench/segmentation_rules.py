@@ -27,7 +27,6 @@ RULES = {
     "cap a region's evidence for slopes": ("models.trial._MOST_SLOPE_GAIN", np.inf),
     "lone outliers are noise": ("models.trial._FEWEST_OUTLIERS", np.inf),
     "choose the kind again inside regions": ("models.trial.Trial.insides", lambda trial: None),
-    "colours are Gaussian": ("models.choice._are_colours", lambda groups: False),
     "uneven texture is Gaussian": ("models.choice._MOST_SCATTER", np.inf),
     "calibrated backscatter is in dB": ("models.speckle._is_backscatter", lambda groups: False),
     "find clipping": ("models.gaussian.find_limits", lambda *_: ()),
@@ -46,7 +45,7 @@ def errors() -> tuple[dict[str, float], float]:
         )
         found[name] = np.mean([wide.score(name, result.labels, case) for result, case in zip(results, cases)]) + 0.01
     for name, (image, count) in COUNTED.items():
-        found[name] = np.exp(abs(np.log(mi.segment(image, threads=1).n_regions / count)))
+        found[name] = np.exp(abs(np.log(awkward.count_regions(image) / count)))
     return found, time.process_time() - start
 
 
@@ -71,6 +70,7 @@ if __name__ == "__main__":
         SETS[f"sharp {kind}"] = [as_case(image, wide.connected(truth))]
     if os.environ.get("MDLIMAGE_DATA"):
         SETS |= {name: wide.measured(name) for name in ("fields", "nuclei", *COARSENESS)}
-        SETS["Flevoland"] = [as_case(*real.flevoland())]
+        image, truth = real.flevoland()
+        SETS |= {"Flevoland": [as_case(image, truth)], "one band of Flevoland": [as_case(image[..., 0], truth)]}
     COUNTED = {name: (make(), count) for name, (make, count) in awkward.COUNTS.items()}
     print_table(["Without the rule", "Mean error", "Set that suffers most", "Time"], rows())

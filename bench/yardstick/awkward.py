@@ -32,9 +32,41 @@ def saturated(image):
     return np.minimum(image, np.quantile(image, 0.97))
 
 
+def with_enlarged_band():
+    """Three fine bands, and one whose pixels were repeated six times, as in a Sentinel-2 stack."""
+    truth, rng = mi.datasets.speckled_fields(192, rng=0)[1], np.random.default_rng(0)
+
+    def band(step):
+        means = rng.uniform(0, 8, 99)[truth].reshape(192 // step, step, 192 // step, step).mean((1, 3))
+        return (means + rng.normal(100, 1, means.shape)).repeat(step, 0).repeat(step, 1)
+
+    return np.stack([band(step) for step in (1, 1, 1, 6)], axis=-1)
+
+
+def chequers():
+    return 10 * ((np.indices((144, 144)) + 3) // 8).sum(axis=0) % 20 + noise((144, 144))
+
+
+def blurred_discs(blur, deviation):
+    y, x = np.indices((256, 256))
+    return (
+        100
+        + 100 * ndimage.gaussian_filter(1.0 * (np.hypot(y % 64 - 32, x % 64 - 32) < 12), blur)
+        + noise(x.shape, deviation)
+    )
+
+
+def count_regions(image):
+    return mi.segment(image, channel_axis=-1 if image.ndim == 3 else None, threads=1).n_regions
+
+
 COUNTS = {
     "blobs under a blur of half a pixel": (lambda: blurred_blobs(0.5), 72),
     "blobs under a blur of a pixel": (lambda: blurred_blobs(1), 72),
+    "strong discs under a wide blur": (lambda: blurred_discs(2.5, 1), 17),
+    "small chequers": (chequers, 361),
+    "a border of -9999": (lambda: np.pad(SPECKLE, 9, constant_values=-9999), 37),
+    "one band enlarged": (with_enlarged_band, 9),
     "a gentle slope": (lambda: noise((384, 384)) + np.linspace(0, 3, 384), 1),
     "a steep slope": (lambda: noise((384, 384)) + np.linspace(0, 20, 384), 1),
     "a border of zeros": (lambda: np.pad(mi.datasets.two_patches(512, rng=0)[0], 20), 4),

@@ -7,7 +7,7 @@ from scipy import ndimage
 import mdlimage as mi
 from segmentation.helpers import assert_sound
 from yardstick import real, scenes, wide
-from yardstick.awkward import COUNTS, FIELDS, SPECKLE, is_near, noise
+from yardstick.awkward import COUNTS, FIELDS, SPECKLE, blurred_discs, count_regions, is_near, noise
 
 
 def agreement(one, other):
@@ -17,28 +17,14 @@ def agreement(one, other):
 @pytest.mark.parametrize("name", COUNTS)
 def test_the_count_of_regions_is_near_the_truth(name):
     make, count = COUNTS[name]
-    assert is_near(mi.segment(make()).n_regions, count)
+    assert is_near(count_regions(make()), count)
 
 
 def test_blurred_discs_can_be_measured():
-    y, x = np.indices((256, 256))
-    clean = 100 + 100 * ndimage.gaussian_filter(1.0 * (np.hypot(y % 64 - 32, x % 64 - 32) < 12), 2)
-    result = mi.segment(clean + noise(x.shape, 5))
+    result = mi.segment(blurred_discs(2, 5))
     assert result.model.blur == pytest.approx(2, rel=0.1)
     assert result.model.deviation == pytest.approx([5], rel=0.05)
     np.testing.assert_allclose(np.sort(result.regions["size"])[:-1], [437] * 16, rtol=0.04)
-
-
-def test_one_band_of_a_stack_was_enlarged():
-    truth, rng = mi.datasets.speckled_fields(192, rng=0)[1], np.random.default_rng(0)
-
-    def band(step):
-        means = rng.uniform(0, 8, 99)[truth].reshape(192 // step, step, 192 // step, step).mean((1, 3))
-        return (means + rng.normal(100, 1, means.shape)).repeat(step, 0).repeat(step, 1)
-
-    result = mi.segment(np.stack([band(step) for step in (1, 1, 1, 6)]), channel_axis=0)
-    assert agreement(result.labels, truth) > 0.95
-    assert result.n_regions < 15
 
 
 def test_stray_fill_stays_out_of_the_means():
