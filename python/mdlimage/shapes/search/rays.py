@@ -31,6 +31,7 @@ _FINAL_WORK = 2e9  # `Explanation.work` on the finest bins
 _FINAL_READINGS = 250_000
 _SLIGHT_MISFIT = 0.005  # of the largest reading: what a real scanner leaves of the right outlines
 _SAME_MATERIAL = 0.15  # the share by which misfit may change the step across a hole's edge
+_LOST_BUDGET = 0.4  # for moves among outlines that the chains could not agree on, where few gain anything
 _FAINT = 0.05  # of the main material: a step that a scanner's own errors can mimic
 _WORTH_ANOTHER_IMAGE = 50.0  # nats
 _LEAST_COUNT = 1000  # independent readings that the search counts on, however correlated the residual is
@@ -212,7 +213,8 @@ class RaySearch:
 
     def _improved(self, best: Settled) -> Settled:
         """Make the moves that shorten the description, counting the readings for what they are worth."""
-        for _ in range(3):
+        is_lost = self._is_lost(best.explanation)
+        for _ in range(1 if is_lost else 3):
             data = _data(best.explanation)
             redundancy = float(np.clip(redundancy_of(best.explanation), 1, max(data.count / _LEAST_COUNT, 1)))
             if not 0.7 < redundancy / data.redundancy < 1.4:
@@ -221,11 +223,14 @@ class RaySearch:
                 best = self.search.adopt("settle", best.explanation)
             elif _:
                 break
-            self.search.budget = 1.0
+            self.search.budget = _LOST_BUDGET if is_lost else 1.0
             before, best = best, self.search.improve(best, [self._proposals])
             if best is before:
                 break
         return best
+
+    def _is_lost(self, state: Explanation) -> bool:
+        return self.consensus is not None and self.consensus.is_ambiguous and not _is_mixed(state)
 
     def _proposals(self, state: Explanation) -> Iterator[Proposal]:
         if not state.curves:
@@ -238,8 +243,7 @@ class RaySearch:
         yield from bendings(state, margin)
         if not self.search.fixed_topology:
             # Where the outlines are in doubt, another material would only stand in for their errors.
-            is_lost = self.consensus is not None and self.consensus.is_ambiguous and not _is_mixed(state)
-            barred = ("free", "inclusion", "dim") if is_lost else ()
+            barred = ("free", "inclusion", "dim") if self._is_lost(state) else ()
             for proposal in moves(state):
                 if proposal.kind not in barred:
                     yield proposal._replace(
@@ -256,7 +260,7 @@ class RaySearch:
             finer = replace(band, views=whole.binned(cells, smear))
             if finer.count < _FINAL_READINGS and finer.work(state.parameters) < _FINAL_WORK / band.redundancy:
                 break
-        if finer.count > 1.2 * band.count:
+        if finer.count > 1.2 * band.count and not self._is_lost(state):
             if band.redundancy > 1:
                 finer = replace(finer, redundancy=band.redundancy * (finer.count / band.count) ** 0.5)
             best = self.search.adopt("finer bins", state.on(finer), 4)
