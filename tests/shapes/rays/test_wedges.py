@@ -11,7 +11,6 @@ from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.forward.rays.detector import Views
 from mdlimage.shapes.search import rays
 from mdlimage.shapes.starts.chains import Chains
-from mdlimage.shapes.starts.wedge import Effort
 from yardstick import helsinki, parts
 
 
@@ -56,7 +55,7 @@ def test_helsinki_scans_beat_the_winner(data_dir, name):
 
 
 def test_a_crowded_part_from_ten_degrees_is_in_doubt(monkeypatch):
-    monkeypatch.setattr(rays, "STUDY", Effort(pixels=64, groups=2, generations=2))
+    monkeypatch.setattr(rays, "STUDY", rays.STUDY._replace(pixels=64, groups=2, generations=2))
     holes = [parts.disc(x, y, 17) for x in (-20, 0, 20) for y in (-20, 0, 20)]
     part = parts.Part([(parts.disc(0, 0, 90).difference(shapely.union_all(holes)), 1)])
     fit = mi.fit_sinogram(*parts.scan(part, views=6, span=np.radians(12), sigma=1))

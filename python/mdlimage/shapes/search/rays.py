@@ -172,7 +172,7 @@ class RaySearch:
             return best
         self.consensus = consensus_within(_as_start(best.explanation), data, STUDY, advance)
         second = self._from(self.consensus.start)
-        if self.consensus.is_ambiguous:  # the mean of many images is nearer to the truth than the one that fits best
+        if self.consensus.is_lost:  # the mean of many images is nearer to the truth than the one that fits best
             return second
         return self.search.improve(second, [partial(_only, Proposal("first chains", lambda: best.explanation))])
 
@@ -230,7 +230,7 @@ class RaySearch:
         return best
 
     def _is_lost(self, state: Explanation) -> bool:
-        return self.consensus is not None and self.consensus.is_ambiguous and not _is_mixed(state)
+        return self.consensus is not None and self.consensus.is_lost and not _is_mixed(state)
 
     def _proposals(self, state: Explanation) -> Iterator[Proposal]:
         if not state.curves:

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 
 _MOST_VIEWS = 22
 _SMEAR = 3.0  # pixels by which the views of one bin may turn the edge of the field
-_MOST_DISAGREEMENT = 0.013  # of the solid area
-_AGREEMENT = 0.004  # the disagreement at which no further generation is needed
+_LOST = 0.013  # the disagreement, as a share of the solid area, beyond which curves seldom mend the chains' errors
 _MOST_OWN_DISAGREEMENT = 0.03  # of one curve's area
 _EDGE_BLUR = 0.25  # what a pixel may differ by where two chains draw the same edge
 _SHARED_ERROR = 0.5  # pixels, in the longest path, from each way in which the calibration may be off
@@ -37,14 +36,16 @@ _ENVELOPE_WIDTH = 0.006  # of the largest reading
 
 
 class Effort(NamedTuple):
-    """The side of the image in pixels, the groups of chains, and the most generations."""
+    """The side of the image in pixels, the groups of chains, the most generations, and the disagreement accepted."""
 
     pixels: int
     groups: int
     generations: int
+    tolerance: float
 
 
-GLANCE, STUDY = Effort(96, 1, 1), Effort(128, 4, 20)
+# Breeding draws groups together even where all are wrong, so they must agree more closely.
+GLANCE, STUDY = Effort(96, 1, 1, _LOST), Effort(128, 4, 20, 0.004)
 
 
 class Consensus(NamedTuple):
@@ -54,10 +55,11 @@ class Consensus(NamedTuple):
     doubt: Image
     canvas: Canvas
     disagreement: float  # the sum of the doubt, over the solid area
+    is_ambiguous: bool
 
     @property
-    def is_ambiguous(self) -> bool:
-        return self.disagreement > _MOST_DISAGREEMENT
+    def is_lost(self) -> bool:
+        return self.disagreement > _LOST
 
     def problems(self, curves: Sequence[Curve]) -> Iterator[Problem]:
         """Name the curves that lie nearest to the pixels in doubt, if there are many of those."""
@@ -70,7 +72,7 @@ class Consensus(NamedTuple):
         areas = np.bincount(owners[nearest], self.doubt.ravel(), len(curves)) * self.canvas.pixel**2
         yield Problem(
             "ambiguous",
-            f"the views miss a wide range of directions, and outlines that differ by {self.disagreement:.0%} of the "
+            f"the views miss a wide range of directions, and outlines that differ by {self.disagreement:.1%} of the "
             "area fit them as well",
             np.flatnonzero(areas > _MOST_OWN_DISAGREEMENT * np.array([curve.area for curve in curves])),
         )
@@ -92,7 +94,7 @@ def consensus_within(solid: Start, data: RayModel, effort: Effort, advance: Call
     hollow, doubt, disagreement = _mean_image(chains, effort, band.threads, support, advance)
     holes = curves_along([ring[::-1] for ring in Sketch(hollow, canvas, 1.0).rings()], canvas.pixel)
     start = solid._replace(kind="chains in conic", curves=[body, *holes[: MAX_CURVES - 1]])
-    return Consensus(start, doubt, canvas, disagreement)
+    return Consensus(start, doubt, canvas, disagreement, disagreement >= effort.tolerance)
 
 
 def consensus_under(
@@ -103,7 +105,7 @@ def consensus_under(
     chains = _chains(band, fitted, canvas, _pixels_in(hull, canvas), None)
     solid, doubt, disagreement = _mean_image(chains, effort, band.threads, None, advance)
     curves = curves_along(Sketch(solid, canvas, 1.0).rings(), canvas.pixel)
-    return Consensus(fitted._replace(kind="chains", curves=curves), doubt, canvas, disagreement)
+    return Consensus(fitted._replace(kind="chains", curves=curves), doubt, canvas, disagreement, disagreement >= effort.tolerance)
 
 
 def _chords(band: RayModel, body: Curve, scanner: Scanner) -> Floats:
@@ -148,7 +150,7 @@ def _mean_image(
         mean = images.mean(axis=(0, 1))
         doubt = np.maximum(np.abs(images - mean) - _EDGE_BLUR, 0).mean(axis=(0, 1)) / np.float32(1 - _EDGE_BLUR)
         disagreement = float(doubt.sum() / max(mean.sum() if body is None else body.sum() - mean.sum(), 1))
-        if disagreement < _AGREEMENT:
+        if disagreement < effort.tolerance:
             break
     return mean, doubt.astype(np.float32), disagreement
 
