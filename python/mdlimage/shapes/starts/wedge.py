@@ -105,7 +105,9 @@ def consensus_under(
     chains = _chains(band, fitted, canvas, _pixels_in(hull, canvas), None)
     solid, doubt, disagreement = _mean_image(chains, effort, band.threads, None, advance)
     curves = curves_along(Sketch(solid, canvas, 1.0).rings(), canvas.pixel)
-    return Consensus(fitted._replace(kind="chains", curves=curves), doubt, canvas, disagreement, disagreement >= effort.tolerance)
+    return Consensus(
+        fitted._replace(kind="chains", curves=curves), doubt, canvas, disagreement, disagreement >= effort.tolerance
+    )
 
 
 def _chords(band: RayModel, body: Curve, scanner: Scanner) -> Floats:
