@@ -47,6 +47,12 @@ inline std::optional<Surface> as_surface(const SurfaceArguments& arguments, cons
   return surface;
 }
 
+inline Surface as_given_surface(const SurfaceArguments& arguments, const ModelArguments& model) {
+  std::optional<Surface> surface = as_surface(arguments, model);
+  if (!surface) throw std::invalid_argument("surface must not be None");
+  return *std::move(surface);
+}
+
 inline py::tuple with_graph(const py::object& first, RegionGraph graph) {
   const std::vector<py::ssize_t> shape{graph.count(), graph.width};
   return py::make_tuple(first, to_array(std::move(graph.statistics), shape), to_array(std::move(graph.edges)));

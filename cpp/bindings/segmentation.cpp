@@ -122,7 +122,7 @@ py::tuple residual(const Array<float>& planes, const ModelArguments& model, cons
                    const Array<Label>& given) {
   const Image image = as_image(planes, model);
   const PixelModel chosen = as_model(model);
-  const Surface shape = as_surface(surface, model).value();
+  const Surface shape = as_given_surface(surface, model);
   const Grid<const Label> source = as_labels(given, image);
   std::vector<Label> labels(image.size());
   const Grid<Label> grid{labels.data(), image.rows, image.columns};

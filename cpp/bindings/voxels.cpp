@@ -69,7 +69,7 @@ py::tuple describe(const Array<float>& values, const ModelArguments& model, cons
                    const std::optional<Array<Label>>& within, const FaceArguments& code, int threads) {
   const PixelModel pixels = as_model(model);
   const LevelModel volume = without_levels(values, pixels, blur, labels);
-  const Surface shape = as_surface(surface, model).value();
+  const Surface shape = as_given_surface(surface, model);
   require(shape.band_count() == volume.bands, "values and model must have the same bands");
   require(!within || last_three(*within, 3) == volume.values.shape, "zones and values must have one shape");
   const Voxels<Label> voxels{labels.mutable_data(), volume.values.shape};

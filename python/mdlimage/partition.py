@@ -59,7 +59,7 @@ def partition(
         raise ValueError(f"image must be flat for the trees, got a volume of shape {source.shape}")
     pixels = source.pixels()
 
-    noise = estimate_noise([pixels], noise)
+    noise = estimate_noise([pixels], noise, without_regions=True)
     tree = grow_tree(pixels, coding_of(noise), method, published, threads)
     return Partition(
         _labels=tree.labels,

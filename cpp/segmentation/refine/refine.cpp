@@ -125,7 +125,8 @@ class Surveyor {
       return costs_.planes[Index{label} * image_.bands + band].rise(static_cast<float>(row), column);
     };
     const Value gain = before.at(value - rise(track_.before)) - after.at(value - rise(track_.after));
-    return gain == gain ? gain : Value{};  // a gap in this band prefers neither
+    // A gap in this band prefers neither.
+    return gain == gain ? gain : Value{};  // NOLINT(misc-redundant-expression)
   }
 
   // Stores eight pixels' labels and preferences.

@@ -128,7 +128,7 @@ class Gatherer {
         const float* values = image_.row(band, box.top + row) + box.left;
         for (int column = 0; column < box.columns(); ++column) {
           float* sums = &sums_[Index{basins[column]} * sums_width_ + 2 * band];
-          const bool is_known = values[column] == values[column];
+          const bool is_known = !std::isnan(values[column]);
           sums[0] += is_known ? values[column] : 0;
           sums[1] += static_cast<float>(is_known);
         }
@@ -140,8 +140,9 @@ class Gatherer {
         for (const auto& [across, along] : {std::pair(1, kStride), std::pair(kStride, 1)}) {
           const int other = here[-across];
           pairs_[listed] = {basin, other};
-          listed += (basin != other) & (basin != 0) & (other != 0) &
-                    ((here[-along] != basin) | (here[-along - across] != other));
+          const bool is_new = here[-along] != basin || here[-along - across] != other;
+          listed += static_cast<Index>(basin != other) * static_cast<Index>(basin * Index{other} != 0) *
+                    static_cast<Index>(is_new);
         }
       }
     }

@@ -53,7 +53,7 @@ class RollingRows {
 
 bool has_gap(const float* values, int count) {
   int gaps = 0;
-  for (int index = 0; index < count; ++index) gaps += static_cast<int>(values[index] != values[index]);
+  for (int index = 0; index < count; ++index) gaps += static_cast<int>(std::isnan(values[index]));
   return gaps > 0;
 }
 
@@ -77,7 +77,7 @@ void Blur::apply(int rows, int columns, const Source& source, const Sink& sink, 
           if (with_gaps) {
             char* gap = gaps[next % gaps.size()].data();
             for (int column = 0; column < columns; ++column) {
-              gap[column] = static_cast<char>(line[column] != line[column]);
+              gap[column] = static_cast<char>(std::isnan(line[column]));
               share[column] = gap[column] != 0 ? 0 : 1;
               line[column] = gap[column] != 0 ? 0 : line[column];
             }

@@ -1,7 +1,7 @@
 #include "segmentation/surfaces/search.hpp"
 
 #include <algorithm>
-#include <optional>
+#include <memory>
 
 #include "segmentation/graph/merge.hpp"
 #include "segmentation/refine/refine.hpp"
@@ -37,7 +37,7 @@ class Search {
   // Numbers the connected parts of the labels, and fits their planes. Each starts from those of its label, if it has
   // any.
   void number() {
-    runs_.emplace(labels_, workers_);
+    runs_ = std::make_unique<Runs>(labels_, workers_);
     const Label count = runs_->split_into_components(workers_);
     if (!planes_.empty() && surface_.blur > 0) {
       inherit_planes(count);
@@ -66,7 +66,7 @@ class Search {
     trace(code);
     zones_.separate(*runs_, graph_.count(), graph_.edges);
     runs_->relabel(merge_regions(graph_, surface_, limit, 1, workers_), labels_, workers_);
-    runs_.emplace(labels_, workers_);  // runs that now share a label must be one
+    runs_ = std::make_unique<Runs>(labels_, workers_);  // runs that now share a label must be one
     planes_ = fit_planes(surface_, graph_.statistics);
   }
 
@@ -111,7 +111,7 @@ class Search {
   const Workers& workers_;
   Deblurring deblurring_;
   Image evened_;  // valid until the blur is first taken out
-  std::optional<Runs> runs_;
+  std::unique_ptr<Runs> runs_;
   RegionGraph graph_;
   std::vector<Plane> planes_;
 };

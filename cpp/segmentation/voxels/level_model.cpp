@@ -99,7 +99,7 @@ void find_residual(const LevelModel& model, Voxels<float> residual, const Worker
         const float *values = model.values.band(band).at(slice, row, core.low[2]),
                     *left = field.at(slice, row, core.low[2]);
         float* out = residual.band(band).at(slice, row, core.low[2]);
-        for (int k = 0, count = core.size(2); k < count; ++k) out[k] = values[k] == values[k] ? left[k] : kInvalid;
+        for (int k = 0, count = core.size(2); k < count; ++k) out[k] = std::isnan(values[k]) ? kInvalid : left[k];
       });
     }
   });
@@ -143,7 +143,7 @@ void split_by_residual(const LevelModel& model, const std::vector<Detector>& det
           Label* marks = split.at(slice, row, left);
           for (int k = 0, end = count; k < end; ++k) {
             const float size = std::abs(smoothed[k]), strength = next_rank - limit / (size + 1e-30F);
-            const bool wins = (static_cast<int>(size > limit) & static_cast<int>(strength > strongest[k])) != 0;
+            const bool wins = (size > limit ? strength : 0) > strongest[k];
             strongest[k] = wins ? strength : strongest[k];
             marks[k] = wins ? above + static_cast<int>(smoothed[k] < 0) : marks[k];
           }

@@ -17,10 +17,13 @@ from mdlimage.segmentation.noise.groups import SampleGroups
 from mdlimage.segmentation.noise.sample import Sample, take_sample
 
 
-def estimate_noise(windows: Sequence[Pixels], model: NoiseModel, *, volume: bool = False) -> NoiseModel:
+def estimate_noise(
+    windows: Sequence[Pixels], model: NoiseModel, *, volume: bool = False, without_regions: bool = False
+) -> NoiseModel:
     """Fill in what `model` leaves open, from one image or from the candidate windows of one scene.
 
-    `volume` says that they are slices of one.
+    `volume` says that they are slices of one. `without_regions` takes the noise from close pixels alone, with no blur
+    or slope, in a fraction of the time.
 
     Raises:
         ValueError: If the values cannot have that kind of noise.
@@ -43,8 +46,8 @@ def estimate_noise(windows: Sequence[Pixels], model: NoiseModel, *, volume: bool
     sample = take_sample(windows)
     kind, form = _choose(sample, given) if model.kind == "auto" else (MODELS[model.kind], None)
     trial = Trial(sample, kind.coding(sample, given, form), given)
-    trial.start()
-    if model.kind == "auto" and (kind.kind == "gaussian" or not trial.is_settled):
+    trial.start(search=not without_regions)
+    if model.kind == "auto" and not without_regions and (kind.kind == "gaussian" or not trial.is_settled):
         # The first choice saw few groups, and edges may have swayed it. The insides of the regions tell more.
         again, other_form = _choose(sample, given, trial.insides())
         if again is not kind or other_form != form:

@@ -54,11 +54,11 @@ class Trial:
         lowest = ndimage.minimum_filter(np.where(self._labels > 0, self._labels, highest), side)
         return np.where(highest == lowest, self._labels, 0)
 
-    def start(self) -> None:
+    def start(self, *, search: bool = True) -> None:
         """Find first regions. Level and sharp ones are many times faster, so they are tried first."""
         given = self._given
         self._set(self._guess, blur=0.0, slope=0.0, is_intricate=self._is_noiseless)
-        if self._is_noiseless:
+        if self._is_noiseless or not search:
             self.is_settled = True
             return
         if not (given.blur or given.slope) and self._try_levels():
