@@ -44,7 +44,7 @@ def with_enlarged_band():
 
 
 def chequers():
-    return 10 * ((np.indices((144, 144)) + 3) // 8).sum(axis=0) % 20 + noise((144, 144))
+    return 20 * ((np.indices((144, 144)) + 3) // 4).sum(axis=0) % 40 + noise((144, 144))
 
 
 def blurred_discs(blur, deviation):
@@ -64,8 +64,8 @@ COUNTS = {
     "blobs under a blur of half a pixel": (lambda: blurred_blobs(0.5), 72),
     "blobs under a blur of a pixel": (lambda: blurred_blobs(1), 72),
     "strong discs under a wide blur": (lambda: blurred_discs(2.5, 1), 17),
-    "small chequers": (chequers, 361),
-    "a border of -9999": (lambda: np.pad(SPECKLE, 9, constant_values=-9999), 37),
+    "small chequers": (chequers, 37**2),
+    "a border of -9999": (lambda: np.pad(blurred_discs(2, 5), 19, constant_values=-9999), 18),
     "one band enlarged": (with_enlarged_band, 9),
     "a gentle slope": (lambda: noise((384, 384)) + np.linspace(0, 3, 384), 1),
     "a steep slope": (lambda: noise((384, 384)) + np.linspace(0, 20, 384), 1),

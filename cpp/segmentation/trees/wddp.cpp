@@ -50,12 +50,12 @@ void try_wedges(const LeafCode<Model>& code, double leaf_cost, const WedgeSums& 
   const double* total = sums.total(block);
   node.whole = code(total) + leaf_cost;
   const double overhead = 2 * leaf_cost + std::log(sums.lines.size());
-  std::vector<double> rest(sums.width);
+  std::vector<double> second(sums.width);
   for (int wedge = 0; wedge < std::ssize(sums.lines); ++wedge) {
     const double* first = sums.first_part(block, wedge);
-    for (int k = 0; k < sums.width; ++k) rest[k] = total[k] - first[k];
-    if (std::min(first[0], rest[0]) < Model::kMinCount) continue;
-    const double cost = code(first) + code(rest.data()) + overhead;
+    for (int k = 0; k < sums.width; ++k) second[k] = total[k] - first[k];
+    if (std::min(first[0], second[0]) < Model::kMinCount) continue;
+    const double cost = code(first) + code(second.data()) + overhead;
     if (cost < node.two_way) {
       node.two_way = cost;
       node.wedge = sums.lines[wedge].shifted(node.box.top, node.box.left);
