@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.20...4.0)
 project(mdlimage LANGUAGES CXX)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  message(FATAL_ERROR "mdlimage uses GNU vector extensions, which Microsoft's compiler lacks. Install the C++ Clang "
+                      "tools in the Visual Studio Installer, then run: pip install . -Ccmake.args=-TClangCL")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
