@@ -20,4 +20,4 @@ run() {
 export OPENBLAS_NUM_THREADS=1
 ASAN_OPTIONS=detect_leaks=0 run address,undefined asan -m "not memory_cap"
 TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1" run thread tsan \
-  tests/segmentation/{trees/test_partition,test_segment}.py tests/shapes/results/test_contour.py -k "not fork"
+  tests/segmentation/{trees/test_partition,test_segment,test_volumes}.py tests/shapes/results/test_contour.py -k "not fork"

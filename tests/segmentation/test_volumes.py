@@ -181,3 +181,17 @@ def test_fibres_in_a_measured_scan(data_dir):
     fibres = mi.segment(volume, classes=2, volume=True).classes == 2
     assert np.mean(fibres[volume > 170]) > 0.97
     assert np.mean(fibres[volume < 80]) < 0.01
+
+
+def test_dark_pores_do_not_pass_for_speckle_in_decibels():
+    pores = mi.datasets.porous_rock(64, rng=1)[1] > 0
+    result = mi.segment(noisy(np.where(pores, 0, 50), 5), volume=True, classes=2)
+    assert result.model.kind == "gaussian"
+    assert_allclose(result.class_table["mean_1"], [0, 50], atol=0.1)
+
+
+def test_slices_finer_than_the_pixels():
+    truth = balls((1, 3, 3))
+    result = mi.segment(noisy(3.0 * (truth > 0)), volume=True, spacing=(1, 3, 3))
+    assert result.n_regions == 4
+    assert wrong_share(result.labels, truth) < 0.06

@@ -47,7 +47,9 @@ def estimate_noise(
     kind, form = _choose(sample, given) if model.kind == "auto" else (MODELS[model.kind], None)
     trial = Trial(sample, kind.coding(sample, given, form), given)
     trial.start(search=not without_regions)
-    if model.kind == "auto" and not without_regions and (kind.kind == "gaussian" or not trial.is_settled):
+    # Edges cannot feign the long upper tail of linear speckle, but they can the lower one of dB.
+    is_plain = trial.is_settled and trial.coding.properties(given).scale in ("intensity", "amplitude")
+    if model.kind == "auto" and not (without_regions or is_plain):
         # The first choice saw few groups, and edges may have swayed it. The insides of the regions tell more.
         again, other_form = _choose(sample, given, trial.insides())
         if again is not kind or other_form != form:

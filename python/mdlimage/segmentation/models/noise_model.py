@@ -10,7 +10,7 @@ from mdlimage.segmentation.models.registry import MODELS
 
 KINDS = ("auto", *MODELS)
 _LOOKS_RANGE = (0.01, 1e6)
-_MOST_BLUR, _MOST_SLOPE = 32, 1000
+MOST_BLUR, _MOST_SLOPE = 32, 1000
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class NoiseModel:
             raise ValueError(f"looks must be from {_LOOKS_RANGE[0]} to {_LOOKS_RANGE[1]:,.0f}, got {self.looks}")
         if self.gain is not None:
             check_positive("gain", self.gain)
-        for name, most in (("blur", _MOST_BLUR), ("slope", _MOST_SLOPE)):
+        for name, most in (("blur", MOST_BLUR), ("slope", _MOST_SLOPE)):
             if (value := getattr(self, name)) is not None and not 0 <= check_finite(name, value) <= most:
                 raise ValueError(f"{name} must be from 0 to {most}, got {value}")
         if self.correlation is not None:

@@ -54,7 +54,7 @@ class Grain:
 class Depth:
     """What a volume has beyond the `Grain` and the blur within its slices."""
 
-    sides: Widths  # of a voxel, over its shortest
+    sides: Widths  # of a voxel, over the middle one
     blur: float  # in slices
     correlation: Floats  # of each band's noise, between neighbouring slices
     length: Floats  # the sum of that correlation over all lags

@@ -16,7 +16,7 @@ from mdlimage.images.pixels import Pixels
 from mdlimage.segmentation.boundary_code import Widths
 from mdlimage.segmentation.models.coding import Coding, Planes, Properties
 from mdlimage.segmentation.models.estimation import estimate_noise
-from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.models.noise_model import MOST_BLUR, NoiseModel, coding_of
 from mdlimage.segmentation.noise.blur import best_blur, residual_cost
 from mdlimage.segmentation.noise.grain import Depth, Grain, guess_grain, measure_grain
 from mdlimage.segmentation.noise.statistics import CELL
@@ -26,13 +26,14 @@ from mdlimage.segmentation.regions.solids import find_solids
 from mdlimage.segmentation.volumes.bricks import sample_of, slices_of
 
 _MOST_ROUNDS = 4
-_MOST_ASPECT = 8  # slices further apart than this many pixels are as good as unrelated
+_LEAST_SIDE, _MOST_SIDE = 0.25, 8  # slices further apart than this many pixels are as good as unrelated
 _LEAST_BLUR_GAIN = 0.01  # nats a voxel, for a blur to be worth a slower search
 
 
 def _sides_of(spacing: tuple[float, ...] | None) -> Widths:
-    """The sides of a voxel, over its shortest."""
-    through, down, across = (min(side / min(spacing), _MOST_ASPECT) for side in spacing) if spacing else (1.0, 1.0, 1.0)
+    """The sides of a voxel, over the middle one."""
+    sides = np.array(spacing or (1, 1, 1))
+    through, down, across = np.clip(sides / np.median(sides), _LEAST_SIDE, _MOST_SIDE).tolist()
     return through, down, across
 
 
@@ -50,7 +51,9 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
         return NoiseModel.found(flat.kind, coding, flat.given)
 
     bands = len(coding.bands)
-    coding = replace(coding, depth=Depth(sides, coding.blur * sides[1] / sides[0], np.zeros(bands), np.ones(bands)))
+    coding = replace(
+        coding, depth=Depth(sides, min(coding.blur * sides[1] / sides[0], MOST_BLUR), np.zeros(bands), np.ones(bands))
+    )
     if coding.lost_on_even_scale > 0:  # the noise has a long tail on that scale
         coding = replace(coding, has_outliers=True)
     values = CodedImage.of(sample_of(bricks), as_model(coding), 1, 1).planes
