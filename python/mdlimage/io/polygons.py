@@ -105,8 +105,8 @@ class _Features:
         for first, last in pairwise([0, *(np.flatnonzero(np.diff(batch_of_row)) + 1), len(self.table)]):
             encoded = np.empty(last - first, object)
             for row in range(first, last):
-                self._file.seek(self._starts[row])
-                encoded[row - first] = self._file.read(self._sizes[row]) or None
+                self._file.seek(int(self._starts[row]))
+                encoded[row - first] = self._file.read(int(self._sizes[row])) or None
             yield slice(first, last), encoded
 
     def write(self, target: Any, rows: slice, encoded: NDArray[np.object_], **options: Any) -> None:

@@ -86,7 +86,8 @@ def plot_regions(picture: RegionPicture, ax: Axes | None, image: Source | None, 
     if image is None:
         values, lookup = np.pad(picture.means[:, shown], ((1, 0), (0, 0)), constant_values=np.nan), regions
     else:
-        values, lookup = np.vstack([section.values(image, shown) for section in sections]), np.arange(len(regions))
+        values = np.vstack([section.values(image, shown) for section in sections])
+        lookup = np.arange(len(regions), dtype=regions.dtype)
         values[(regions == 0) & (not picture.are_objects)] = np.nan
     values, unit = _for_display(values, picture.scale)
     sparse = slice(None, None, 1 if len(regions) <= 4096 else _SAMPLING_STEP)

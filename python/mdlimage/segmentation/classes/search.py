@@ -70,9 +70,8 @@ class Classes:
     def nearest(self, regions: Totals) -> Labels:
         """For each region, the index of the class that fits it best in the bands that it has."""
         scale, means = self.coding.per_deviation * (regions.counts > 0), regions.levels()
-        return np.argmin([np.square((means - level) * scale).sum(axis=1) for level in self.levels], axis=0).astype(
-            np.int32
-        )
+        misfits = [np.square((means - level) * scale).sum(axis=1) for level in self.levels]
+        return np.asarray(np.argmin(misfits, axis=0), np.int32)
 
     def classify(self, draft: Draft) -> Labels:
         """An image of classes from 1, with 0 where there is no data."""

@@ -71,8 +71,8 @@ def guess_grain(evened: Planes, repeats: Floats) -> Grain:
             (near, count), (far, _) = (_half_variance(step, frequency) for step in steps)
             # The differences grow by 1 + ρ + ρ² + ρ³ from one lag to two, if a Gaussian blur made the correlation.
             trials = np.linspace(0, _MOST_GUESSED_CORRELATION, 96)
-            found = np.interp(far / near, (1 + trials) * (1 + trials**2), trials) if near > 0 and far > 0 else 0
-            found *= found > 2 * _LEAST_CORRELATION + 3 / np.sqrt(max(count, 1))
+            found = float(np.interp(far / near, (1 + trials) * (1 + trials**2), trials)) if min(near, far) > 0 else 0.0
+            found *= bool(found > 2 * _LEAST_CORRELATION + 3 / np.sqrt(max(count, 1)))
             variance[band, axis] = near / (1 - found)
             correlation[band, axis] = found ** (1 / lag**2)
     grain = replace(grain.correlated(correlation), variance=variance.max(axis=1), repeats=repeats)

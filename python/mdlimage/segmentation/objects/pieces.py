@@ -82,8 +82,8 @@ def _faces(labels: Labels, parts: Labels, relief: Field, depth: Field, space: Sp
         where = np.nonzero((labels[before] != labels[after]) & (parts[before] == parts[after]))
         ends, reliefs, depths = (np.array([x[before][where], x[after][where]]) for x in (labels, relief, depth))
         found.append((ends, np.full(ends.shape[1], size), size * reliefs.mean(axis=0), depths.max(axis=0)))
-    ends, *sums = (np.concatenate(column, axis=-1) for column in zip(*found))
-    return ends, Patches(*sums)
+    columns: list[Any] = [np.concatenate(column, axis=-1) for column in zip(*found)]
+    return columns[0], Patches(*columns[1:])
 
 
 def _combined(ends: Labels, along: Patches) -> tuple[Labels, Patches]:

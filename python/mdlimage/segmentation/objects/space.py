@@ -79,7 +79,7 @@ class Space:
     def depth(self, inside: Mask) -> Field:
         """The distance to the background. Objects may go on beyond the image's edge and under invalid pixels."""
         depth = kernels.measure_depth(inside | ~self.valid, self.spacing.tolist(), self.threads)
-        return np.minimum(depth, np.float32(max(self.valid.shape * self.spacing))) * inside
+        return np.asarray(np.minimum(depth, np.float32(max(self.valid.shape * self.spacing))) * inside)
 
     def filled(self, inside: Mask) -> Mask:
         """With its holes. A hole does not reach the image's edge."""

@@ -39,7 +39,7 @@ def find_solids(
         unsettled = ~np.isin(split.statistics[:, 0], graph.statistics[:, 0])
         if not (unsettled.any() and len(split.edges)):
             break
-        whole = split.regrouped(np.r_[0, split.group_indices + 1]).description_length(sharp.coding)
+        whole = split.regrouped(np.pad(split.group_indices + 1, (1, 0))).description_length(sharp.coding)
         is_last = whole - split.description_length(sharp.coding) <= _least_gain(first - length, labels.size)
         if is_last:
             parts, split = _merged(image, parts, zones, zones)

@@ -52,7 +52,7 @@ def join_tiles(
         for at, tile, first, last in zip(np.ndindex(layout), tiles, offsets, offsets[1:])
     }
     chunks = tuple(
-        tuple(tiles[index].labels.shape[axis] for index in np.moveaxis(indices, axis, 0).reshape(count, -1)[:, 0])
+        tuple(tiles[int(index)].labels.shape[axis] for index in np.moveaxis(indices, axis, 0).reshape(count, -1)[:, 0])
         for axis, count in enumerate(layout)
     )
     if not lazy:

@@ -62,7 +62,7 @@ def sample_of(bricks: Sequence[Pixels]) -> Pixels:
     middles = [_middle(brick) for brick in bricks]
     chosen = choose_windows([middle for middle in middles if middle.count], _CHOSEN)
     bricks = [brick for brick, middle in zip(bricks, middles) if any(middle is other for other in chosen)]
-    slices, *others = np.max([brick.values.shape for brick in bricks], axis=0).tolist()
+    slices, *others = (max(sizes) for sizes in zip(*(brick.values.shape for brick in bricks)))
     values = np.full((len(bricks) * (slices + _GAP) - _GAP, *others), np.nan, bricks[0].values.dtype)
     for index, brick in enumerate(bricks):
         inside = values[index * (slices + _GAP) :][tuple(map(slice, brick.values.shape))]

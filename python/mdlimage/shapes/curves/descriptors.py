@@ -58,7 +58,7 @@ def derivative(coefficients: Floats) -> Floats:
 def points_of(coefficients: Floats, count: int | None = None) -> Floats:
     """Return points at equal steps of t; by default enough to stand for the curve as a polygon."""
     order = order_of(coefficients)
-    return even_basis(order, count or max(64, 8 * order)) @ coefficients
+    return np.asarray(even_basis(order, count or max(64, 8 * order)) @ coefficients)
 
 
 def circle(centre: Floats, radius: float) -> Floats:

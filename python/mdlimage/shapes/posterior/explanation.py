@@ -37,7 +37,9 @@ class _Secant(NamedTuple):
         found, foreseen = float(change @ self.step), float(expected @ self.step)
         if not found > _LEAST_CURVATURE * foreseen > 0:
             return self.normal
-        return self.normal + np.stack([change / found, -expected / foreseen], 1) @ np.stack([change, expected])
+        return np.asarray(
+            self.normal + np.stack([change / found, -expected / foreseen], 1) @ np.stack([change, expected])
+        )
 
 
 class Explanation:

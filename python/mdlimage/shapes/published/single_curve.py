@@ -35,7 +35,7 @@ class CurveFit(NamedTuple):
 def _slopes(order: int) -> Floats:
     """Return the matrix that takes descriptors to ds/dt at equal steps, each divided by their number."""
     count = 6 * order + 10
-    return descriptors.even_basis(order, count) @ descriptors.derivative(np.eye(2 * order + 1)) / count
+    return np.asarray(descriptors.even_basis(order, count) @ descriptors.derivative(np.eye(2 * order + 1)) / count)
 
 
 class _Setting:

@@ -190,7 +190,7 @@ def contrasts(state: Explanation) -> Iterator[Proposal]:
     freed, gains = state.with_contrasts_freed(tied), []
     gradient, normal, _ = freed.quadratic()
     new = [freed.parameters.contrast_columns[index] for index in tied]
-    old = np.delete(np.arange(len(gradient)), np.r_[tuple(new)])
+    old = np.delete(np.arange(len(gradient)), [column for span in new for column in range(span.start, span.stop)])
     for index, columns in zip(tied, new):
         saved, information = state.score_test(gradient[columns], normal[columns, columns], normal[columns, old])
         if (gain := saved - np.linalg.slogdet(information)[1] / 2 - NATS_PER_CONTRAST) > 0:

@@ -164,7 +164,7 @@ def _plateaus(image: Image) -> list[float]:
     if not flat.any():
         return []
     logs = np.log(image[flat])
-    counts, edges = np.histogram(logs, 120, (logs.max() - 3.3, logs.max() + 0.3))
+    counts, edges = np.histogram(logs.astype(np.float64), 120, (float(logs.max()) - 3.3, float(logs.max()) + 0.3))
     apart = round(np.log(_DENSER) / (edges[1] - edges[0]))
     smooth = ndimage.gaussian_filter1d(counts.astype(np.float64), apart / 3)
     is_peak = (smooth == ndimage.maximum_filter1d(smooth, 2 * apart + 1)) & (smooth * apart > _LEAST_INSERT)

@@ -36,7 +36,11 @@ def surveyed(scan: Sinogram, variances: Floats | None, threads: int) -> Survey:
     if (count := int(valid.sum())) < _LEAST_READINGS:
         raise ValueError(f"sinogram must have at least {_LEAST_READINGS} finite readings, got {count}")
     typical = None if variances is None else float(variances[valid].mean())
-    weights = np.ones(1) if variances is None else np.where(valid, typical / np.where(valid, variances, 1), 0)
+    weights = (
+        np.ones(1)
+        if variances is None or typical is None
+        else np.where(valid, typical / np.where(valid, variances, 1), 0)
+    )
     views = Views.of(scan.readings, weights, scan.angles, scan.pitch, 1 / (scan.source_origin or np.inf))
     sample = views.thinned(MOST_VIEWS)
     _refuse_transmission(sample)

@@ -135,7 +135,7 @@ class Anatomy:
     def retuned(self, variances: Floats) -> Anatomy:
         texture = self.texture
         if self.lesions and self.level is None:
-            modes = np.r_[tuple(slice(columns.start + 2, columns.stop) for columns in self.lesion_columns)]
+            modes = np.concatenate([np.arange(columns.start + 2, columns.stop) for columns in self.lesion_columns])
             precisions, values = (array[modes] for array in self._own_prior)
             determined = len(modes) - precisions @ variances[self.first_own :][modes]
             texture = rescaled(texture, float(precisions @ values**2), float(determined), _TYPICAL_TEXTURE)

@@ -107,7 +107,8 @@ def preview(data: FourierSamples, outlines: Sequence[Floats]) -> tuple[Floats, t
         # Half a plane gives an image its Hilbert transform as an imaginary part, which smears the edges.
         images = (images * np.exp(-1j * np.angle(data.samples[:, :1, None]))).real.clip(0)
     edges = np.add.outer(canvas.centre, [-canvas.side / 2, canvas.side / 2]).ravel() * data.length_unit
-    return np.linalg.norm(images, axis=0), tuple(edges.tolist())
+    left, right, bottom, top = edges.tolist()
+    return np.linalg.norm(images, axis=0), (left, right, bottom, top)
 
 
 def preview_of(data: FourierSamples) -> Preview:
