@@ -5,15 +5,20 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from mdlimage._checks import check_integer
 from mdlimage._extras import require
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _CLOSING_SECONDS = 2
 
 
 @contextmanager
 def worker_count(workers: int | None) -> Iterator[None]:
+    """Let Dask work on this many tiles at once, if a number is given."""
     if workers is None:
         yield
         return
@@ -25,10 +30,10 @@ def worker_count(workers: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[None]:
-    """Make the scheduler at this address, if any, the one that Dask uses."""
+def connected(address: str | None) -> Iterator[Client | None]:
+    """Make the scheduler at this address, if any, the one that Dask uses, and yield its client."""
     if not address:
-        yield
+        yield None
         return
     require("distributed", "--scheduler")
     from distributed import Client
@@ -42,7 +47,7 @@ def connected(address: str | None) -> Iterator[None]:
             except OSError:
                 raise ConnectionError(f"no scheduler answers at {address}") from None
             try:
-                yield
+                yield client
             finally:
                 with suppress(Exception):
                     client.close(timeout=_CLOSING_SECONDS)
@@ -51,15 +56,14 @@ def connected(address: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def plain_cluster_errors(address: str | None) -> Iterator[None]:
-    """Raise the loss of a scheduler or of workers as a ConnectionError, and what a worker raised as a user's error."""
-    if not address:
+def plain_cluster_errors(client: Client | None, address: str | None) -> Iterator[None]:
+    """Turn the loss of the scheduler, or of workers, into an error that the command reports in one line."""
+    if client is None:
         yield
         return
-    from distributed import KilledWorker, default_client
-    from distributed.comm.core import CommClosedError
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
-    client = default_client()
     try:
         yield
     except KilledWorker:

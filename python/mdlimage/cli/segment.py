@@ -152,12 +152,12 @@ def run(arguments: argparse.Namespace) -> int:
     )
     with (
         cluster.worker_count(arguments.workers),
-        cluster.connected(arguments.scheduler),
+        cluster.connected(arguments.scheduler) as client,
         progress_bar(arguments.progress and arguments.each, "files", len(jobs)) as advance,
     ):
         while jobs:  # a job that is done lets go of its pixels
             try:
-                with cluster.plain_cluster_errors(arguments.scheduler):
+                with cluster.plain_cluster_errors(client, arguments.scheduler):
                     _run_job(jobs.popleft(), arguments)
             except ConnectionError:
                 raise

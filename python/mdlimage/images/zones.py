@@ -43,7 +43,7 @@ class Zones:
 
     def delayed(self, window: tuple[slice, ...]) -> Any:
         """A Dask task that reads a window, and carries no more than that of an array."""
-        from dask.delayed import delayed
+        from dask import delayed
 
         if isinstance(self.stored, StoredImage):
             return delayed(partial(_numbered, self.values, self.stored, window))()

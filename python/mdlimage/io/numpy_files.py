@@ -8,18 +8,16 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage.io.paths import PathLike
+from mdlimage.io.paths import PathLike, check_length
 
 
 def map_npy(path: PathLike) -> NDArray[Any]:
     """Map a .npy file's array for reading."""
     with Path(path).open("rb") as file:
         shape, dtype = _header(file)
-        missing = file.tell() + math.prod(shape) * dtype.itemsize - Path(path).stat().st_size
-    if dtype.hasobject:
-        raise ValueError("it holds Python objects, not numbers")
-    if missing > 0:
-        raise ValueError(f"it is cut off, {missing:,} bytes short of what its header describes")
+        if dtype.hasobject:
+            raise ValueError("it holds Python objects, not numbers")
+        check_length(path, file.tell() + math.prod(shape) * dtype.itemsize)
     return np.asarray(np.lib.format.open_memmap(path, "r"))
 
 

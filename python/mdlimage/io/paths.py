@@ -93,6 +93,12 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> No
         seen.add(path)
 
 
+def check_length(path: PathLike, described: int) -> None:
+    """Refuse a file that has fewer bytes than its header describes."""
+    if (missing := described - Path(path).stat().st_size) > 0:
+        raise ValueError(f"it is cut off, {missing:,} bytes short of what its header describes")
+
+
 @contextmanager
 def reading(path: PathLike, kind: str) -> Iterator[None]:
     """Name the file in whatever a library raises on failing to read it; each has exceptions of its own."""

@@ -1,9 +1,7 @@
 """Whatever rasterio reads, and GeoTIFFs out."""
 
-import os
 import re
 import shutil
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,45 +13,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._extras import require
+from mdlimage._shared_setting import SharedSetting
 from mdlimage.images.grid import IDENTITY, Grid
 from mdlimage.io.images.display import OVERVIEW_SIDE, PaletteFile, is_alpha_mask
 from mdlimage.io.images.file import Band, Choices, Facts, ImageFile, Spans
 from mdlimage.io.images.painting import Painting
-from mdlimage.io.paths import reading
+from mdlimage.io.paths import check_length, reading
 
 _CACHE_BYTES = 64 << 20  # the default grows with the machine's memory
 
 
-class _SmallCache:
-    """GDAL has one cache size for the process, so the first thread in sets it and the last one out restores it."""
+@SharedSetting
+@contextmanager
+def _small_cache() -> Iterator[None]:
+    from rasterio.env import get_gdal_config, set_gdal_config
 
-    def __init__(self) -> None:
-        self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
-
-    def _reset(self) -> None:
-        self._lock, self._users, self._before = threading.Lock(), 0, 0
-
-    def __enter__(self) -> None:
-        from rasterio.env import get_gdal_config, set_gdal_config
-
-        with self._lock:
-            if not self._users:
-                self._before = get_gdal_config("GDAL_CACHEMAX")
-                set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        from rasterio.env import set_gdal_config
-
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                set_gdal_config("GDAL_CACHEMAX", self._before)
-
-
-_small_cache = _SmallCache()
+    before = get_gdal_config("GDAL_CACHEMAX")
+    set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
+    yield
+    set_gdal_config("GDAL_CACHEMAX", before)
 
 
 @contextmanager
@@ -201,9 +179,8 @@ def _check_whole(dataset: Any) -> None:
     if dataset.driver == "ENVI" and Path(dataset.name).is_file():
         header = dataset.tags(ns="ENVI")
         size = dataset.height * dataset.width * sum(np.dtype(name).itemsize for name in dataset.dtypes)
-        missing = int(header.get("header_offset", 0)) + size - Path(dataset.name).stat().st_size
-        if missing > 0 and header.get("file_compression", "0") == "0":
-            raise ValueError(f"it is cut off, {missing:,} bytes short of what its header describes")
+        if header.get("file_compression", "0") == "0":
+            check_length(dataset.name, int(header.get("header_offset", 0)) + size)
     try:
         dataset.read(dataset.count, window=((dataset.height - 1, dataset.height), (dataset.width - 1, dataset.width)))
     except OSError:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdlimage.io.images.axes import ArrayFile, Index
 from mdlimage.io.images.file import Choices
-from mdlimage.io.paths import reading
+from mdlimage.io.paths import check_length, reading
 
 SIGNATURE = b"[PhoenixHeaderVer"
 _LONGEST_HEADER = 2**16
@@ -31,9 +31,7 @@ class MstarFile(ArrayFile):
             # Only a full scene has a second header.
             second = fields.get("native_header_length", 0)
             self._start, self._dtype = fields["PhoenixHeaderLength"] + second, np.dtype(">u2" if second else ">f4")
-            missing = self._start + 2 * self._shape[0] * self._shape[1] * self._dtype.itemsize - file.seek(0, 2)
-            if missing > 0:
-                raise ValueError(f"it is cut off, {missing:,} bytes short of what its header describes")
+            check_length(path, self._start + 2 * self._shape[0] * self._shape[1] * self._dtype.itemsize)
             self._describe("YX", self._shape, self._dtype, choices)
 
     def _take(self, index: Index) -> Any:

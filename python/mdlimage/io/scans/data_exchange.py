@@ -2,24 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._extras import require
 from mdlimage.io.paths import PathLike, reading
+from mdlimage.io.scans.hdf5 import has_dataset
 from mdlimage.io.scans.scan import Scan
 from mdlimage.io.scans.sinograms import sinogram_scan
 
 
 def is_data_exchange(path: PathLike) -> bool:
-    require("h5py", f"reading {path}")
-    import h5py
-
-    with Path(path).open("rb") as stream, reading(path, "HDF5"), h5py.File(stream) as file:
-        return isinstance(file.get("exchange/data"), h5py.Dataset)
+    return has_dataset(path, "exchange/data")
 
 
 def read_data_exchange(path: PathLike, rows: Sequence[int] | None, geometry: Mapping[str, float]) -> Scan:

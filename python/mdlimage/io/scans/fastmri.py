@@ -1,22 +1,17 @@
 """fastMRI's HDF5 files: k-space as an array, beside an ISMRMRD header."""
 
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
-from mdlimage._extras import require
 from mdlimage.io.paths import PathLike, reading
+from mdlimage.io.scans.hdf5 import has_dataset
 from mdlimage.io.scans.scan import SIGN, Scan, make_frame
 from mdlimage.shapes.sampling import fft_uv
 
 
 def is_fastmri(path: PathLike) -> bool:
-    require("h5py", f"reading {path}")
-    import h5py
-
-    with Path(path).open("rb") as stream, reading(path, "HDF5"), h5py.File(stream) as file:
-        return isinstance(file.get("kspace"), h5py.Dataset)
+    return has_dataset(path, "kspace")
 
 
 def read_fastmri(path: PathLike) -> Scan:

@@ -60,7 +60,7 @@ def join_tiles(
         for window, unpack in zip(product(*(spans(sum(sizes), sizes[0]) for sizes in chunks)), blocks.values()):
             labels[window] = unpack()
         return labels, graph, sums
-    from dask.array.core import Array
+    from dask.array import Array
 
     name = f"labels-{uuid.uuid4().hex}"
     return Array({(name, *at): (unpack,) for at, unpack in blocks.items()}, name, chunks, np.int32), graph, sums

@@ -31,8 +31,7 @@ def map_windows[Result](
     progress: bool = False,
 ) -> list[Result]:
     """Call each function on its window: on the user's Dask scheduler if one is set, or else on `workers` threads."""
-    from dask.base import compute, get_scheduler
-    from dask.delayed import delayed
+    from dask import compute, config, delayed
 
     def tasks(advance: Callable[[], object] | None) -> list[Any]:
         return [
@@ -45,7 +44,7 @@ def map_windows[Result](
             for (window, function), read in zip(jobs, _reads(source, [window for window, _ in jobs]))
         ]
 
-    if get_scheduler() is not None:
+    if config.get("scheduler", None):  # opening a distributed.Client sets this too
         return list(compute(*tasks(None)))
     # A pool of our own, because Dask's standing one hangs in a forked child.
     pool = ThreadPoolExecutor(workers)
@@ -85,7 +84,7 @@ def _is_stored_by_rows(source: Source) -> bool:
 
 def _reads(source: Source, windows: Sequence[Window]) -> list[Any]:
     """Each window as an argument of a task. A file is read by the workers, not here."""
-    from dask.delayed import delayed
+    from dask import delayed
 
     if not isinstance(source.array, StoredImage):
         return [source.window(*window) for window in windows]
