@@ -1,4 +1,4 @@
-"""Limits and the checks of frequencies and samples."""
+"""Limits on the size of arrays, the checks of frequencies and samples, and two small helpers."""
 
 from typing import Any
 
@@ -18,6 +18,12 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Return the array, made read-only."""
     array.flags.writeable = False
     return array
+
+
+def widest_gap(angles: Floats) -> float:
+    """Return the widest range of directions that lacks an angle, in radians. Opposite directions count as one."""
+    directions = np.sort(angles % np.pi)
+    return float(np.diff(directions, append=directions[0] + np.pi).max())
 
 
 def check_size(name: str, values: object, limit: int) -> None:

@@ -19,6 +19,9 @@ from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Parameters
 from mdlimage.shapes.results.bound import CramerRaoBound
 from mdlimage.shapes.results.contour import Contour
 
+_LEAST_MOTION = 1e-5  # a step that moves the curve by less than this share of the largest motion only slides along it
+_LEAST_INFORMATION = 1e-14  # as a share of the largest; it keeps the bound finite for detail that is not seen at all
+
 
 def cramer_rao_bound(
     contour: Contour,
@@ -52,7 +55,7 @@ def cramer_rao_bound(
     coefficients = contour.coefficients
     with single_threaded_blas():
         information = np.zeros((coefficients.size, coefficients.size))
-        for first in range(0, len(frequencies), MOST_ROWS):  # of more, a normal matrix is only estimated
+        for first in range(0, len(frequencies), MOST_ROWS):  # more at once would give only an estimate
             part = slice(first, first + MOST_ROWS)
             data = FourierSamples.planned(frequencies[part], weights[part], scene, threads)
             parameters = Parameters((Curve.of(coefficients),), FlatInterior.of(data), NO_CALIBRATION, is_complex=True)
@@ -65,8 +68,8 @@ def cramer_rao_bound(
         _, strengths, directions = np.linalg.svd(
             displacements(coefficients, 4 * len(coefficients)), full_matrices=False
         )
-        moving = (directions.T / np.maximum(strengths, 1e-300))[:, strengths > 1e-5 * strengths[0]]
+        moving = (directions.T / np.maximum(strengths, 1e-300))[:, strengths > _LEAST_MOTION * strengths[0]]
         values, vectors = np.linalg.eigh(moving.T @ information @ moving)
-        root = moving @ vectors / np.sqrt(np.maximum(values, 1e-14 * values[-1]))
+        root = moving @ vectors / np.sqrt(np.maximum(values, _LEAST_INFORMATION * values[-1]))
         area_std = float(np.linalg.norm(descriptors.area_gradient(coefficients).ravel() @ root))
         return CramerRaoBound(contour, area_std, boundary_deviation(coefficients, root @ root.T))

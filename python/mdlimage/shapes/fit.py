@@ -21,7 +21,8 @@ from mdlimage.shapes.search.anatomy import lesions_in
 from mdlimage.shapes.search.fourier import BUDGET, FourierSearch
 from mdlimage.shapes.search.queue import Search
 
-_PLAUSIBLE_GROWTH = 3.0  # of the samples when the background is taken from them, beyond which its scale is not theirs
+# If subtracting the background makes the samples this many times larger, it is not on their scale.
+_PLAUSIBLE_GROWTH = 3.0
 
 
 def fit_shape(

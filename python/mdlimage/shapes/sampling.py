@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdlimage._checks import check_finite, check_integer, check_numbers, check_positive
+from mdlimage._checks import check_integer, check_numbers, check_positive
+from mdlimage.shapes.forward.rays.sinogram import check_angles, check_center, check_layout
 
 MAX_GRID_SIDE = 16_384
 
@@ -53,25 +54,10 @@ def sinogram_to_fourier(
         transpose, the angles in radians and ``center=cells // 2``.
     """
     views = check_numbers("sinogram", sinogram).astype(np.float64)
-    theta = check_numbers("angles", angles).astype(np.float64)
-    if views.ndim != 2 or views.shape[0] < 1 or views.shape[1] < 3:
-        raise ValueError(f"sinogram must be (views, cells) with at least 3 cells, got shape {views.shape}")
-    if theta.shape != views.shape[:1]:
-        hint = "; the sinogram looks transposed" if theta.shape == views.shape[1:] else ""
-        raise ValueError(
-            f"angles must have one entry per view, got shape {theta.shape} for a sinogram of {views.shape}{hint}"
-        )
-    turn = 2 * np.pi * (1 + 1e-3)  # a full turn, with room for rounded angles
-    if np.ptp(theta) > turn or np.abs(theta).max() > 2 * turn:
-        raise ValueError(
-            f"angles must be in radians and within one turn, got {theta.min():g} to {theta.max():g}: "
-            "convert degrees with numpy.deg2rad, or take radians modulo 2π"
-        )
-    cells = views.shape[1]
+    check_layout(views.shape)
+    theta, cells = check_angles(angles, views.shape), views.shape[1]
     spacing = check_positive("spacing", spacing)
-    center = (cells - 1) / 2 if center is None else check_finite("center", center)
-    if not 0 <= center <= cells - 1:
-        raise ValueError(f"center must be a cell's index, from 0 to {cells - 1}, got {center:g}")
+    center = (cells - 1) / 2 if center is None else check_center(center, cells)
 
     # An even view's Nyquist term is the sum of a frequency and its opposite, so it samples neither.
     cycles_per_cell = np.arange((cells + 1) // 2) / cells

@@ -12,6 +12,8 @@ from mdlimage.shapes.forward.fourier.intensities import Intensities, Intensity
 from mdlimage.shapes.results.contour import Contour
 from mdlimage.shapes.results.geometry import Shape, check_geometry
 
+_MOST_DECIBELS = 1000
+
 
 def simulate(
     shape: Shape,
@@ -39,8 +41,8 @@ def simulate(
     frequencies, samples_shape = check_uv(uv)
     if len(frequencies) == 0:
         raise ValueError(f"uv must hold at least one frequency, got shape {(*samples_shape, 2)}")
-    if not (isinstance(snr_db, float) and snr_db == np.inf) and abs(check_finite("snr_db", snr_db)) > 1000:
-        raise ValueError(f"snr_db must be within ±1000, or infinite for no noise, got {snr_db}")
+    if not (isinstance(snr_db, float) and snr_db == np.inf) and abs(check_finite("snr_db", snr_db)) > _MOST_DECIBELS:
+        raise ValueError(f"snr_db must be within ±{_MOST_DECIBELS}, or infinite for no noise, got {snr_db}")
     scene, threads = Intensities.checked(intensity, background, fov), check_threads(None)
     outlines: list[ClosedPath]
     if isinstance(shape, Contour):

@@ -21,6 +21,9 @@ from mdlimage.shapes.starts.fourier import first_sketch
 
 MAX_SWEEP_ORDER = 128
 _DEFAULT_ORDER_LIMIT = 64
+_SAMPLES_PER_ORDER = 8  # this leaves at least half of the independent numbers in the samples to estimate the noise
+_PATIENCE = (6, 12)  # the fewest and the most orders in a row without a gain that end a sweep
+_SPECKS_PER_CYCLE = 8  # where an image shows nothing, the first outline has a radius of one cycle over this
 
 
 def sweep_orders(
@@ -85,16 +88,15 @@ def _first_outline(data: FourierModel, start: Shape | None) -> Floats:
         if not (rings := start_rings(start, data.length_unit)):
             raise ValueError("start must enclose an area, got an empty shape")
         return max(rings, key=ring_area)
-    speck = descriptors.circle(np.zeros(2), 1 / (8 * max(data.highest, 1)))
+    speck = descriptors.circle(np.zeros(2), 1 / (_SPECKS_PER_CYCLE * max(data.highest, 1)))
     return max(first_sketch(data), key=ring_area, default=speck)
 
 
 def _sweep(data: FourierModel, outline: Floats, max_order: int | None, progress: bool) -> list[CurveFit]:
-    # Unless told otherwise, leave half of the independent numbers in the samples to tell the noise by.
-    last = max_order or int(np.clip(len(data) // 8, 2, _DEFAULT_ORDER_LIMIT))
+    last = max_order or int(np.clip(len(data) // _SAMPLES_PER_ORDER, 2, _DEFAULT_ORDER_LIMIT))
     first = descriptors.from_polygon(outline, last)
     # A shape with n-fold symmetry gains only at every n-th order, so wait for as many as the samples resolve.
-    patience = int(np.clip(data.highest * descriptors.perimeter(first), 6, 12))
+    patience = int(np.clip(data.highest * descriptors.perimeter(first), *_PATIENCE))
     fits: list[CurveFit] = []
     with progress_bar(progress, "orders", max_order) as advance:
         for order in range(1, last + 1):

@@ -10,6 +10,10 @@ from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.arrays import frozen
 
+_LEAST_HALF_WIDTH = 1e-12
+# A wave needs one point for each radian of its phase across half of the box. These add a margin for the tolerance.
+_MARGIN_FACTOR, _SPARE_POINTS = 0.6, 3
+
 
 class ChebyshevGrid(NamedTuple):
     """A box, and the number of points along x and along y."""
@@ -22,9 +26,9 @@ class ChebyshevGrid(NamedTuple):
     def around(cls, points: Floats, frequencies: Floats, tolerance: float) -> ChebyshevGrid:
         """Return the grid round some points that integrates waves up to these frequencies along x and y."""
         low, high = points.min(axis=0), points.max(axis=0)
-        half = (high - low) / 2 + 1e-12
+        half = (high - low) / 2 + _LEAST_HALF_WIDTH
         phases = 2 * np.pi * half * frequencies
-        counts = phases + 0.6 * (-np.log(tolerance)) ** (2 / 3) * np.cbrt(phases) + 3
+        counts = phases + _MARGIN_FACTOR * (-np.log(tolerance)) ** (2 / 3) * np.cbrt(phases) + _SPARE_POINTS
         return cls((low + high) / 2, half, tuple(counts.astype(int).tolist()))
 
     @property

@@ -5,9 +5,10 @@ from typing import Self
 
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
-from mdlimage.shapes.curves.curve import Curve, Spectrum
+from mdlimage.shapes.curves.curve import TYPICAL_KNEE, Curve, Spectrum
 
-_CIRCLE_ROUGHNESS = 1e-6  # of the radius
+# The prior deviation of each kind from a circle, as a share of the radius.
+CIRCLE_ROUGHNESS = 1e-6
 _ELLIPSE_ROUGHNESS = 0.05
 
 
@@ -22,12 +23,12 @@ class Conic(Curve):
         if is_circle:
             coefficients[1:] = [[1, 0], [0, 1]]
         coefficients[1:] *= abs(curve.area / descriptors.signed_area(coefficients)) ** 0.5
-        roughness = curve.radius * (_CIRCLE_ROUGHNESS if is_circle else _ELLIPSE_ROUGHNESS)
-        return cls(coefficients, Spectrum(1, roughness, 3.0), curve.contrast, curve.own_contrast)
+        roughness = curve.radius * (CIRCLE_ROUGHNESS if is_circle else _ELLIPSE_ROUGHNESS)
+        return cls(coefficients, Spectrum(1, roughness, TYPICAL_KNEE), curve.contrast, curve.own_contrast)
 
     @property
     def is_circle(self) -> bool:
-        return self.spectrum.roughness**2 < _CIRCLE_ROUGHNESS * _ELLIPSE_ROUGHNESS * self.radius**2
+        return self.spectrum.roughness**2 < CIRCLE_ROUGHNESS * _ELLIPSE_ROUGHNESS * self.radius**2
 
     def freed(self, order: int) -> Curve:
         """Return the same outline as a curve that may bend."""

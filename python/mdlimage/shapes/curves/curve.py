@@ -1,4 +1,4 @@
-"""One boundary of a fit, and the graded prior on its harmonics."""
+"""One boundary of a fit, and the prior that expects its higher harmonics to be ever smaller."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,13 +9,22 @@ from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
 
 MAX_CURVE_ORDER = 96
-_POSITION_DEVIATION = 0.3  # of the field of view
-_POWER = 6
-_ELLIPSE_BOOST = 5.0  # being oval is commoner than having lobes
-# Log-normal priors on a spectrum: the typical roughness per radius and knee, and the deviations of their logs.
-_TYPICAL = np.array([0.05, 3.0])
+FIRST_HARMONIC = slice(2, 6)  # its four descriptors, which follow the two of the centre
+TYPICAL_KNEE = 3.0
+_FIRST_ORDER = 14  # of a curve that is traced from a polygon
+_POSITION_DEVIATION = 0.3  # the prior deviation of a curve's centre, in fields of view
+_POWER = 6  # variances fall as the harmonic's number to this power
+_REFERENCE_HARMONIC = 3  # the one whose deviation is called the roughness
+_ELLIPSE_BOOST = 5.0  # a factor on the first harmonic's variance, since ovals are commoner than lobes
+_STIFF_KNEE = 2.0
+_LEAST_RADIUS = 1e-12
+# The roughness over the radius, and the knee, have log-normal priors with these medians and deviations of their logs.
+_TYPICAL = np.array([0.05, TYPICAL_KNEE])
 _SPREADS = np.array([1.5, 0.5])
-# The most probable curve slides its parameter to sharpen corners, which makes it look rougher than it is.
+_LEAST_FIXED_SHARE = 0.1  # added to the share of each harmonic that the data fix, which damps the steps of a spectrum
+# A curve wants this many harmonics for each descriptor that the data fix, plus a few. It grows a little past that.
+_ORDER_PER_DETERMINED, _SPARE_ORDER, _ORDER_GROWTH = 0.55, 3, 1.25
+# The most probable curve bunches its points at corners. That makes it look rougher than it is, by this factor.
 _ENERGY_DISCOUNT = 0.7
 
 # Projections of the first harmonic onto circles, which are free, and onto what makes them ellipses.
@@ -28,12 +37,12 @@ class Spectrum:
     """Independent Gaussian descriptors whose variance is level up to a knee and then falls as k⁻⁶."""
 
     order: int
-    roughness: float  # the deviation at the third harmonic
-    knee: float
+    roughness: float  # the deviation at `_REFERENCE_HARMONIC`
+    knee: float  # the harmonic at which the variance begins to fall
 
     def variances(self, harmonics: Floats) -> Floats:
         """Return the variance of a descriptor of each of these harmonics."""
-        falling = ((9 + self.knee**2) / (harmonics**2 + self.knee**2)) ** (_POWER / 2)
+        falling = ((_REFERENCE_HARMONIC**2 + self.knee**2) / (harmonics**2 + self.knee**2)) ** (_POWER / 2)
         return np.asarray(self.roughness**2 * falling * np.where(harmonics == 1, _ELLIPSE_BOOST, 1))
 
     @cached_property
@@ -44,12 +53,12 @@ class Spectrum:
     def bending(self) -> Floats:
         """The precision of the descriptors. It leaves free the circle that a curve departs from."""
         precision = np.diag(np.concatenate([np.zeros(2), np.repeat(1 / self._own_variances, 4)]))
-        precision[2:6, 2:6] = _ELLIPSE / self._own_variances[0]
+        precision[FIRST_HARMONIC, FIRST_HARMONIC] = _ELLIPSE / self._own_variances[0]
         return precision
 
     @cached_property
     def log_determinant(self) -> float:
-        """That of `bending`, over the directions that it holds."""
+        """The log determinant of `bending`, over the directions that it constrains."""
         logs = np.log(self._own_variances)
         return float(2 * logs[0] - 4 * logs.sum())
 
@@ -61,13 +70,13 @@ class Spectrum:
         determined = np.maximum(counts - (self.bending * covariance).sum(axis=1)[2:].reshape(-1, 4).sum(axis=1), 0)
         harmonics, knee2 = np.arange(1, self.order + 1), self.knee**2
         # The slopes of each log-variance with respect to log roughness and log knee.
-        slopes = np.stack([np.full(self.order, 2), _POWER * knee2 * (1 / (9 + knee2) - 1 / (harmonics**2 + knee2))])
+        by_knee = _POWER * knee2 * (1 / (_REFERENCE_HARMONIC**2 + knee2) - 1 / (harmonics**2 + knee2))
+        slopes = np.stack([np.full(self.order, 2), by_knee])
         firmness = _SPREADS**-2
         offsets = np.log(np.array([self.roughness / radius, self.knee]) / _TYPICAL)
         score = slopes @ (energies * _ENERGY_DISCOUNT - determined) / 2 - firmness * offsets
-        information = (
-            slopes * (np.maximum(energies, determined) * (determined / counts + 0.1) / 2)
-        ) @ slopes.T + np.diag(firmness)
+        weights = np.maximum(energies, determined) * (determined / counts + _LEAST_FIXED_SHARE) / 2
+        information = (slopes * weights) @ slopes.T + np.diag(firmness)
         step = np.linalg.solve(information, score)
         factors = np.exp(step / max(1, np.abs(step).max()))
         return Spectrum(self.order, self.roughness * factors[0], self.knee * factors[1]), float(determined.sum())
@@ -83,7 +92,7 @@ class Curve:
     own_contrast: bool = False  # whether the contrast is fitted
 
     @classmethod
-    def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = 14) -> Curve:
+    def from_ring(cls, ring: Floats, contrast: complex, own_contrast: bool = False, order: int = _FIRST_ORDER) -> Curve:
         """Return the curve that follows a polygon."""
         return cls.of(descriptors.from_polygon(ring, order), contrast, own_contrast)
 
@@ -128,19 +137,19 @@ class Curve:
         """Return the prior's precision, with wide but finite deviations for the circle."""
         precision = self.spectrum.bending.copy()
         precision[0, 0] = precision[1, 1] = _POSITION_DEVIATION**-2
-        precision[2:6, 2:6] += _CIRCLE / self.radius**2
+        precision[FIRST_HARMONIC, FIRST_HARMONIC] += _CIRCLE / self.radius**2
         return precision
 
     @property
     def log_determinant(self) -> float:
-        """That of `precision`."""
+        """The log determinant of `precision`."""
         return self.spectrum.log_determinant - 4 * float(np.log(self.radius * _POSITION_DEVIATION))
 
     def retuned(self, covariance: Floats, most_order: int) -> Curve:
         """Return the curve with the spectrum that its posterior favours, and harmonics to spare."""
         spectrum, determined = self.spectrum.retuned(self.coefficients.ravel(), covariance, self.radius)
-        if self.order < min(wanted := 0.55 * determined + 3, most_order):
-            spectrum = replace(spectrum, order=min(int(1.25 * wanted) + 1, most_order))
+        if self.order < min(wanted := _ORDER_PER_DETERMINED * determined + _SPARE_ORDER, most_order):
+            spectrum = replace(spectrum, order=min(int(_ORDER_GROWTH * wanted) + 1, most_order))
         return replace(self, coefficients=descriptors.with_order(self.coefficients, spectrum.order), spectrum=spectrum)
 
     def stiffened(self, order: int, roughness: float) -> Curve:
@@ -148,7 +157,7 @@ class Curve:
         return replace(
             self,
             coefficients=descriptors.with_order(self.coefficients, order),
-            spectrum=Spectrum(order, roughness, 2.0),
+            spectrum=Spectrum(order, roughness, _STIFF_KNEE),
         )
 
     def unmodelled_variance(self) -> float:
@@ -157,4 +166,4 @@ class Curve:
 
 
 def _radius(coefficients: Floats) -> float:
-    return float(np.sqrt(np.vdot(coefficients[1:3], coefficients[1:3]) / 2)) + 1e-12
+    return float(np.sqrt(np.vdot(coefficients[1:3], coefficients[1:3]) / 2)) + _LEAST_RADIUS

@@ -7,6 +7,10 @@ import numpy as np
 from mdlimage._types import Floats
 from mdlimage.shapes.arrays import frozen
 
+# Each pair is the fewest points, and the points for each harmonic if that makes more.
+_POLYGON_POINTS = (64, 8)  # enough to stand for a curve as a polygon
+_TRACING_POINTS = (256, 32)  # along a polygon, to find its Fourier series
+
 
 def order_of(coefficients: Floats) -> int:
     """Return the highest harmonic."""
@@ -55,10 +59,15 @@ def derivative(coefficients: Floats) -> Floats:
     return result
 
 
+def point_count(rule: tuple[int, int], size: int) -> int:
+    """Return the number of points under a rule of (the fewest, so many for each unit of size)."""
+    return max(rule[0], rule[1] * size)
+
+
 def points_of(coefficients: Floats, count: int | None = None) -> Floats:
     """Return points at equal steps of t; by default enough to stand for the curve as a polygon."""
     order = order_of(coefficients)
-    return np.asarray(even_basis(order, count or max(64, 8 * order)) @ coefficients)
+    return np.asarray(even_basis(order, count or point_count(_POLYGON_POINTS, order)) @ coefficients)
 
 
 def circle(centre: Floats, radius: float) -> Floats:
@@ -121,7 +130,7 @@ def from_polygon(vertices: Floats, order: int) -> Floats:
     """Return the Fourier series of a polygon traced at constant speed, counter-clockwise."""
     edges = np.diff(vertices, axis=0, append=vertices[:1])
     travelled = np.concatenate([[0.0], np.cumsum(np.hypot(*edges.T))])
-    count = max(256, 32 * order)
+    count = point_count(_TRACING_POINTS, order)
     stations = np.arange(count) * (travelled[-1] / count)
     points = np.stack([np.interp(stations, travelled[:-1], axis, period=travelled[-1]) for axis in vertices.T], -1)
     result = even_sums(points, 0.0, order) * (2 / count)

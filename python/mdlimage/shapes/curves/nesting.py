@@ -11,9 +11,10 @@ from mdlimage._types import Floats
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
-_EMPTY_SHARE = 0.1  # of the level round a curve, below which its inside counts as background
-_EMPTY_DEVIATIONS = 2.0
-_HALO_SHARE, _CLEAN_HALO_SHARE = 0.15, 0.05  # of the level that holds the most energy
+# A curve is a hole if the level inside is below this share of the level round it, or within so many deviations of 0.
+_EMPTY_SHARE, _EMPTY_DEVIATIONS = 0.1, 2.0
+# A halo is fainter than this share of the main object's level: the first where misfit is left, and else the second.
+_HALO_SHARE, _CLEAN_HALO_SHARE = 0.15, 0.05
 
 
 class Nesting(NamedTuple):

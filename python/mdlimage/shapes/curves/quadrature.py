@@ -8,9 +8,11 @@ import numpy as np
 
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
-from mdlimage.shapes.curves.descriptors import points_of
+from mdlimage.shapes.curves.descriptors import point_count, points_of
 
 MAX_AREA_NODES = 2**23
+_VERTICES = (2048, 4)  # the fewest, and so many for each row of descriptors
+_NODE_COLUMNS = 5
 
 
 class Precision(NamedTuple):
@@ -41,7 +43,7 @@ class SmoothPath(NamedTuple):
 
     @property
     def vertices(self) -> Floats:
-        return points_of(self.coefficients, max(2048, 4 * len(self.coefficients)))
+        return points_of(self.coefficients, point_count(_VERTICES, len(self.coefficients)))
 
     def nodes(self, frequency: float, precision: Precision) -> Floats:
         return kernels.trace(self.coefficients, frequency, *precision)
@@ -64,9 +66,9 @@ class PolygonPath:
         for count in np.unique(counts):
             t, weights = kernels.gauss_legendre(int(count))
             starts, edges = self.vertices[counts == count, None], self._edges[counts == count, None]
-            group = np.zeros((len(edges), len(t), 5))
+            group = np.zeros((len(edges), len(t), _NODE_COLUMNS))
             group[..., :2], group[..., 2:4] = starts + t[:, None] * edges, weights[:, None] * edges
-            groups.append(group.reshape(-1, 5))
+            groups.append(group.reshape(-1, _NODE_COLUMNS))
         return np.concatenate(groups)
 
 

@@ -12,12 +12,19 @@ from mdlimage.shapes.curves import descriptors
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
+_DEVIATION_POINTS = (128, 4)  # the fewest, and so many for each row of descriptors
+
 
 def _normals(coefficients: Floats, count: int) -> tuple[Floats, Floats]:
     """Return the outward unit normal at equal steps of t, and the length of each step."""
     tangents = descriptors.points_of(descriptors.derivative(coefficients), count)
     speeds = np.maximum(np.hypot(*tangents.T), 1e-300)
     return descriptors.outward(tangents) / speeds[:, None], speeds / count
+
+
+def propagated(slopes: Floats, covariance: Floats, added_variance: float = 0.0) -> Floats:
+    """Return the deviation of each quantity, given a row of its derivatives by parameters with this covariance."""
+    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0) + added_variance))
 
 
 def displacements(coefficients: Floats, count: int) -> Floats:
@@ -36,8 +43,8 @@ def unit_offset(coefficients: Floats) -> Floats:
 
 def boundary_deviation(coefficients: Floats, covariance: Floats, unmodelled: float = 0.0) -> Floats:
     """Return the standard deviation across the curve at equal steps of t, with a variance added to each."""
-    slopes = displacements(coefficients, max(128, 4 * len(coefficients)))
-    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0) + unmodelled))
+    slopes = displacements(coefficients, descriptors.point_count(_DEVIATION_POINTS, len(coefficients)))
+    return propagated(slopes, covariance, unmodelled)
 
 
 def expected_misclassified_area(coefficients: Floats, deviations: Floats) -> float:

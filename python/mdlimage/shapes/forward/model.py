@@ -15,6 +15,8 @@ from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.forward.parameters import Parameters
 from mdlimage.shapes.forward.problem import Problem
 
+SAME_NOISE = 0.03  # noises within this `Noise.distance` of each other count as the same
+
 
 class Noise(Protocol):
     """What the residuals of some data are taken to be. Only the forward model looks inside."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Self
 
+MOST_EXCESS_VARIANCE = 1.5  # a residual with more than this many times the stated noise variance is a problem
+
 
 class Problem(str):
     """Words that say what is wrong with a fit, and why. They may be reworded; `code` stays.

@@ -16,12 +16,14 @@ from mdlimage.shapes.forward.model import ForwardModel, Noise, Rendering
 from mdlimage.shapes.forward.parameters import Parameters
 from mdlimage.shapes.posterior.least_squares import Quadratic
 
-NATS_PER_CURVE = 6.0  # to say that there is one more, and how rough it is
-NATS_PER_CONTRAST = 3.0  # to say that a curve has a contrast of its own
-LONGEST_STEP = 0.5  # of any descriptor, in fields of view
-_ROUGH_INTERIOR = 150  # nonlinear parameters, which only misfit calls for
-_COSTLY_WORK = 2e7  # multiplications in a normal matrix, above which a step updates the last one instead
-_LEAST_CURVATURE = 0.2  # along a step, of what the normal matrix foresaw, for that to be updated
+NATS_PER_CURVE = 6.0  # the cost of saying that there is one more curve, and how rough it is
+NATS_PER_CONTRAST = 3.0  # the cost of saying that a curve has a contrast of its own
+LONGEST_STEP = 0.5  # the most that one step may change a descriptor, in fields of view
+_ROUGH_INTERIOR = 150  # an interior with more nonlinear parameters than this is following misfit
+_COSTLY_WORK = 2e7  # if a normal matrix takes more multiplications, a step updates the last one instead
+_LEAST_CURVATURE = 0.2  # that update needs a step to meet at least this share of the curvature that was foreseen
+# Where there is no noise, rounding can outweigh the prior. The diagonal then grows by the first of these that mends it.
+_JITTERS = (1e-13, 1e-10, 1e-7, 1e-4, 1)
 
 
 class _Secant(NamedTuple):
@@ -49,7 +51,7 @@ class Explanation:
         data: What is explained.
         parameters: The curves, the interior and the calibration.
         noise: What the residual is taken to be.
-        rendering: That of these parameters, if it is at hand.
+        rendering: What these parameters predict, if it is at hand.
         likelihood: The gradient and normal matrix of the misfit, or those one step back, if they are at hand.
     """
 
@@ -84,7 +86,7 @@ class Explanation:
 
     @property
     def chases_misfit(self) -> bool:
-        """Whether a smooth interior is straining after misfit, so that any further freedom would seem to pay."""
+        """Whether a smooth interior is bending to follow misfit, so that any further freedom would seem to pay."""
         nonlinear = self.layout.interior.stop - self.layout.interior.start - self.interior.linear
         return not self.interior.is_flat and (self.noise.is_coloured or nonlinear > _ROUGH_INTERIOR)
 
@@ -174,7 +176,7 @@ class Explanation:
         from scipy.linalg.lapack import dpotrf
 
         normal = self._quadratic.normal
-        for jitter in (1e-13, 1e-10, 1e-7, 1e-4, 1):  # rounding can outweigh the prior where there is no noise
+        for jitter in _JITTERS:
             lower, failed = dpotrf(normal + np.diag(jitter * normal.diagonal()), lower=True, clean=True)
             if not failed:
                 break
@@ -204,6 +206,14 @@ class Explanation:
             columns = [own[member].start for member in nesting.lineage(index) if member in own]
             deviations.append(float(np.sqrt(self.covariance[np.ix_(columns, columns)].sum())) if columns else 0.0)
         return nesting._replace(level_stds=deviations)
+
+    def solid_area(self, nesting: Nesting) -> tuple[float, Floats]:
+        """Return the area of the objects less their holes, and its derivative by every parameter."""
+        area, slopes = 0.0, np.zeros(self.layout.size)
+        for curve, block, sign in zip(self.curves, self.layout.curves, nesting.area_signs):
+            area += sign * curve.area
+            slopes[block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
+        return area, slopes
 
     def score_test(self, gradient: Floats, normal: Floats, cross: Floats) -> tuple[float, Floats]:
         """Return the nats that a Gauss-Newton step would save with further parameters, and their information.

@@ -7,6 +7,10 @@ import numpy as np
 from mdlimage._types import Floats
 
 FIRST_DAMPING = 1e-3
+_LEAST_DAMPING = 1e-14
+_FIRST_GROWTH = 3.0  # of the damping after a step fails; the growth itself doubles with each further failure
+_FASTEST_FALL = 0.1  # of the damping after a step succeeds
+_TRUSTED_GAIN = 1 / 4  # a step that gains this share of its promise shows that the quadratic can be trusted
 
 
 class Quadratic(NamedTuple):
@@ -44,7 +48,7 @@ def minimize[P: Point](point: P, *, tolerance: float, max_steps: int, damping: f
 
     for _ in range(max_steps):
         gradient, normal, metric = point.quadratic()
-        growth = 3.0
+        growth = _FIRST_GROWTH
         while True:
             damped, ridge = normal.copy(), damping * metric
             damped.ravel()[:: len(ridge) + 1] += ridge
@@ -59,7 +63,7 @@ def minimize[P: Point](point: P, *, tolerance: float, max_steps: int, damping: f
                 return Descent(point, False, 1.0)
             growth *= 2
         point = trial
-        damping = max(damping * max(0.1, 1 - (2 * gained / promised - 1) ** 3), 1e-14)
-        if gained < tolerance and gained > promised / 4:
+        damping = max(damping * max(_FASTEST_FALL, 1 - (2 * gained / promised - 1) ** 3), _LEAST_DAMPING)
+        if gained < tolerance and gained > _TRUSTED_GAIN * promised:
             return Descent(point, True, damping)
     return Descent(point, False, damping)

@@ -1,4 +1,7 @@
-"""Brings an explanation with a fixed set of curves to its shortest description."""
+"""Settling: bringing an explanation with a fixed set of curves to its shortest description.
+
+It goes in rounds. Each takes a few Levenberg-Marquardt steps, and then estimates the priors and the noise afresh.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,24 +20,30 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.least_squares import FIRST_DAMPING, minimize
 
 _MOST_HARMONICS = 320  # over all curves
-_HARMONICS_PER_CYCLE = 0.8  # of the highest frequency, round a curve
+_HARMONICS_PER_CYCLE = 0.8  # under misfit, for each cycle of the highest frequency round a curve
+_LEAST_MOST_ORDER = 8  # the order that a curve may always reach
 _STEPS_PER_ROUND = 5
-_TOLERANCE = 0.03  # nats
-_SMALL_PROBLEM = (100, 4, 1000)  # descriptors, linear parameters and data, up to which that tolerance holds
-_CREEP_PER_DATUM = 0.005  # nats
-_HEAVY_WORK = 1e9  # above which Jacobians are too large to keep
+_TOLERANCE = 0.03  # nats; a step that gains less is not taken
+_SMALL_PROBLEM = (100, 4, 1000)  # with more descriptors, linear parameters or data than this, the tolerance grows
+_CREEP_PER_DATUM = 0.005  # the tolerance in nats while a smooth interior follows misfit
+_HEAVY_WORK = 1e9  # above this `Explanation.work`, Jacobians are too large to keep
 _SMALL_CHANGE = 0.1  # in the log of any prior deviation or noise level
-_SMALL_GAIN, _CREEPING_GAIN = (
-    3,
-    30,
-)  # tolerances in a round: the first ends the rounds, and the second passes at the last
-_ROUNDS_OF_HOPE = 4  # at its present pace, within which a trial must be able to win
-_LEAST_MOST_ORDER = 8
-_STIFF_CYCLES = (9, 15, 22)  # across the curves, in the stages of a stiff fit
+_SMALL_GAIN = 3  # a round that gains fewer tolerances than this ends the settling
+_CREEPING_GAIN = 30  # if the last round allowed gains fewer than this, the explanation still counts as settled
+_WHITE_ROUNDS = 2  # for this many rounds the noise stays white, unless the steps have converged
+_ROUNDS_OF_HOPE = 4  # a trial is given up unless it would win within this many rounds at its present pace
+_FIRST_NOISE_SHARE = 0.5  # of the misfit that first outlines leave
+
+# A stiff fit goes in stages up to these frequencies, in cycles across the curves, with so many rounds at each.
+_STIFF_CYCLES, _STIFF_ROUNDS = (9, 15, 22), 2
 _STIFF_ORDER, _STIFF_ROUGHNESS, _STIFF_STEPS, _STIFF_TOLERANCE = 5, 0.03, 8, 0.3
-_FARTHEST_CENTRE = 0.75  # fields of view
-_MOST_PARTS, _LEAST_PART = 3, 0.1  # that a tangled curve becomes, and of the largest one's area
-_MOST_REPAIRED_ROUGHNESS = 0.25  # of the radius
+
+_FARTHEST_CENTRE = 0.75  # a curve whose centre is more fields of view from the origin has left the scene
+# A curve that crosses itself becomes at most this many, each with at least this share of the largest one's area.
+_MOST_PARTS, _LEAST_PART = 3, 0.1
+_MOST_REPAIRED_ROUGHNESS = 0.25  # as a share of the radius
+_REPAIR_DAMPING = 10  # the factor by which a repair raises the damping
+_KEPT_HARMONICS = 0.75  # the share that each attempt at untangling keeps
 
 
 class Settled(NamedTuple):
@@ -56,7 +65,7 @@ def begin(
     start = Explanation(data, parameters, data.first_noise()).with_linear_solved()
     if parameters.contrast_columns:
         start = start.with_contrasts_solved()
-    return start.with_noise(start.rendering.white_noise(share=0.5)).refreshed()
+    return start.with_noise(start.rendering.white_noise(share=_FIRST_NOISE_SHARE)).refreshed()
 
 
 def grown_stiffly(
@@ -70,7 +79,7 @@ def grown_stiffly(
     ]
     for cycles in _STIFF_CYCLES:
         state = begin(data.below(cycles / extent), curves, interior, calibration)
-        for _ in range(2):
+        for _ in range(_STIFF_ROUNDS):
             state = minimize(state, tolerance=_STIFF_TOLERANCE, max_steps=_STIFF_STEPS).point.refreshed()
             state = state.with_noise(state.rendering.white_noise(state.determined))
         curves, interior, calibration = state.curves, state.interior, state.calibration
@@ -98,14 +107,15 @@ def settle(
         moved, converged, damping = minimize(state, tolerance=tolerance, max_steps=_STEPS_PER_ROUND, damping=damping)
         if not all(_is_sound(curve) for curve in moved.curves):
             repairs += 1
-            state, damping, before = _repaired(moved, fixed_topology, repairs), max(10 * damping, FIRST_DAMPING), np.inf
+            state = _repaired(moved, fixed_topology, repairs)
+            damping, before = max(_REPAIR_DAMPING * damping, FIRST_DAMPING), np.inf
             continue
         moved = moved.refreshed()
         now = moved.description_length
         # White noise overstates the length of a fresh start, so it is judged by the noise that would suit it.
         hope = now - _gain_from_colour(moved) if to_beat < now else now
-        # Rough outlines leave a correlated residual, and must be made to remove it if they can.
-        state, change = _retuned(moved, may_colour=converged or rounds - remaining > 2)
+        # Rough outlines leave a correlated residual. The noise stays white at first, so that they must remove it.
+        state, change = _retuned(moved, may_colour=converged or rounds - remaining > _WHITE_ROUNDS)
         if moved.work > _HEAVY_WORK:
             state.quadratic()  # while the Jacobian that it shares is there
             for large in (moved, state):
@@ -122,7 +132,7 @@ def settle(
 def _tolerance(state: Explanation) -> float:
     """Return the nats that make a further step worth its time, which grow with the size of the problem."""
     sizes = np.array([state.layout.contrasts.start, state.interior.linear, state.data.count]) / _SMALL_PROBLEM
-    # A smooth interior creeps on for ever after misfit, without moving the curves.
+    # A smooth interior that follows misfit gains a little at every step for ever, without moving the curves.
     creep = _CREEP_PER_DATUM * state.data.count * state.chases_misfit
     return max(_TOLERANCE * max(1.0, float(sizes.max())), creep)
 
@@ -176,7 +186,7 @@ def _untangled(coefficients: Floats) -> Floats:
     """Return the descriptors with as many of the highest set to zero as it takes for the curve to be simple."""
     order = kept = order_of(coefficients)
     while kept > 1 and not is_simple(coefficients):
-        kept = kept * 3 // 4
+        kept = int(kept * _KEPT_HARMONICS)
         coefficients = counter_clockwise(with_order(with_order(coefficients, kept), order))
     return coefficients
 

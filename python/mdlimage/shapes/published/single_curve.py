@@ -21,6 +21,9 @@ from mdlimage.shapes.posterior.least_squares import Quadratic, minimize
 _PENALTIES = (300.0, 30.0, 0.0)  # nats per circumference of the object
 _TOLERANCE = 0.1  # nats
 _STEPS = (4, 8, 16)  # at each penalty
+_PENALISED_TOLERANCE = 10 * _TOLERANCE  # a fit under a penalty is only the start of the next
+_LENGTH_POINTS_PER_ORDER, _SPARE_LENGTH_POINTS = 6, 10  # at which the curve's length is summed
+_LEAST_SPEED, _LEAST_METRIC, _LEAST_RADIUS = 1e-12, 1e-9, 1e-6  # these keep a curve of no size from dividing by zero
 
 
 class CurveFit(NamedTuple):
@@ -34,7 +37,7 @@ class CurveFit(NamedTuple):
 @lru_cache(maxsize=32)
 def _slopes(order: int) -> Floats:
     """Return the matrix that takes descriptors to ds/dt at equal steps, each divided by their number."""
-    count = 6 * order + 10
+    count = _LENGTH_POINTS_PER_ORDER * order + _SPARE_LENGTH_POINTS
     return np.asarray(descriptors.even_basis(order, count) @ descriptors.derivative(np.eye(2 * order + 1)) / count)
 
 
@@ -64,7 +67,7 @@ class _Trial:
         self._penalty, self.cost = penalty, self.misfit
         if penalty:
             self._tangents = self.setting.slopes @ self.coefficients
-            self._speeds = np.abs(self._tangents.view(np.complex128)) + 1e-12
+            self._speeds = np.abs(self._tangents.view(np.complex128)) + _LEAST_SPEED
             self.cost += penalty * float(self._speeds.sum())
 
     def allows(self, step: Floats) -> bool:
@@ -85,7 +88,7 @@ class _Trial:
             normal[::2, ::2] += tension
             normal[1::2, 1::2] += tension
             gradient = gradient + (pulls @ self._tangents).ravel()
-        return Quadratic(gradient, normal, (normal[0, 0] + normal[1, 1] + 1e-9) * self.setting.stiffness)
+        return Quadratic(gradient, normal, (normal[0, 0] + normal[1, 1] + _LEAST_METRIC) * self.setting.stiffness)
 
 
 def _code_length(data: FourierModel, misfit: float, order: int) -> float:
@@ -106,12 +109,12 @@ def fit_order(data: FourierModel, start: Floats, lower: CurveFit | None) -> Curv
     misfit = _Trial(_Setting(data, order, 1.0), start, 0.0).misfit if lower is None else lower.misfit
     variance = max(misfit / len(data), 1.0 if data.noise_known else NOISE_FLOOR)
     setting = _Setting(data, order, variance)
-    radius = np.sqrt(descriptors.signed_area(descriptors.with_order(start, 1)) / np.pi) + 1e-6
+    radius = np.sqrt(descriptors.signed_area(descriptors.with_order(start, 1)) / np.pi) + _LEAST_RADIUS
 
     starts = [start] if lower is None else [start, descriptors.with_order(lower.coefficients, order)]
     penalties = [strength / (2 * np.pi * radius) for strength in _PENALTIES]
     descents = [
-        minimize(_Trial(setting, coefficients, penalties[0]), tolerance=10 * _TOLERANCE, max_steps=_STEPS[0])
+        minimize(_Trial(setting, coefficients, penalties[0]), tolerance=_PENALISED_TOLERANCE, max_steps=_STEPS[0])
         for coefficients in starts
     ]
     found = None
@@ -119,7 +122,7 @@ def fit_order(data: FourierModel, start: Floats, lower: CurveFit | None) -> Curv
         stages = [trial]
         for penalty, steps in zip(penalties[1:], _STEPS[1:]):
             trial.set_penalty(penalty)
-            tolerance = 10 * _TOLERANCE if penalty else _TOLERANCE
+            tolerance = _PENALISED_TOLERANCE if penalty else _TOLERANCE
             trial, _, damping = minimize(trial, tolerance=tolerance, max_steps=steps, damping=damping)
             stages.append(trial)
         if found := next((stage for stage in reversed(stages) if is_simple(stage.coefficients)), None):

@@ -15,6 +15,7 @@ from mdlimage.shapes.forward.fourier.intensities import Intensities, Intensity
 # From here on time matters, and equal steps reach the accuracy of Gauss-Legendre nodes with 2 / π as many.
 MANY_FREQUENCIES = 4096
 _EQUAL_STEPS = Precision(EXACT.tolerance / 100, equispaced=True)
+_LOWER_SHARE = 0.7  # frequencies below this share of the highest are transformed apart, as they need fewer nodes
 
 
 def check_vertices(name: str, xy: object) -> Floats:
@@ -111,10 +112,9 @@ class Contour:
             values = scene.object_transform(outline, frequencies, EXACT, threads)
         else:
             values, radii = np.empty(len(frequencies), np.complex128), np.abs(frequencies.view(np.complex128)[:, 0])
-            lower = radii < 0.7 * radii.max()  # which need fewer nodes
-            for part in (
-                (np.flatnonzero(lower), np.flatnonzero(~lower)) if scene.is_uniform else (np.arange(len(radii)),)
-            ):
+            lower = radii < _LOWER_SHARE * radii.max()
+            parts = (lower, ~lower) if scene.is_uniform else (np.ones_like(lower),)
+            for part in map(np.flatnonzero, parts):
                 values[part] = scene.object_transform(outline, frequencies.take(part, axis=0), _EQUAL_STEPS, threads)
         if background is not None:
             values += scene.background_transform(frequencies, threads)

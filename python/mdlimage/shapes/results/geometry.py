@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 
 from mdlimage._polygons import filled
 from mdlimage._types import Floats
+from mdlimage.shapes.curves.descriptors import point_count
 from mdlimage.shapes.results.contour import Contour, check_vertices
 
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
+
+_VERTICES = (2048, 32)  # the fewest, and so many for each harmonic
 
 
 class HasGeometry(Protocol):
@@ -25,7 +28,7 @@ type Shape = Contour | HasGeometry | BaseGeometry | ArrayLike
 
 def contour_vertices(contour: Contour) -> Floats:
     """Return enough points that the polygon through them misses about a millionth of the area."""
-    return contour.points(max(2048, 32 * contour.order))
+    return contour.points(point_count(_VERTICES, contour.order))
 
 
 def check_geometry(name: str, shape: object) -> BaseGeometry:

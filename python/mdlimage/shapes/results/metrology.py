@@ -8,28 +8,28 @@ from numpy.typing import NDArray
 
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
-from mdlimage.shapes.curves.nesting import Nesting
+from mdlimage.shapes.curves.uncertainty import propagated
 from mdlimage.shapes.forward.problem import Problem
 from mdlimage.shapes.posterior.explanation import Explanation
 
-_POINTS = 512  # on each curve
-_MOST_AREA_DEVIATION = 0.018  # of the area, so that an error of 5% is rare
+_POINTS = (512, 16)  # on each curve: the fewest, and so many for each harmonic
+_MOST_AREA_DEVIATION = 0.018  # as a share of the area; it makes an error of 5% rare
 
 
 def metrology_columns(state: Explanation, covariance: Floats | None) -> dict[str, NDArray[Any]]:
     """Return the columns in the caller's units, for a model whose interior is one real attenuation."""
     if covariance is None:
         return dict.fromkeys(("roundness", "attenuation", "attenuation_std", "wall", "wall_std"), np.zeros(0))
-    outlines = [descriptors.points_of(curve.coefficients, max(_POINTS, 16 * curve.order)) for curve in state.curves]
+    outlines = [descriptors.points_of(c.coefficients, descriptors.point_count(_POINTS, c.order)) for c in state.curves]
     length, intensity = state.data.length_unit, state.data.intensity_unit
     attenuations, attenuation_slopes = _attenuations(state)
     walls, wall_slopes = _walls(state, outlines)
     return {
         "roundness": np.array([_out_of_round(points) for points in outlines]) * length,
         "attenuation": attenuations * intensity,
-        "attenuation_std": _deviations(attenuation_slopes, covariance) * intensity,
+        "attenuation_std": propagated(attenuation_slopes, covariance) * intensity,
         "wall": walls * length,
-        "wall_std": np.where(np.isnan(walls), np.nan, _deviations(wall_slopes, covariance) * length),
+        "wall_std": np.where(np.isnan(walls), np.nan, propagated(wall_slopes, covariance) * length),
     }
 
 
@@ -37,20 +37,13 @@ def metrology_problems(state: Explanation, covariance: Floats | None) -> Iterato
     """Yield a problem if the area is too loosely fixed for a measurement, as that of a wall as thin as the blur is."""
     if covariance is None:
         return
-    area, slopes = 0.0, np.zeros((1, state.layout.size))
-    for curve, block, sign in zip(state.curves, state.layout.curves, state.nesting.area_signs):
-        area += sign * curve.area
-        slopes[0, block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
-    if area > 0 and (share := _deviations(slopes, covariance)[0] / area) > _MOST_AREA_DEVIATION:
+    area, slopes = state.solid_area(state.nesting)
+    if area > 0 and (share := propagated(slopes[None], covariance)[0] / area) > _MOST_AREA_DEVIATION:
         yield Problem(
             "imprecise",
             f"the area is fixed only to {share:.1%}: the readings are noisy, or the part is as thin as the blur",
             (),
         )
-
-
-def _deviations(slopes: Floats, covariance: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0)))
 
 
 def _out_of_round(points: Floats) -> float:
@@ -64,7 +57,7 @@ def _out_of_round(points: Floats) -> float:
 
 def _attenuations(state: Explanation) -> tuple[Floats, Floats]:
     """Return the sum of the steps across each curve and those round it, and its derivatives."""
-    nesting = Nesting.of([curve.vertices for curve in state.curves], [curve.contrast for curve in state.curves])
+    nesting = state.nesting
     material, levels = state.interior.at(np.zeros((1, 2))).item(), np.real(nesting.levels)
     slopes = np.zeros((len(levels), state.layout.size))
     for index in nesting.largest_first:

@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.nesting import Nesting
-from mdlimage.shapes.curves.uncertainty import boundary_deviation, centroid_and_slopes, expected_misclassified_area
+from mdlimage.shapes.curves.uncertainty import (
+    boundary_deviation,
+    centroid_and_slopes,
+    expected_misclassified_area,
+    propagated,
+)
 from mdlimage.shapes.forward.model import Preview
 from mdlimage.shapes.forward.parameters import Estimate, Interior
 from mdlimage.shapes.forward.problem import Problem
@@ -21,8 +26,8 @@ from mdlimage.shapes.results.shape_fit import ShapeFit
 from mdlimage.shapes.results.verdict import SURE_DOUBT, curve_verdicts, problems_of
 from mdlimage.shapes.search.queue import Trace
 
-_NUDGE = 1e-3  # deviations
-_MOST_STEPS = 100  # which give a deviation to within 7%
+_NUDGE = 1e-3  # the step of a finite difference, in deviations
+_MOST_STEPS = 100  # this many random steps give a deviation to within 7%
 
 
 def report(
@@ -67,10 +72,7 @@ def report(
         for curve, block in zip(state.curves, layout.curves)
     ]
     doubts = np.array([expected_misclassified_area(c.coefficients, own) for c, own in zip(state.curves, deviations)])
-    area, slopes = 0.0, np.zeros(len(covariance))
-    for curve, block, sign in zip(state.curves, layout.curves, nesting.area_signs):
-        area += sign * curve.area
-        slopes[block] = sign * descriptors.area_gradient(curve.coefficients).ravel()
+    area, slopes = state.solid_area(nesting)
 
     found = [*problems_of(settled, nesting, doubts), *problems]
     if cleared := [index for index in cleared if doubts[index] < SURE_DOUBT * state.curves[index].area]:
@@ -91,7 +93,7 @@ def report(
             for i in order
         ),
         area=area * unit**2,
-        area_std=float(np.sqrt(max(float(slopes @ covariance @ slopes), 0))) * unit**2,
+        area_std=float(propagated(slopes[None], covariance)[0]) * unit**2,
         noise_variance=state.noise.variance,
         description_length=settled.nats + state.data.unit_nats,
         interior=interior,
@@ -109,16 +111,12 @@ def report(
 
 def _measured_columns(state: Explanation, covariance: Floats, shifts: Floats) -> dict[str, NDArray[Any]]:
     unit, count = state.data.length_unit, len(state.curves)
-    areas, area_stds, centroids, centroid_stds = (
-        np.zeros(count),
-        np.zeros(count),
-        np.zeros((count, 2)),
-        np.zeros((count, 2)),
-    )
+    areas, area_stds = np.zeros((2, count))
+    centroids, centroid_stds = np.zeros((2, count, 2))
     for i, (curve, block) in enumerate(zip(state.curves, state.layout.curves)):
         centroids[i], centroid_slopes = centroid_and_slopes(curve.coefficients)
         slopes = np.vstack([descriptors.area_gradient(curve.coefficients).ravel(), centroid_slopes])
-        deviations = _propagated(slopes, covariance[block, block])
+        deviations = propagated(slopes, covariance[block, block])
         areas[i], area_stds[i], centroid_stds[i] = curve.area, deviations[0], deviations[1:]
     diameters = 2 * np.sqrt(areas / np.pi)
     contrasts, contrast_stds = _contrasts(state, centroids, covariance)
@@ -136,10 +134,6 @@ def _measured_columns(state: Explanation, covariance: Floats, shifts: Floats) ->
         "contrast": (contrasts if state.data.is_complex else contrasts.real) * intensity_unit,
         "contrast_std": contrast_stds * intensity_unit,
     }
-
-
-def _propagated(slopes: Floats, covariance: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0)))
 
 
 def _contrasts(state: Explanation, places: Floats, covariance: Floats) -> tuple[Complexes, Floats]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
 _KINDS = {"object": "object", "hole": "hole", "dark": "dark insert", "bright": "bright insert"}
+_PLOTTED_POINTS = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +139,7 @@ class ShapeFit:
         """Draw the outlines, numbered as in `objects`, and their 95% bands over a plain image of the data."""
         from mdlimage.plotting.outlines import plot_fit
 
-        outlines = [contour.points(1024) for contour in self.contours]
+        outlines = [contour.points(_PLOTTED_POINTS) for contour in self.contours]
         title = f"area {self.area:.4g} ± {self.area_std:.2g}{'' if self.ok else ' (NOT ok)'}"
         kinds = [_KINDS[kind] for kind in self.objects["kind"]]
         return plot_fit(outlines, kinds, self.objects["ok"].tolist(), self.band(), *self._preview(outlines), title, ax)

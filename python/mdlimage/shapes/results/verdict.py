@@ -13,11 +13,12 @@ from mdlimage.shapes.forward.problem import Problem
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled
 
-MOST_DOUBT = 0.08  # of the area
-SURE_DOUBT = 0.02  # of the area of a curve, for it to be trusted when the fit as a whole is not
-_MOST_CURVE_DOUBT = 0.2  # of the area of one curve
-_SLIVER = 0.05  # of the smaller curve
-_LEAST_CYCLES = 1.1  # of the highest frequency, across the largest object
+# A curve's doubt is the area that it is expected to misclassify. These limits on it are shares of an area.
+MOST_DOUBT = 0.08  # for the whole fit to be ok
+SURE_DOUBT = 0.02  # for one curve to be ok when the whole fit is not
+_MOST_CURVE_DOUBT = 0.2  # for one curve to be ok when the whole fit is
+_SLIVER = 0.05  # two curves may overlap by this share of the smaller one
+_LEAST_CYCLES = 1.1  # the largest object must be this many cycles of the highest frequency thick
 
 
 def problems_of(settled: Settled, nesting: Nesting, doubts: Floats) -> Iterator[Problem]:
@@ -36,7 +37,7 @@ def problems_of(settled: Settled, nesting: Nesting, doubts: Floats) -> Iterator[
     if colliding := _colliding(state, nesting):
         yield Problem("collision", "some outlines run into each other: a wall or gap is too thin to see", colliding)
     yield from state.rendering.problems(state.noise, nesting)
-    area = sum(sign * curve.area for sign, curve in zip(nesting.area_signs, state.curves))
+    area = state.solid_area(nesting)[0]
     if area > 0 and (doubt := np.abs(nesting.area_signs) @ doubts / area) > MOST_DOUBT:
         yield Problem(
             "uncertain",

@@ -30,7 +30,8 @@ _REGISTRATION_CYCLES = (6, 12)
 _SEARCH_CYCLES = 32
 _REGISTRATION_STEPS = 6
 _FIRST_ORDER = 12
-_CUT_SIZE, _CUT_RADII = 48, 8  # the pixels across the image that a first outline is cut from, and its side
+_CUT_SIZE, _CUT_RADII = 48, 8  # a first outline is cut from an image of so many pixels and so many radii across
+_REGISTRATION_TOLERANCE = 1.0  # nats
 
 
 def lesions_in(data: AnatomyModel, start: Sequence[Curve] | None, search: Search) -> Outcome:
@@ -54,7 +55,7 @@ def _registered(data: AnatomyModel) -> Explanation:
     anatomy = Anatomy.unmoved(data.earlier, data.level, images, sketch.canvas, data)
     for cycles in _REGISTRATION_CYCLES:
         state = begin(data.below(cycles / data.earlier.side), [], anatomy)
-        anatomy = _anatomy_of(minimize(state, tolerance=1.0, max_steps=_REGISTRATION_STEPS).point)
+        anatomy = _anatomy_of(minimize(state, tolerance=_REGISTRATION_TOLERANCE, max_steps=_REGISTRATION_STEPS).point)
     return begin(data, [], replace(anatomy, is_adjustable=True))
 
 

@@ -12,12 +12,15 @@ from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.posterior.explanation import NATS_PER_CURVE, Explanation
 
 _MOST_DISCS = 3
-_NATS_PER_DETERMINED = 1 / 2  # for each parameter that the data fix
-_NATS_PER_MISFIT = 0.05  # for each datum: what any freedom gains where the residual is misfit
+# In a smooth interior, a new curve must win by this much for each parameter that the data fix. Where the residual is
+# misfit, it must also win by the second for each datum, which is about what any new freedom gains there.
+_NATS_PER_DETERMINED, _NATS_PER_MISFIT = 1 / 2, 0.05
 _PIXELS_PER_CYCLE, _CANVAS_SIZES = 2.5, (24, 160)
-_RADIUS_RATIO, _LARGEST_RADIUS = 2.5, 1 / 8  # between the discs tried, and in fields of view
-_AREA_FACTORS = (0.1, 2.0)  # the range by which a disc shrinks or grows to have the common contrast
-_FAINT_CONTRAST = 0.3  # below which a curve of its own contrast is tried first
+_RADIUS_RATIO = 2.5  # from one radius tried to the next
+_LARGEST_RADIUS = 1 / 8  # fields of view
+_GLARING_GAIN = 2
+_AREA_FACTORS = (0.1, 2.0)  # the range by which a disc may shrink or grow to have the common contrast
+_FAINT_CONTRAST = 0.3  # for a fainter disc, a curve with its own contrast is tried first
 _NEWBORN_ORDER = 6
 
 
@@ -31,8 +34,8 @@ class Disc(NamedTuple):
 
     @property
     def is_glaring(self) -> bool:
-        """Whether noise is out of the question."""
-        return self.gain > 2
+        """Whether it stands out so far that noise cannot have made it."""
+        return self.gain > _GLARING_GAIN
 
 
 def birth_margin(state: Explanation) -> float:

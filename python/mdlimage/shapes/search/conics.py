@@ -6,20 +6,22 @@ from functools import partial
 import numpy as np
 
 from mdlimage._types import Floats
-from mdlimage.shapes.curves.conics import Conic
-from mdlimage.shapes.curves.curve import Curve
+from mdlimage.shapes.curves.conics import CIRCLE_ROUGHNESS, Conic
+from mdlimage.shapes.curves.curve import FIRST_HARMONIC, Curve
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal
 
 _NATS_PER_SPECTRUM = 3.0  # the part of a curve's cost that says how rough it is, which a conic saves
 _FREED_ORDER = 6
-_ROUGHNESS_FACTORS = (0.01, 0.1, 1.0)
+_ROUGHNESS_FACTORS = (0.01, 0.1, 1.0)  # the priors tried for a freed curve, as shares of the typical roughness
 # The stretch and the shear of the first harmonic, which make an ellipse of a circle.
 _OVALITY = np.array([[0, 0, 1, 0, 0, -1], [0, 0, 0, 1, 1, 0]]) / 2**0.5
+_CURVES_AT_ONCE = 64  # that are freed together for the test, which keeps its matrix small
+_JITTER = 1e-12
 
 
 def conics(state: Explanation) -> Iterator[Proposal]:
-    """Make circles, then ellipses, of the curves whose posterior leaves room for it."""
+    """Make circles, then ellipses, of the curves that the data cannot tell from one."""
     for kind, is_circle in (("circle", True), ("ellipse", False)):
         changed, saved = {}, {}
         for index, (curve, block) in enumerate(zip(state.curves, state.layout.curves)):
@@ -27,7 +29,7 @@ def conics(state: Explanation) -> Iterator[Proposal]:
                 continue
             bends = _bends(curve, is_circle)
             saved[index] = 0.0 if isinstance(curve, Conic) else _NATS_PER_SPECTRUM
-            # Savage and Dickey's ratio: the posterior's density at no bending, over the prior's.
+            # The odds for the simpler curve are the posterior's density at no bending over the prior's (Savage-Dickey).
             posterior, values = bends @ state.covariance[block, block] @ bends.T, bends @ curve.coefficients.ravel()
             narrowing = np.linalg.slogdet(posterior @ bends @ curve.spectrum.bending @ bends.T)[1]
             if saved[index] > (values @ np.linalg.solve(posterior, values) + narrowing) / 2:
@@ -40,12 +42,12 @@ def bendings(state: Explanation, margin: float = 0.0) -> Iterator[Proposal]:
     freed = {index: curve.freed(_FREED_ORDER) for index, curve in enumerate(state.curves) if isinstance(curve, Conic)}
     wanted: dict[int, Curve] = {}
     indices = list(freed)
-    for some in np.array_split(indices, len(indices) // 64 + 1) if indices else ():  # which keeps the matrix small
+    for some in np.array_split(indices, len(indices) // _CURVES_AT_ONCE + 1) if indices else ():
         trial = _with(state, {index: freed[index] for index in some})
         gradient, normal = trial.likelihood
         for index in some:
             block, curve = trial.layout.curves[index], freed[index]
-            stiff = curve.stiffened(curve.order, 1e-6 * curve.radius)
+            stiff = curve.stiffened(curve.order, CIRCLE_ROUGHNESS * curve.radius)
             options = [curve.stiffened(curve.order, f * curve.spectrum.roughness) for f in _ROUGHNESS_FACTORS]
             gains = [_gain(option, gradient[block], normal[block, block]) for option in (stiff, *options)]
             if max(gains) - gains[0] > 2 * _NATS_PER_SPECTRUM + margin:
@@ -56,15 +58,15 @@ def bendings(state: Explanation, margin: float = 0.0) -> Iterator[Proposal]:
 def _bends(curve: Curve, is_circle: bool) -> Floats:
     """Return orthonormal rows that pick out what a circle or an ellipse lacks."""
     size = curve.coefficients.size
-    higher = np.eye(size)[6:]
-    return np.vstack([np.pad(_OVALITY, [(0, 0), (0, size - 6)]), higher]) if is_circle else higher
+    higher = np.eye(size)[FIRST_HARMONIC.stop :]
+    return np.vstack([np.pad(_OVALITY, [(0, 0), (0, size - FIRST_HARMONIC.stop)]), higher]) if is_circle else higher
 
 
 def _gain(curve: Curve, gradient: Floats, normal: Floats) -> float:
     """Return the nats that one Gauss-Newton step of this curve alone would save, with the cost of its prior."""
     precision = normal + curve.precision()
     scales = precision.diagonal() ** -0.5
-    scaled, pull = precision * np.outer(scales, scales) + 1e-12 * np.eye(len(scales)), gradient * scales
+    scaled, pull = precision * np.outer(scales, scales) + _JITTER * np.eye(len(scales)), gradient * scales
     narrowing = np.linalg.slogdet(scaled)[1] - 2 * np.log(scales).sum() - curve.log_determinant
     return float(pull @ np.linalg.solve(scaled, pull) - narrowing) / 2
 

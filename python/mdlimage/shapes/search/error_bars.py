@@ -19,9 +19,10 @@ from mdlimage.shapes.search.symptoms import band_of, noise_of, rendering_of
 # An interior is followed to first order across the last pixel. What is left grows as the square of the pixel, and
 # moves the edge by that share of a pixel, so twice the pixel gives eight times the error.
 _ERROR_PER_DRIFT = 1 / (2**3 - 1)
-_BOUND_DEVIATIONS = 3.0  # an error that only just fits the residual is taken to be this many
+_BOUND_DEVIATIONS = 3.0  # the largest offset that the misfit allows is taken to be this many deviations
 _ROUNDS = 3
 _COARSE_ORDER = 8
+_COARSE_PART = 4  # where halving the frequency leaves too many samples, one in this many is kept
 
 
 class CoarseFit(NamedTuple):
@@ -59,7 +60,7 @@ def coarse_fit(state: Explanation, data: FourierModel) -> CoarseFit:
     """Return a second fit of the curves, at no more than half the resolution of some samples."""
     coarse = data.below(min(data.highest / 2, LAYOUT_CYCLES / 2))
     if len(coarse) > len(data) / 2:
-        coarse = data.lowest(len(data) // 4)
+        coarse = data.lowest(len(data) // _COARSE_PART)
     curves = [
         replace(
             Curve.of(descriptors.with_order(c.coefficients, _COARSE_ORDER)),
@@ -74,7 +75,7 @@ def coarse_fit(state: Explanation, data: FourierModel) -> CoarseFit:
 
 def _drift(state: Explanation, coarse: CoarseFit | None) -> Floats:
     """Return Richardson's estimates of each curve's offset and shift."""
-    if state.data.has_backdrop:  # which models a lesion's inside to the last pixel
+    if state.data.has_backdrop:  # a lesion's inside is modelled to the last pixel, so its outline does not drift
         return np.zeros((2, len(state.curves)))
     if coarse is None or len(coarse.curves) != len(state.curves):
         coarse = coarse_fit(state, band_of(state))

@@ -31,14 +31,14 @@ BUDGET = 2.5  # see `Search.budget`
 _FEW_SAMPLES, _MANY_SAMPLES = 384, 2048
 # Without noise a search would chase rounding and the corners of pixels, so it assumes at least this share of the power.
 SEARCH_NOISE = 0.005**2
-_NEAR_ORIGIN = 0.75  # cycles across the view, within which a sample shows the phase of the gain
-_MOST_RESTARTS = 2  # without the spikes that a residual has shown
+_NEAR_ORIGIN = 0.75  # a sample within this many cycles across the view of k = 0 shows the phase of the gain
+_MOST_RESTARTS = 2  # how often the search begins again without the spikes that a residual has shown
 _FIRST_ROUNDS = 5  # enough to show whether a constant interior is worth settling
 _FEW_CURVES = 8
-_TURNS = (90, 180, 270)  # degrees: other phases of the gain
-_THINNED_SHARE = 0.8  # of the samples, the most that thinning may keep
-_FREQUENCY_GROWTH = 3  # from one choice of the samples to the next
-_NEARLY_ALL = 2 / 3  # of the samples, from which the rest are taken too
+_TURNS = (90, 180, 270)  # the other phases of the gain that are tried, in degrees
+_THINNED_SHARE = 0.8  # thinning is not worth while if it keeps a larger share of the samples
+_FREQUENCY_GROWTH = 3  # the factor from one choice of the samples to the next
+_NEARLY_ALL = 2 / 3  # a choice that holds this share of the samples takes the rest too
 _VERY_MANY_SAMPLES, _ROUNDS_ON_VERY_MANY = 4 * _MANY_SAMPLES, 4
 
 
@@ -96,7 +96,7 @@ class FourierSearch:
         return Outcome.of(best, data)._replace(coarse=coarse)
 
     def _finished(self, data: FourierModel, best: Settled) -> tuple[Settled, CoarseFit | None]:
-        """Take in all samples. A smooth interior keeps its curves meanwhile, so their error bars can be begun too."""
+        """Take in all samples. Under a smooth interior no curve comes or goes, so the coarse fit can run beside it."""
         finish, state = partial(on_all_samples, self.search, data, best, [self._moves]), best.explanation
         if state.interior.is_flat or not state.curves:
             return finish(), None
@@ -117,19 +117,16 @@ class FourierSearch:
         """Fit the lowest frequencies: enough to tell the curves apart, and few enough to try many."""
         rings = first_sketch(data) if self.start is None else [curve.vertices for curve in self.start]
         band, curves = _layout_band(data, rings), curves_from(rings, MAX_CURVES) if self.start is None else self.start
-        kind, rounds = (
-            "sketch" if self.start is None else "start",
-            _FIRST_ROUNDS if data.contrasts_can_differ else START_ROUNDS,
-        )
+        kind = "sketch" if self.start is None else "start"
+        rounds = _FIRST_ROUNDS if data.contrasts_can_differ else START_ROUNDS
         best = self.search.adopt(kind, begin(band, curves, FlatInterior.of(band)), rounds)
         best = self.search.improve(best, [partial(self._other_sketches, data)])
         return best, [curve.vertices for curve in best.explanation.curves]
 
     def _other_sketches(self, data: FourierModel, state: Explanation) -> Iterator[Proposal]:
         def turned(turn: complex) -> Explanation:
-            return begin(
-                band := band_of(state), curves_from(first_sketch(data, turn), MAX_CURVES), FlatInterior.of(band)
-            )
+            band = band_of(state)
+            return begin(band, curves_from(first_sketch(data, turn), MAX_CURVES), FlatInterior.of(band))
 
         if self.start is None and not data.intensity_known and data.radii[0] > _NEAR_ORIGIN:
             for degrees in _TURNS:

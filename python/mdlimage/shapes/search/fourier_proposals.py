@@ -34,14 +34,14 @@ from mdlimage.shapes.search.symptoms import (
 from mdlimage.shapes.starts.fourier import Sketcher, canvas_for, magnitude_sketch, needs_phase
 from mdlimage.shapes.starts.sketch import Sketch, curves_from, layered_curves, layers, seeded_holes
 
-_AGREEMENT = 10.0  # nats within which two starts have found the same thing
-_MAGNITUDE_CUT = 0.45  # of the commonest level in a magnitude image
+_AGREEMENT = 10.0  # two starts that end within this many nats have found the same thing
+_MAGNITUDE_CUT = 0.45  # outlines are cut from a magnitude image at this share of its commonest level
 _NATS_PER_RESPONSE = 10.0
-_STRAY_SHARE = 0.05  # of the signal left unexplained, above which some of it may lie outside the first outlines
-_SPARE_CURVES = 8
+_STRAY_SHARE = 0.05  # if a larger share of the signal is unexplained, some may lie outside the first outlines
+_SPARE_CURVES = 8  # an image with this many curves more than twice those of the best fit has broken up
 _FEW_CURVES = 4
-_MOST_SMOOTH_CYCLES = 128  # across the curves: a search's samples are then far too sparse to show an interior
-_SAME_LEVEL = 0.03
+_MOST_SMOOTH_CYCLES = 128  # with more cycles across the curves, a search's samples are too sparse to show an interior
+_SAME_LEVEL = 0.03  # levels that differ by less than this share are not worth another image
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Interiors:
         if self.data.contrasts_can_differ and state.interior.is_flat and is_incomplete(state):
             yield from self.with_phase(state)
             yield from contrasts(state) if len(state.curves) <= _FEW_CURVES else ()
-            # Inserts can mimic a gradient, in steps. They then have no edge to hold them in place.
+            # Inserts can imitate a smooth slope as a staircase. No real edge holds them, so they are poorly fixed.
             signs = state.nesting.area_signs
             if sum(not sign and is_loose(state, index) for index, sign in enumerate(signs)) > 1:
                 edges = [curve for curve, sign in zip(state.curves, signs) if sign]
@@ -76,7 +76,7 @@ class Interiors:
             if unexplained(state).is_too_much:  # the magnitude image may have shown aliases
                 yield Proposal("smooth first", partial(self._smooth, state, self.first), rounds=START_ROUNDS)
             return
-        # Curves with contrasts of their own can mimic a gradient, in steps.
+        # Curves with contrasts of their own can imitate a smooth slope as a staircase.
         stepped = any(curve.own_contrast for curve in state.curves) and unexplained(state).coverage > LOCATING_COVERAGE
         if stepped or (leaves_much(state) and is_incomplete(state)):
             yield Proposal("smooth cut", partial(self._smooth, state, self._cut), rounds=START_ROUNDS)
@@ -92,7 +92,7 @@ class Interiors:
         return curves_from(self._images[0].rings(_MAGNITUDE_CUT), MAX_CURVES) if self.start is None else self.start
 
     def _smooth(self, state: Explanation, curves: Sequence[Curve]) -> Explanation | None:
-        if not _may_be_smooth(curves, state) or _is_dithered(curves, state):
+        if not _may_be_smooth(curves, state) or _has_broken_up(curves, state):
             return None
         (sketch, images), band = self._images, band_of(state)
         return begin(band, curves, SmoothInterior.from_images(images, sketch.canvas, curves, band))
@@ -160,7 +160,7 @@ class FinerStarts:
             starts = sorted(self._starts(band, sketcher, level, graded), key=lambda start: start[1].description_length)
             for rank, (kind, start) in enumerate(starts):
                 leads = rank == 0 and not again and len(start.curves) < MAX_CURVES
-                if leads or not _is_dithered(start.curves, self._state):
+                if leads or not _has_broken_up(start.curves, self._state):
                     steps = len(self._search.trace)
                     yield Proposal(f"{kind} {again + 1}", partial(_same, start), rounds=START_ROUNDS)
                     agrees = any(abs(step.gain) < _AGREEMENT for step in self._search.trace[steps : steps + 1])
@@ -187,7 +187,7 @@ class FinerStarts:
 
 
 def _may_be_astray(state: Explanation) -> bool:
-    """Return whether something is left, or poorly fixed holes may be standing in for a grey area."""
+    """Return whether the residual is more than noise, or poorly fixed holes may be imitating a grey area."""
     return is_incomplete(state) or _has_loose_holes(state)
 
 
@@ -196,7 +196,7 @@ def _has_loose_holes(state: Explanation) -> bool:
     return state.data.contrasts_can_differ and any(is_loose(state, index) for index in holes)
 
 
-def _is_dithered(curves: Sequence[Curve], best: Explanation) -> bool:
+def _has_broken_up(curves: Sequence[Curve], best: Explanation) -> bool:
     """Return whether an image has broken up into far more curves than the scene seems to hold."""
     return len(curves) > 2 * len(best.curves) + _SPARE_CURVES
 

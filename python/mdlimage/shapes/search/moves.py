@@ -21,17 +21,19 @@ if TYPE_CHECKING:
 
 
 # The quick tests of each kind of move. bench/shape_ablation.py measures what the kinds are worth.
-_LEAST_PART = 0.01  # of the area, for a ring of a merged or split shape to become a curve
-_DOOMED_NATS, _FAINT_NATS = 10 * NATS_PER_CURVE, 2 * NATS_PER_CURVE  # that a curve's area and contrast are worth
-_FADED_RATIO = 4.0  # of an own contrast to the common one
-_MERGE_CYCLES = 0.25  # of the highest frequency, across the gap
-_MERGE_CONTRASTS = (0.7, 1.4)  # the range of their ratio
-_LOOSE_SHARE = 0.1  # of its area, that a curve expects to have misclassified
-_DIM_SOLIDITY, _SPLIT_SOLIDITY = 0.85, 0.95  # the most area, over that of the convex hull
-_FILL_REACHES = (20, 2, 0.8, 0.3)  # radii
-_NECK_WIDTHS = (0.08, 0.2, 0.35)  # radii
-_REGROWTH = 0.9  # of what was eroded to find a neck
-_TIE_CHI_SQUARE = 30.0
+_LEAST_PART = 0.01  # a ring of a merged or split shape becomes a curve if it has this share of the area
+# A curve's death is tried if its area and contrast are worth fewer nats than the first. More than a few that are worth
+# less than the second are also dropped all at once.
+_DOOMED_NATS, _FAINT_NATS, _FEW_FAINT = 10 * NATS_PER_CURVE, 2 * NATS_PER_CURVE, 2
+_FADED_RATIO = 4.0  # the common contrast has faded if another is this many times as large
+_MERGE_CYCLES = 0.25  # the widest gap that a merge closes, in cycles of the highest frequency
+_MERGE_CONTRASTS = (0.7, 1.4)  # the range of the ratio of two contrasts that may merge
+_LOOSE_SHARE = 0.1  # a curve is loose if it is expected to misclassify this share of its area
+_DIM_SOLIDITY, _SPLIT_SOLIDITY = 0.85, 0.95  # the most of its convex hull that a curve may fill, for each move
+_FILL_REACHES = (20, 2, 0.8, 0.3)  # bays narrower than twice these multiples of the radius are filled
+_NECK_WIDTHS = (0.08, 0.2, 0.35)  # the depths of erosion that look for a neck, as shares of the radius
+_REGROWTH = 0.9  # the share of that depth by which the parts grow back
+_TIE_CHI_SQUARE = 30.0  # a contrast within this χ² of ±1 may be tied to it
 _MOST_FREED = 3
 
 
@@ -85,7 +87,7 @@ def deaths(state: Explanation) -> Iterator[Proposal]:
         if 1 / (2 * doubt) < _DOOMED_NATS:
             found.append((-doubt, index))
     faint = [index for doubt, index in found if -1 / (2 * doubt) < _FAINT_NATS]
-    if len(faint) > 2:  # the specks that noise leaves in a first image go faster together
+    if len(faint) > _FEW_FAINT:  # the specks that noise leaves in a first image go faster together
         yield move(state, f"deaths {len(faint)}", np.zeros(2), _without(state, *faint))
     for _, index in sorted(found):
         yield move(state, "death", state.curves[index].coefficients[0], _without(state, index))
@@ -108,11 +110,12 @@ def merges(state: Explanation) -> Iterator[Proposal]:
         return
     nesting = state.nesting
     order, boundaries = nesting.largest_first, shapely.boundary(nesting.polygons)
-    near = shapely.STRtree(boundaries[order]).query(boundaries[order], "dwithin", 0.25 / state.data.highest)
+    widest = _MERGE_CYCLES / state.data.highest
+    near = shapely.STRtree(boundaries[order]).query(boundaries[order], "dwithin", widest)
     for first, second in ((order[i], order[j]) for i, j in sorted(near.T.tolist()) if i < j):
         a, b, large, small = state.curves[first], state.curves[second], *(nesting.polygons[i] for i in (first, second))
         gap = shapely.distance(large.boundary, small.boundary)
-        reach = min(_MERGE_CYCLES / state.data.highest, b.radius / 2)
+        reach = min(widest, b.radius / 2)
         if not gap < reach or not _MERGE_CONTRASTS[0] < abs(a.contrast / b.contrast) < _MERGE_CONTRASTS[1]:
             continue
         width = gap + reach / 2
@@ -146,7 +149,8 @@ def fillings(state: Explanation) -> Iterator[Proposal]:
             and state.data.contrasts_can_differ
             and polygon.area < _DIM_SOLIDITY * (hull := polygon.convex_hull).area
         ):
-            # Fingers of the common contrast may stand for a fainter object.
+            # A curve that is too bright for its object can match the data by taking a spiky shape that covers only part
+            # of it. So try the convex hull, with a contrast that is lower in proportion.
             fainter = Curve.from_ring(rings_of(hull)[0], curve.contrast * polygon.area / hull.area, own_contrast=True)
             yield move(state, "dim", curve.coefficients[0], [*others, fainter])
         for reach in _FILL_REACHES if all(other.area < curve.area for other in others) else ():

@@ -12,11 +12,11 @@ from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.settling import Settled, settle
 
 LEAST_GAIN = 0.3  # nats; less is rounding
-START_ROUNDS, MOVE_ROUNDS = 12, 8  # that a fresh explanation and a changed one may take to settle
-_BUDGET_WORK = 4e9  # `Explanation.work`, summed over the proposals that fail
-_PRICE_RANGE = (1 / 40, 1 / 2)  # of one failure, as a share of the budget
-_PRICE_OF_SUCCESS = 0.25  # over that of failure
-_SAME_PLACE = 0.5  # cycles of the highest frequency
+START_ROUNDS, MOVE_ROUNDS = 12, 8  # the rounds that a fresh explanation and a changed one may take to settle
+_BUDGET_WORK = 4e9  # the `Explanation.work` of failed proposals that uses up a budget of 1
+_PRICE_RANGE = (1 / 40, 1 / 2)  # the least and the most that one failure costs
+_PRICE_OF_SUCCESS = 0.25  # as a share of the price of a failure
+_SAME_PLACE = 0.5  # proposals within this many cycles of the highest frequency act at the same place
 
 
 class Proposal(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -20,22 +21,30 @@ from mdlimage.shapes.posterior.least_squares import minimize
 from mdlimage.shapes.posterior.settling import Settled, begin
 from mdlimage.shapes.search.conics import bendings, conics
 from mdlimage.shapes.search.moves import moves
-from mdlimage.shapes.search.queue import LEAST_GAIN, Proposal, Search
-from mdlimage.shapes.starts.rays import Sketcher, Start, inserts_within
+from mdlimage.shapes.search.queue import LEAST_GAIN, START_ROUNDS, Proposal, Search
+from mdlimage.shapes.starts.rays import RayStart, Sketcher, inserts_within
 from mdlimage.shapes.starts.survey import Survey
 from mdlimage.shapes.starts.wedge import GLANCE, STUDY, Consensus, calibrated_on, consensus_under, consensus_within
 
-_SEARCH_CELLS = 128  # across the object, in the bins that the search uses
-_SEARCH_READINGS = 9000
-_FINAL_WORK = 2e9  # `Explanation.work` on the finest bins
-_FINAL_READINGS = 250_000
-_SLIGHT_MISFIT = 0.005  # of the largest reading: what a real scanner leaves of the right outlines
+# The search bins the readings to about so many cells across the object, and keeps so many readings or views.
+_SEARCH_CELLS, _SEARCH_READINGS, _FEWEST_VIEWS = 128, 9000, 24
+# The last fit uses the finest bins that stay within this `Explanation.work` and this many readings.
+_FINAL_WORK, _FINAL_READINGS = 2e9, 250_000
+_FINAL_SMEARS = (0.5, 1.5)  # see `Views.binned`
+_WORTH_FINER_BINS = 1.2  # the least factor by which they must raise the number of readings
+_SLIGHT_MISFIT = 0.005  # the share of the largest reading by which a real scanner misses the right outlines
 _SAME_MATERIAL = 0.15  # the share by which misfit may change the step across a hole's edge
-_LOST_BUDGET = 0.4  # for moves among outlines that the chains could not agree on, where few gain anything
-_FAINT = 0.05  # of the main material: a step that a scanner's own errors can mimic
-_WORTH_ANOTHER_IMAGE = 50.0  # nats
-_LEAST_COUNT = 1000  # independent readings that the search counts on, however correlated the residual is
-_MISFIT_SHARE = 0.05  # nats for each independent reading that misfit alone may seem to give a change
+_LOST_BUDGET = 0.4  # the budget where the chains could not agree, since few moves gain anything there
+_FAINT = 0.05  # a scanner's own errors can imitate a step of this share of the main material
+_WORTH_ANOTHER_IMAGE = 50.0  # the nats that the last image must have saved
+_SAME_AXIS = 0.25  # binned cells by which the axis may move before the images' rays are traced again
+_LEAST_COUNT = 1000  # the readings count as at least this many independent ones, however correlated the residual is
+_SAME_REDUNDANCY = (0.7, 1.4)  # the range of ratios that is not worth a new fit
+_MOST_PASSES = 3  # of estimating the redundancy and then trying moves
+_MISFIT_SHARE = 0.05  # the nats for each independent reading that any change may gain from misfit alone
+_EASING_TOLERANCE, _EASING_STEPS = 1.0, 3
+# The rounds of settling for a start from a short run of the chains, one with inserts, a rival start, and the last fit.
+_GLANCE_ROUNDS, _INSERT_ROUNDS, _RIVAL_ROUNDS, _FINAL_ROUNDS = 2, 4, 10, 4
 
 
 def _data(state: Explanation) -> RayModel:
@@ -68,10 +77,10 @@ def _is_mixed(state: Explanation) -> bool:
     return any(abs(abs(curve.contrast) - 1) > _SAME_MATERIAL for curve in state.curves)
 
 
-def _as_start(state: Explanation) -> Start:
+def _as_start(state: Explanation) -> RayStart:
     """Return what has been fitted, with the largest curve first."""
     curves = sorted(state.curves, key=lambda curve: -curve.area)
-    return Start("fitted", curves, cast(Material, state.interior).attenuation, _scanner(state))
+    return RayStart("fitted", curves, cast(Material, state.interior).attenuation, _scanner(state))
 
 
 def _is_holed_body(state: Explanation) -> bool:
@@ -101,15 +110,15 @@ class RaySearch:
         # Noisy readings are binned as far as it took to see their shadows.
         pitch = max((hull.length / np.pi or 1) / _SEARCH_CELLS, self.survey.silhouettes.views.pitch)
         band = self.survey.data.below(0.5 / pitch)
-        return replace(band, views=band.views.thinned(max(_SEARCH_READINGS // band.views.cells, 24)))
+        return replace(band, views=band.views.thinned(max(_SEARCH_READINGS // band.views.cells, _FEWEST_VIEWS)))
 
     def run(self) -> Settled:
         """Return the shortest explanation found."""
         if self.start is None:
             best = self._best_start()
         else:
-            best = self.search.adopt("start", self._eased(Start("start", self.start, 1.0, self.survey.scanner)))
-        return self._on_finer_bins(self._without_mirages(self._improved(best)))
+            best = self.search.adopt("start", self._eased(RayStart("start", self.start, 1.0, self.survey.scanner)))
+        return self._on_finer_bins(self._without_faint_curves(self._improved(best)))
 
     def problems(self, state: Explanation) -> Iterator[Problem]:
         """Yield the doubts that the search itself has raised."""
@@ -121,8 +130,8 @@ class RaySearch:
                 "ambiguous", "the views miss most directions, so outlines of several materials can mimic each other"
             )
 
-    def _without_mirages(self, best: Settled) -> Settled:
-        """Drop the faint inclusions from a fit whose residual is misfit: they only mend that."""
+    def _without_faint_curves(self, best: Settled) -> Settled:
+        """Drop the faint inclusions from a fit whose residual is misfit, since they merely absorb some of it."""
         state = best.explanation
         kept = [curve for curve in state.curves if abs(curve.contrast) > _FAINT]
         if len(kept) == len(state.curves) or _data(state).redundancy == 1 or self.search.fixed_topology:
@@ -134,13 +143,13 @@ class RaySearch:
         scanner = _scanner(state).with_axis_free(self.survey.axis_deviation)
         return state.with_priors(replace(state.parameters, calibration=scanner), state.noise)
 
-    def _eased(self, start: Start) -> Explanation:
-        """Return a start after a few steps in which its errors cannot pass for blur or scatter."""
+    def _eased(self, start: RayStart) -> Explanation:
+        """Return a start after a few steps with blur and scatter held, so that these do not absorb its errors."""
         held = start.scanner.holding(BLUR, OPACITY, SCATTER, DRIFT)
         state = begin(self._band, start.curves, Material(start.attenuation), held)
         if not state.curves:
             return state
-        state = minimize(state, tolerance=1.0, max_steps=3).point
+        state = minimize(state, tolerance=_EASING_TOLERANCE, max_steps=_EASING_STEPS).point
         parameters = replace(state.parameters, calibration=_scanner(state).under_prior_of(start.scanner))
         return Explanation(state.data, parameters, state.rendering.white_noise())
 
@@ -148,7 +157,7 @@ class RaySearch:
         """Return the best of the starts, each of which is drawn only while the last leaves something unexplained."""
         _, scanner, silhouettes, _ = self.survey
         if silhouettes.is_faint:
-            return self._from(Start("nothing", (), 1.0, scanner))
+            return self._from(RayStart("nothing", (), 1.0, scanner))
         self.search.budget += 1
         if self.survey.data.whole.widest_gap < WIDE_GAP:
             return self._from_images(None)
@@ -156,7 +165,10 @@ class RaySearch:
         if (conic := silhouettes.conic(scanner.axis)) is not None:
             body = Conic.like(Curve.of(conic), bool(conic[1, 0] == conic[2, 1]))
             inserts = inserts_within(body, self._band, silhouettes, scanner)
-            first = self._from_chains_within(body) if inserts is None else self._improved(self._from(inserts, 4))
+            if inserts is None:
+                first = self._from_chains_within(body)
+            else:
+                first = self._improved(self._from(inserts, _INSERT_ROUNDS))
             if _is_holed_body(first.explanation):
                 return first
         best = self._from_images(first)
@@ -164,10 +176,10 @@ class RaySearch:
         return best if is_judged or not best.explanation.curves else self._from_chains_under_hull(best)
 
     def _from_chains_within(self, body: Curve) -> Settled:
-        """Seek the holes in a round body: briefly, and if the chains differ, at length under the fitted scanner."""
+        """Seek the holes in a round body with a short run of the chains, and with a long one if they disagree."""
         data, advance = self.survey.data, self.search.advance
         self.consensus = consensus_within(calibrated_on(body, data, self.survey.scanner), data, GLANCE, advance)
-        best = self._from(self.consensus.start, 2)
+        best = self._from(self.consensus.start, _GLANCE_ROUNDS)
         if not self.consensus.is_ambiguous or not best.explanation.curves:
             return best
         self.consensus = consensus_within(_as_start(best.explanation), data, STUDY, advance)
@@ -184,11 +196,11 @@ class RaySearch:
             self.consensus = consensus_under(hull, fitted, self.survey.data, STUDY, self.search.advance)
         return self.search.improve(best, [partial(_only, self._proposal(self.consensus.start))])
 
-    def _from(self, start: Start, rounds: int = 12) -> Settled:
+    def _from(self, start: RayStart, rounds: int = START_ROUNDS) -> Settled:
         return self.search.adopt(start.kind, self._eased(start), rounds)
 
-    def _proposal(self, start: Start, suffix: str = "") -> Proposal:
-        return Proposal(start.kind + suffix, partial(self._eased, start), rounds=10)
+    def _proposal(self, start: RayStart, suffix: str = "") -> Proposal:
+        return Proposal(start.kind + suffix, partial(self._eased, start), rounds=_RIVAL_ROUNDS)
 
     def _from_images(self, best: Settled | None) -> Settled:
         """Draw images under an ideal scanner, and then under the one that has been fitted."""
@@ -199,29 +211,29 @@ class RaySearch:
             if not _leaves_misfit(best.explanation):
                 break
             scanner, before = _scanner(best.explanation), best
-            if abs(scanner.axis - sketcher.axis) > 0.25 * self._band.views.binning:
+            if abs(scanner.axis - sketcher.axis) > _SAME_AXIS * self._band.views.binning:
                 sketcher = Sketcher(self._band, self.survey.silhouettes, scanner.axis)
             best = self._best_of(best, sketcher.later_starts(scanner, _is_mixed(best.explanation)), again)
             if best.nats > before.nats - _WORTH_ANOTHER_IMAGE:
                 break
         return best
 
-    def _best_of(self, best: Settled, starts: Iterator[Start], suffix: str) -> Settled:
+    def _best_of(self, best: Settled, starts: Iterator[RayStart], suffix: str) -> Settled:
         while _leaves_misfit(best.explanation) and self.search.budget > 0 and (start := next(starts, None)):
             best = self.search.improve(best, [partial(_only, self._proposal(start, suffix))])
         return best
 
     def _improved(self, best: Settled) -> Settled:
-        """Make the moves that shorten the description, counting the readings for what they are worth."""
+        """Make the moves that shorten the description, counting readings that share their misfit as fewer."""
         is_lost = self._is_lost(best.explanation)
-        for _ in range(1 if is_lost else 3):
+        for passes_done in range(1 if is_lost else _MOST_PASSES):
             data = _data(best.explanation)
             redundancy = float(np.clip(redundancy_of(best.explanation), 1, max(data.count / _LEAST_COUNT, 1)))
-            if not 0.7 < redundancy / data.redundancy < 1.4:
+            if not _SAME_REDUNDANCY[0] < redundancy / data.redundancy < _SAME_REDUNDANCY[1]:
                 best = self.search.adopt("redundancy", best.explanation.on(replace(data, redundancy=redundancy)))
             elif not best.converged:
                 best = self.search.adopt("settle", best.explanation)
-            elif _:
+            elif passes_done:
                 break
             self.search.budget = _LOST_BUDGET if is_lost else 1.0
             before, best = best, self.search.improve(best, [self._proposals])
@@ -242,7 +254,7 @@ class RaySearch:
         yield from conics(state)
         yield from bendings(state, margin)
         if not self.search.fixed_topology:
-            # Where the outlines are in doubt, another material would only stand in for their errors.
+            # Where the outlines are in doubt, another material would merely absorb their errors.
             barred = ("free", "inclusion", "dim") if self._is_lost(state) else ()
             for proposal in moves(state):
                 if proposal.kind not in barred:
@@ -254,14 +266,12 @@ class RaySearch:
         """Fit the finest bins that the work allows."""
         state, whole = best.explanation, self.survey.data.whole
         band = _data(state)
-        for cells, smear in (
-            (c, s) for c in range(1, band.views.binning + 1) for s in ((0, 0.5, 1.5) if c == 1 else (0.5, 1.5))
-        ):
+        for cells, smear in [(1, 0.0), *product(range(1, band.views.binning + 1), _FINAL_SMEARS)]:
             finer = replace(band, views=whole.binned(cells, smear))
             if finer.count < _FINAL_READINGS and finer.work(state.parameters) < _FINAL_WORK / band.redundancy:
                 break
-        if finer.count > 1.2 * band.count and not self._is_lost(state):
+        if finer.count > _WORTH_FINER_BINS * band.count and not self._is_lost(state):
             if band.redundancy > 1:
                 finer = replace(finer, redundancy=band.redundancy * (finer.count / band.count) ** 0.5)
-            best = self.search.adopt("finer bins", state.on(finer), 4)
+            best = self.search.adopt("finer bins", state.on(finer), _FINAL_ROUNDS)
         return best if best.converged else self.search.adopt("settle", best.explanation)

@@ -12,10 +12,11 @@ from mdlimage.shapes.forward.fourier.rendering import FourierRendering
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.search.births import missing_discs
 
-_NOTABLE_SHARE = 1e-3  # of the signal's energy left unexplained, above which a slow proposal is worth its time
+_NOTABLE_SHARE = 1e-3  # slow proposals are worth their time if this share of the signal's energy is unexplained
 
 
 def band_of(state: Explanation) -> FourierModel:
+    """Return the samples that are explained, which may be only a band of the lowest frequencies."""
     return cast(FourierModel, state.data)
 
 

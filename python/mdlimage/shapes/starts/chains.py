@@ -1,6 +1,7 @@
 """Two-level images that fit a narrow range of views, drawn by many random chains at once.
 
-Many images fit such views. Their mean is nearer to the truth than any one, and where they differ nothing is known.
+A chain is a random walk among the smooth images that fit the readings (see cpp/shapes/binary_chains.hpp). Many images
+fit such views. Their mean is nearer to the truth than any one, and where they differ nothing is known.
 """
 
 from collections.abc import Iterator
@@ -12,19 +13,21 @@ from numpy.typing import NDArray
 
 from mdlimage._native import rays as kernels
 from mdlimage._types import Floats
-from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.canvas import Canvas, Image
 from mdlimage.shapes.forward.rays.detector import Views
-from mdlimage.shapes.forward.rays.imaging import Image, ray_matrix
+from mdlimage.shapes.forward.rays.imaging import ray_matrix
 
 # The filter that stands for the prior, in pixels. Its negative surround makes a wall cost its bends, not its length,
 # so that neighbouring holes stay apart.
 _CORE, _SURROUND, _REPULSION, _SHARPNESS = 1.13, 2.26, 0.43, 0.08
 _THRESHOLD = 0.52  # above a half, so that specks fade
-_MEMORY = 0.997
-_STEPS, _AVERAGED = 150, 50  # of one walk, and those at its end whose mean is its image
+_MEMORY = 0.997  # the share of ADMM's multipliers that lasts from one step to the next
+_STEPS, _AVERAGED = 150, 50  # a walk takes so many steps, and its image is the mean of the last few
 _GAINS, _NOISES = np.geomspace(1.8, 2.2, _STEPS), np.linspace(0.38, 0.1, _STEPS)
-_GROUP = 8  # chains, which share a vector
-_LEAST_STIFFNESS, _STIFFNESS = 0.25, 15.0  # what a misfit may cost the data step, and that per square pixel of noise
+_GROUP = 8  # the chains of a group run in the lanes of one vector
+# The variance that the data step allows a ray's misfit: at least the first, and the second times that of its noise.
+_LEAST_STIFFNESS, _STIFFNESS = 0.25, 15.0
+_QUARTERS = (-0.25, 0.25)  # each reading is the mean of four rays, at these shares of its angles and its width
 
 
 class Chains:
@@ -56,7 +59,7 @@ class Chains:
         from scipy.sparse import diags_array
 
         parts = []
-        for along, across in product((-0.25, 0.25), repeat=2):
+        for along, across in product(_QUARTERS, repeat=2):
             turned = replace(views, angles=views.angles + along * turn)
             normals, distances = turned.lines(views.offsets(axis) + across * views.pitch)
             parts.append(ray_matrix(normals.ravel(), distances.ravel(), canvas))
@@ -73,9 +76,9 @@ class Chains:
         self._inverse = np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
     def generations(self, groups: int, threads: int) -> Iterator[Image]:
-        """Yield ever better images, (groups, chains, y, x). The groups never meet, so each is a witness of its own.
+        """Yield ever better images, (groups, chains, y, x). The groups never mix, so they are independent.
 
-        A chain starts from the mean of two of its group's best images: what they share lasts, and the rest melts.
+        A chain starts from the mean of two of its group's best images. It keeps what they share and redraws the rest.
         """
         best = self._walked(np.zeros((groups, _GROUP, *self._support.shape), np.float32), 0, threads)
         yield best
@@ -110,7 +113,7 @@ class Chains:
         return np.ascontiguousarray(np.moveaxis(images, 3, 1))
 
     def _faults(self, images: Image) -> Image:
-        """Return each image's misfit times its grey area, which is where its chain has found no rest."""
+        """Return each image's misfit times its grey area, in which its chain has not decided on a level."""
         flat = images.reshape(-1, self._support.size)
         misses = self._lengths.astype(np.float32) - (self._matrix @ (2 * flat - 0.5).clip(0, 1).T).T
         misfits = (misses @ self._inverse * misses).sum(axis=1)

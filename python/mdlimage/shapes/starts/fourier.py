@@ -7,7 +7,7 @@ from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.forward.fourier.imaging import Imager, Reconstruction, density_weights
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
 from mdlimage.shapes.forward.fourier.sums import point_transform
-from mdlimage.shapes.starts.sketch import Sketch
+from mdlimage.shapes.starts.sketch import Sketch, commonest_level
 
 _COARSE_SIZE = 32
 _COARSE_STEPS = 20
@@ -16,14 +16,16 @@ _FINE_STEPS = 250
 _NOISE_WEIGHT = 0.5
 _COARSE_WEIGHT = 0.01
 _FINE_WEIGHT = 0.001
-_CANVAS_MARGIN, _LARGEST_ZOOMED = 0.1, 0.85  # fields of view
+_CANVAS_MARGIN, _LARGEST_ZOOMED = 0.1, 0.85  # in fields of view; a larger canvas becomes the whole view
 _PIXELS_PER_CYCLE, _CANVAS_SIZES, _SIZE_STEP = 4, (48, 128), 16
-_BRIGHT_SHARE = 0.25  # of the peak
-_CORE_SHARE = 0.75  # of the bright pixels' mean, above which they are clear of the edges
+_BRIGHT_SHARE = 0.25  # a pixel is bright above this share of the peak
+_CORE_SHARE = 0.75  # a bright pixel is clear of the edges above this share of the bright pixels' mean
 _SHARPENINGS = np.linspace(0.001, 0.012, 4)
-_LEAST_ZOOM, _FINEST_PIXEL = 2.5, 0.1  # the latter in cycles of the highest frequency
-_PHASE_SAMPLES, _POSITIVE_SHARE = 1024, 0.97  # of their energy, that a positive image explains if there is no phase
-_LEVEL_PASSES = 8
+# A sketch zooms in by at least this factor, until a pixel is this many cycles of the highest frequency wide.
+_LEAST_ZOOM, _FINEST_PIXEL = 2.5, 0.1
+# A scene needs no phase if a positive image explains this share of the energy in so many of the lowest frequencies.
+_POSITIVE_SHARE, _PHASE_SAMPLES = 0.97, 1024
+_PHASE_STEPS, _PHASE_TOLERANCE = 4 * _COARSE_STEPS, 1e-4
 
 
 def canvas_for(data: FourierSamples, rings: list[Floats]) -> Canvas:
@@ -113,9 +115,10 @@ def first_sketch(data: FourierSamples, turn: complex = 1.0) -> list[Floats]:
 def needs_phase(data: FourierSamples, gains: Complexes) -> bool:
     """Return whether no positive image, times one gain for each coil, comes near the lowest frequencies."""
     canvas = Canvas(_COARSE_SIZE)
-    image = Sketcher(data, canvas, 4 * _COARSE_STEPS, _FINE_WEIGHT).unbounded(gains).image
+    image = Sketcher(data, canvas, _PHASE_STEPS, _FINE_WEIGHT).unbounded(gains).image
     low = data.below(canvas.size / _PIXELS_PER_CYCLE).lowest(_PHASE_SAMPLES)
-    model = point_transform(canvas.points, image.reshape(1, -1).astype(np.complex128), low.uv, 1e-4, low.threads)[0]
+    masses = image.reshape(1, -1).astype(np.complex128)
+    model = point_transform(canvas.points, masses, low.uv, _PHASE_TOLERANCE, low.threads)[0]
     weights = density_weights(low.uv, low.weights.mean(axis=0), 1.0)
     explained = np.linalg.norm(low.samples @ (weights * model.conj())) ** 2 / (weights @ np.abs(model) ** 2 + 1e-300)
     return bool(explained < _POSITIVE_SHARE * (np.abs(low.samples) ** 2 @ weights).sum())
@@ -126,8 +129,4 @@ def magnitude_sketch(imager: Imager) -> tuple[Sketch, Complexes]:
     data = imager.data
     images = imager.zero_filled(data.samples, data.taper)
     magnitude = np.linalg.norm(images, axis=0).astype(np.float32)
-    # The level of the commonest bright pixels, found from below so that a few brighter ones do not set it.
-    level = float(magnitude.mean()) * 2
-    for _ in range(_LEVEL_PASSES):
-        level = float(np.median(magnitude[magnitude >= min(level / 2, float(magnitude.max()))]))
-    return Sketch(magnitude, imager.canvas, level), images
+    return Sketch(magnitude, imager.canvas, commonest_level(magnitude, 2 * float(magnitude.mean()))), images

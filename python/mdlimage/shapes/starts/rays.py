@@ -9,31 +9,43 @@ import numpy as np
 from mdlimage._polygons import filled, ring_area, rings_of
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
-from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.canvas import Canvas, Image
 from mdlimage.shapes.curves.conics import Conic
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.forward.rays.calibration import Scanner
-from mdlimage.shapes.forward.rays.imaging import Image, Reconstruction
+from mdlimage.shapes.forward.rays.imaging import Reconstruction
 from mdlimage.shapes.forward.rays.model import MAX_CURVES, RayModel
-from mdlimage.shapes.starts.silhouettes import Silhouettes, noise_of
-from mdlimage.shapes.starts.sketch import Sketch
+from mdlimage.shapes.starts.silhouettes import Silhouettes, reading_noise
+from mdlimage.shapes.starts.sketch import Sketch, commonest_level, largest_rings
 
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
 _IMAGE_RAYS = 6000
 _STIFFNESS, _TV_WEIGHT = 8.0, 0.06  # see `Reconstruction`; their product rises with the noise
-_HARMLESS_NOISE = 1.0
-_CALM_SHARE = 0.2  # of the readings, which show the noise even where fine structure covers the others
+_IMAGE_SIZES = (8, 192)
+_HARMLESS_NOISE = 1.0  # stronger noise in a pixel raises both
+_CALM_SHARE = 0.2  # this share of the readings shows the noise, even where fine structure covers the others
 _GRADED_STEPS, _BINARY_STEPS = 20, 60
 _MOST_SHARPENING = 0.12
+
 _DENSER = 1.25  # the least ratio of two materials that an image tells apart
+_FAINTEST_PART = 20  # a material has at least the peak over this
+_LEVEL_BINS, _BELOW_PEAK, _ABOVE_PEAK = 120, 3.3, 0.3  # the histogram of the levels' logarithms
 _LEAST_INSERT = 12  # pixels
-_ROUND = 0.5  # pixels by which such a ring may differ from an ellipse
-_SMALL = 4.0  # pixels of radius, below which an image says too little of a shape to start from more than a circle
+_RIM, _RIM_QUANTILE = (1, 3), 0.75  # a body's level is this quantile of the pixels at these depths within it
+
+_HOLLOW = 0.6  # a hull is hollow if the rays through its middle read less than this share of the largest
+_SHELL_WIDTH, _SHELL_ORDER = 2, 4  # the first wall's width in pixels, and the order of its curves
+
+# A curve keeps the harmonics that move it by more than this many pixels, and a few more.
+_FOLLOWED, _SPARE_ORDER, _MOST_ORDER = 0.25, 2, 64
+# An image says little about the shape of a small ring. One with a radius below the first, which is within the second of
+# an ellipse, starts as a circle. Both are in pixels.
+_SMALL, _ROUND = 4.0, 0.5
 
 
-class Start(NamedTuple):
+class RayStart(NamedTuple):
     """First outlines, with the attenuation and the scanner that they were drawn under."""
 
     kind: str
@@ -53,54 +65,56 @@ class Sketcher:
         self.axis, self._silhouettes, pitch = axis, silhouettes, band.views.pitch
         self._support = silhouettes.support(axis, pitch) if support is None else support
         canvas = Canvas.around(shapely.get_coordinates(self._support), 0, pitch)
-        self.canvas = canvas._replace(size=int(np.clip(np.ceil(canvas.side / pitch), 8, 192)))
+        self.canvas = canvas._replace(size=int(np.clip(np.ceil(canvas.side / pitch), *_IMAGE_SIZES)))
         self._views = band.views.thinned(max(_IMAGE_RAYS // self.canvas.size, 1))
-        inside = shapely.contains_xy(self._support, *self.canvas.points.T).reshape(self.canvas.size, -1)
+        inside = self.canvas.inside(self._support)
         # The noise that one pixel gathers from all views, against a body that is solid from side to side.
-        noise = noise_of(self._views, _CALM_SHARE) * self.canvas.size * len(self._views.angles) ** 0.5
+        noise = reading_noise(self._views, _CALM_SHARE) * self.canvas.size * len(self._views.angles) ** 0.5
         smoothing = max(noise / _HARMLESS_NOISE, 1.0) ** 0.5
         self._weight = _TV_WEIGHT * smoothing
         self._solver = Reconstruction(self._views, axis, self.canvas, inside, _STIFFNESS * smoothing)
 
-    def first_starts(self, scanner: Scanner) -> Iterator[Start]:
+    def first_starts(self, scanner: Scanner) -> Iterator[RayStart]:
         """Yield starts for a scanner of which only the axis is known, the most promising first."""
         graded = self.graded(scanner)
         yield from self._layered(graded, scanner)
         yield self._start("image", graded, scanner)
         yield from self._shell(scanner)
 
-    def later_starts(self, scanner: Scanner, is_mixed: bool) -> Iterator[Start]:
+    def later_starts(self, scanner: Scanner, is_mixed: bool) -> Iterator[RayStart]:
         """Yield starts under a fitted scanner, for a part that has proved to be of one material or of several."""
         graded = self.graded(scanner)
         if not is_mixed:
             yield self._start("binary image", self.binary(scanner, graded.level, graded), scanner)
         yield from self._layered(graded, scanner)
 
-    def _start(self, kind: str, sketch: Sketch, scanner: Scanner) -> Start:
-        return Start(kind, curves_along(sketch.rings(), sketch.canvas.pixel), sketch.level, scanner)
+    def _start(self, kind: str, sketch: Sketch, scanner: Scanner) -> RayStart:
+        return RayStart(kind, curves_along(sketch.rings(), sketch.canvas.pixel), sketch.level, scanner)
 
-    def _layered(self, graded: Sketch, scanner: Scanner) -> Iterator[Start]:
+    def _layered(self, graded: Sketch, scanner: Scanner) -> Iterator[RayStart]:
         """Yield the outlines of each material together with all that are denser, if the image shows several."""
         if len(levels := _plateaus(graded.image)) > 1:
             yield _layers(graded, levels, scanner)
 
-    def _shell(self, scanner: Scanner) -> Iterator[Start]:
-        """Yield the hull as a thin wall if it is hollow: few views leave such a wall in pieces."""
+    def _shell(self, scanner: Scanner) -> Iterator[RayStart]:
+        """Yield the hull as a thin wall if it is hollow, since an image from few views shows such a wall in pieces."""
         hull, pixel, views = self._silhouettes.hull(self.axis), self.canvas.pixel, self._views
-        if not hull.buffer(-2 * pixel).area:
+        if not hull.buffer(-_SHELL_WIDTH * pixel).area:
             return
         centre, cells = np.array(hull.centroid.coords), np.arange(views.cells)
         middles = [
             np.interp(views.places(view, centre, self.axis), cells, row) for view, row in enumerate(views.values)
         ]
-        if np.median(middles) < 0.6 * np.median(views.values.max(axis=1)):
+        if np.median(middles) < _HOLLOW * np.median(views.values.max(axis=1)):
             conic = self._silhouettes.conic(self.axis)
             outer = [rings_of(hull)[0] if conic is None else descriptors.points_of(conic)]
-            inner = rings_of(filled(outer[0]).buffer(-2 * pixel))
+            inner = rings_of(filled(outer[0]).buffer(-_SHELL_WIDTH * pixel))
             curves = [
-                Curve.from_ring(ring, sign, order=4) for rings, sign in ((outer, 1), (inner, -1)) for ring in rings
+                Curve.from_ring(ring, sign, order=_SHELL_ORDER)
+                for rings, sign in ((outer, 1), (inner, -1))
+                for ring in rings
             ]
-            yield Start("shell", curves, float(np.median(middles)) / (4 * pixel), scanner)
+            yield RayStart("shell", curves, float(np.median(middles)) / (2 * _SHELL_WIDTH * pixel), scanner)
 
     def graded(self, scanner: Scanner) -> Sketch:
         """Return an image with no ceiling, and the level of its commonest material."""
@@ -109,7 +123,7 @@ class Sketcher:
         for _ in range(2):
             weights = np.full(_GRADED_STEPS, self._weight)
             image = self._solver.solve(integrals / level, weights, 0 * weights, start=image)
-            change = _main_level(image)
+            change = commonest_level(image, float(image[image > 0].mean())) if image.any() else 1.0
             image, level = image / np.float32(change), level * change
         return Sketch(image * np.float32(level), self.canvas, level)
 
@@ -121,16 +135,14 @@ class Sketcher:
         return Sketch(image * np.float32(level), self.canvas, level)
 
 
-def inserts_within(body: Curve, band: RayModel, silhouettes: Silhouettes, scanner: Scanner) -> Start | None:
+def inserts_within(body: Curve, band: RayModel, silhouettes: Silhouettes, scanner: Scanner) -> RayStart | None:
     """Return a body of known outline with its holes and inserts, if an image shows any that are denser than its rim."""
-    import shapely
-
     outline = filled(body.vertices)
     graded = Sketcher(band, silhouettes, scanner.axis, outline.buffer(band.views.pitch / 2)).graded(scanner)
-    points, pixel = graded.canvas.points.T, graded.canvas.pixel
-    on_rim = shapely.contains_xy(outline.buffer(-pixel).difference(outline.buffer(-3 * pixel)), *points)
+    outer, inner = (outline.buffer(-depth * graded.canvas.pixel) for depth in _RIM)
+    on_rim = graded.canvas.inside(outer.difference(inner))
     # Directions that no view looks along dim the rim, so its brighter part has the true level.
-    rim = float(np.quantile(graded.image.ravel()[on_rim], 0.75)) if on_rim.any() else 0.0
+    rim = float(np.quantile(graded.image[on_rim], _RIM_QUANTILE)) if on_rim.any() else 0.0
     denser = [level for level in _plateaus(graded.image) if level > _DENSER * rim > 0]
     if not denser:
         return None
@@ -138,33 +150,27 @@ def inserts_within(body: Curve, band: RayModel, silhouettes: Silhouettes, scanne
     return start._replace(kind="layers in conic", curves=[body, *start.curves[1:]])
 
 
-def _layers(graded: Sketch, levels: Sequence[float], scanner: Scanner) -> Start:
+def _layers(graded: Sketch, levels: Sequence[float], scanner: Scanner) -> RayStart:
     pixel = graded.canvas.pixel
     curves = curves_along(graded._replace(level=levels[0]).rings(), pixel)
     for lower, upper in pairwise(levels):
         for ring in graded.canvas.rings(graded.image, (lower + upper) / 2):
             if abs(area := ring_area(ring)) > _LEAST_INSERT * pixel**2:
                 curves.append(curve_along(ring, pixel, np.sign(area) * (upper - lower) / levels[0], True))
-    return Start("layers", curves[:MAX_CURVES], levels[0], scanner)
-
-
-def _main_level(image: np.ndarray) -> float:
-    """Return the median of the bright pixels, found from below so that a dense insert does not set it."""
-    level = float(image[image > 0].mean()) if image.any() else 1.0
-    for _ in range(6):
-        level = float(np.median(image[image >= min(level / 2, image.max())])) or 1.0
-    return level
+    return RayStart("layers", curves[:MAX_CURVES], levels[0], scanner)
 
 
 def _plateaus(image: Image) -> list[float]:
     """Return the levels, rising, at which an image is flat over some area."""
     from scipy import ndimage
 
-    flat = ndimage.minimum_filter(image, 3) > np.maximum(ndimage.maximum_filter(image, 3) / _DENSER, image.max() / 20)
+    least = np.maximum(ndimage.maximum_filter(image, 3) / _DENSER, image.max() / _FAINTEST_PART)
+    flat = ndimage.minimum_filter(image, 3) > least
     if not flat.any():
         return []
     logs = np.log(image[flat])
-    counts, edges = np.histogram(logs.astype(np.float64), 120, (float(logs.max()) - 3.3, float(logs.max()) + 0.3))
+    peak = float(logs.max())
+    counts, edges = np.histogram(logs.astype(np.float64), _LEVEL_BINS, (peak - _BELOW_PEAK, peak + _ABOVE_PEAK))
     apart = round(np.log(_DENSER) / (edges[1] - edges[0]))
     smooth = ndimage.gaussian_filter1d(counts.astype(np.float64), apart / 3)
     is_peak = (smooth == ndimage.maximum_filter1d(smooth, 2 * apart + 1)) & (smooth * apart > _LEAST_INSERT)
@@ -173,15 +179,14 @@ def _plateaus(image: Image) -> list[float]:
 
 def curves_along(rings: Sequence[Floats], pixel: float) -> list[Curve]:
     """Return a curve of the common contrast for each of the largest rings; those that run clockwise are holes."""
-    largest = sorted(rings, key=lambda ring: -abs(ring_area(ring)))[:MAX_CURVES]
-    return [curve_along(ring, pixel, np.sign(ring_area(ring))) for ring in largest]
+    return [curve_along(ring, pixel, np.sign(ring_area(ring))) for ring in largest_rings(rings, MAX_CURVES)]
 
 
 def curve_along(ring: Floats, pixel: float, contrast: float, own_contrast: bool = False) -> Curve:
     """Return the curve with the fewest harmonics that follows a ring to a fraction of a pixel."""
-    coefficients = descriptors.from_polygon(ring, 64)
+    coefficients = descriptors.from_polygon(ring, _MOST_ORDER)
     left_out = np.sqrt(np.cumsum((coefficients[1:] ** 2).reshape(-1, 4).sum(axis=1)[::-1])[::-1] / 2)
-    order = max(int(np.count_nonzero(left_out > 0.25 * pixel)), 1)
-    curve = Curve.of(descriptors.with_order(coefficients, order + 2), contrast, own_contrast)
+    order = max(int(np.count_nonzero(left_out > _FOLLOWED * pixel)), 1)
+    curve = Curve.of(descriptors.with_order(coefficients, order + _SPARE_ORDER), contrast, own_contrast)
     is_round = curve.radius < _SMALL * pixel and left_out[1] < _ROUND * pixel
     return Conic.like(curve, True) if is_round else curve

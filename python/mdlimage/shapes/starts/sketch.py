@@ -4,29 +4,32 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mdlimage._polygons import filled, ring_area
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
-from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.canvas import Canvas, Image
 from mdlimage.shapes.curves.curve import Curve
 
 _LAYER_CUTS = np.linspace(0.15, 1, 30) ** 2  # of the peak
-_LEAST_CUTS = 3  # in the run that makes an edge
-# In pixels: the half-width of the thinnest layer, the offset between cuts of one edge, and that of an envelope.
-_THINNEST, _SAME_EDGE, _ENVELOPE = 0.8, 0.7, 1.5
-_FOLLOWED_SHARE = 1 / 3  # of a ring that an envelope must follow to pass its step on
-_SEED_BLUR = 1 / 45  # of the outline's width
-_SEED_DARKNESS = 0.55  # of the level
-_SEED_RADII, _SEED_SPACING = (0.7, 3.4), 5.8  # blurs
+_LEAST_CUTS = 3  # an edge needs this many thresholds in a row with about the same outline
+# These are in pixels.
+_THINNEST = 0.8  # the half-width of the thinnest layer
+_SAME_EDGE, _SAME_CENTRE = 0.7, 2  # how far the outline of one edge, and its centre, may move between thresholds
+_ENVELOPE = 1.5  # a ring this near to smaller ones only wraps round them
+_FOLLOWED_SHARE = 1 / 3  # such a ring passes its step on to those that it follows for this share of their length
+# Seeds are discs put in the dark spots of a blurred image.
+_SEED_BLUR = 1 / 45  # as a share of the outline's width
+_SEED_DARKNESS = 0.55  # as a share of the level
+_SEED_RADII, _SEED_SPACING = (0.7, 3.4), 5.8  # as multiples of the blur
+_LEVEL_PASSES = 8
 _FEW_RINGS, _ORDER_OF_FEW, _ORDER_OF_MANY = 2, 14, 8
 
 
 class Sketch(NamedTuple):
     """An image in which objects have about the value `level`."""
 
-    image: NDArray[np.float32]
+    image: Image
     canvas: Canvas
     level: float
 
@@ -35,6 +38,14 @@ class Sketch(NamedTuple):
         height = min(self.level, float(self.image.max()))
         found = self.canvas.rings(self.image, share * height) if height > 0 else []
         return [ring for ring in found if abs(ring_area(ring)) > self.canvas.pixel**2]
+
+
+def commonest_level(image: Image, guess: float) -> float:
+    """Return the median of the bright pixels. It is sought from a low guess, so that a few brighter do not set it."""
+    level = guess
+    for _ in range(_LEVEL_PASSES):
+        level = float(np.median(image[image >= min(level / 2, float(image.max()))]))
+    return level
 
 
 def layers(sketch: Sketch) -> list[tuple[Floats, float]]:
@@ -53,8 +64,9 @@ def layers(sketch: Sketch) -> list[tuple[Floats, float]]:
             if abs(area) < _THINNEST * margin:  # too thin to be more than a ripple
                 continue
             for run in growing:
-                moved = np.hypot(*(run[-1][0].mean(axis=0) - ring.mean(axis=0)))
-                if run[-1][1] * area > 0 and abs(run[-1][1] - area) < _SAME_EDGE * margin and moved < 2 * canvas.pixel:
+                last_ring, last_area, _ = run[-1]
+                is_near = np.hypot(*(last_ring.mean(axis=0) - ring.mean(axis=0))) < _SAME_CENTRE * canvas.pixel
+                if last_area * area > 0 and abs(last_area - area) < _SAME_EDGE * margin and is_near:
                     break
             else:
                 runs.append(run := [])
@@ -91,7 +103,6 @@ def seeded_holes(sketch: Sketch) -> list[Floats]:
 
     Few views blur thin walls away, so that holes run together at any one threshold. Their centres still show.
     """
-    import shapely
     from scipy import ndimage
 
     if not (rings := sketch.rings()):
@@ -99,7 +110,7 @@ def seeded_holes(sketch: Sketch) -> list[Floats]:
     outer, canvas = max(rings, key=ring_area), sketch.canvas
     blur, points = np.ptp(outer, axis=0).max() * _SEED_BLUR, canvas.points
     smooth = ndimage.gaussian_filter(sketch.image / sketch.level, blur / canvas.pixel)
-    inside = shapely.contains_xy(filled(outer).convex_hull, *points.T).reshape(smooth.shape)
+    inside = canvas.inside(filled(outer).convex_hull)
     room = np.ravel(ndimage.distance_transform_edt((smooth < _SEED_DARKNESS) & inside)) * canvas.pixel
     darkness = np.where(
         (room > _SEED_RADII[0] * blur) & (ndimage.minimum_filter(smooth, 3) == smooth).ravel(), 1 - smooth.ravel(), 0
@@ -112,11 +123,15 @@ def seeded_holes(sketch: Sketch) -> list[Floats]:
     return rings
 
 
+def largest_rings(rings: Sequence[Floats], most: int) -> list[Floats]:
+    """Return at most so many of the rings, the largest first."""
+    return sorted(rings, key=lambda ring: -abs(ring_area(ring)))[:most]
+
+
 def curves_from(rings: Sequence[Floats], most: int) -> list[Curve]:
     """Return a curve of the common contrast for each of the largest rings; those that run clockwise are holes."""
-    largest = sorted(rings, key=lambda ring: -abs(ring_area(ring)))[:most]
     order = _ORDER_OF_FEW if len(rings) <= _FEW_RINGS else _ORDER_OF_MANY
-    return [Curve.from_ring(ring, np.sign(ring_area(ring)), order=order) for ring in largest]
+    return [Curve.from_ring(ring, np.sign(ring_area(ring)), order=order) for ring in largest_rings(rings, most)]
 
 
 def layered_curves(edges: Sequence[tuple[Floats, float]], most: int) -> list[Curve]:

@@ -25,14 +25,17 @@ from mdlimage.shapes.forward.fourier.waves import Frequencies, Waves
 from mdlimage.shapes.forward.parameters import Estimate
 
 # These are in cycles across the earlier image.
-_GAIN_CYCLES = 8  # by which the gains spread the image's spectrum
+_GAIN_CYCLES = 8  # how far multiplying by the gains widens the image's spectrum
 _HIDDEN_CYCLES = 48  # the least detail kept of the tissue that a lesion hides
 _GAIN_JACOBIAN_CYCLES = 16  # higher frequencies say little about the gains, so their Jacobian leaves them out
-_TYPICAL_TEXTURE = 0.05  # of the level of bright tissue
-_MOST_TEXTURE = 0.1  # of the step into a lesion; more could stand in for an edge
+_TYPICAL_TEXTURE = 0.05  # as a share of the level of bright tissue
+_MOST_TEXTURE = 0.1  # as a share of the step into a lesion; stronger texture could imitate an edge
 _ROUGH = Precision(1e-3, equispaced=True)  # enough for derivatives
 _GAIN_MAP_SIZE = 16
 _FIRST_PHASE_MODES = 20
+_ROUGH_SHARE = 0.8  # of the strongest texture allowed, above which a lesion counts as rough
+_SMOOTHED_TEXTURE = _TYPICAL_TEXTURE / 20
+_PROBE_RADII = (0.3, 0.7)  # the tissue under a new lesion is read at these shares of the way to its outline
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +93,7 @@ class Anatomy:
     def with_lesion(self, curve: Curve, highest: float) -> Anatomy:
         """Return the anatomy with a new lesion for a curve, at first of the level of the tissue there."""
         places = _places(curve.vertices)
-        within = np.outer([0.3, 0.7], places - places.mean()) + places.mean()
+        within = np.outer(_PROBE_RADII, places - places.mean()) + places.mean()
         base = self._healthy(self._hidden_cycles).values(within).mean() if self.level is None else self.level
         lesion = Lesion.inside(curve.vertices, highest, complex(base), self.level is not None)
         return replace(self, lesions=(*self.lesions, lesion))
@@ -148,15 +151,15 @@ class Anatomy:
 
     @property
     def is_rough(self) -> bool:
-        """Whether the texture is about as strong as it may be, so that it may be standing in for a curve."""
-        return self.texture > 0.8 * self._most_texture
+        """Whether the texture is about as strong as it may be, which suggests that it imitates a missing curve."""
+        return self.texture > _ROUGH_SHARE * self._most_texture
 
     def smoothed(self) -> Anatomy:
         """Return the anatomy with level lesions, under a prior that keeps them so for a while."""
         lesions = tuple(
             replace(own, amplitudes=own.amplitudes * (np.arange(len(own.amplitudes)) < 2)) for own in self.lesions
         )
-        return replace(self, lesions=lesions, texture=_TYPICAL_TEXTURE / 20)
+        return replace(self, lesions=lesions, texture=_SMOOTHED_TEXTURE)
 
     def _healthy(self, kept: float) -> Healthy:
         return Healthy(self.earlier, self.registration, kept)

@@ -14,11 +14,11 @@ from mdlimage.shapes.forward.fourier.raster import Raster, raster_spectrum
 # the weight of each adjustment (see `EarlierImage._layers`).
 _MOTION_DEVIATIONS = (0.03, 0.03, 0.1)
 _ADJUSTMENT_DEVIATIONS = (1.0, 0.03, 0.3)
-_HELD = 1e-4  # of those deviations
-_BRIGHT_QUANTILE = 0.99  # of the pixels that are not zero; it has the value 1
-_DARK = 0.05  # below which the magnitude of noise raises an image
-_TAPER_CYCLES = 12  # across the image, over which its spectrum falls to zero
-_MARGIN = 0.15  # of the side, within which the ringing of that taper dies away
+_HELD = 1e-4  # a factor on the adjustments' deviations while they are not to move
+_BRIGHT_QUANTILE = 0.99  # this quantile of the pixels that are not zero is scaled to 1
+_DARK = 0.05  # below this level, taking the magnitude of noise makes an image too bright
+_TAPER_CYCLES = 12  # the spectrum falls to zero over this many cycles across the image
+_MARGIN = 0.15  # the ringing of that taper dies away within this share of the side
 _KNOTS_PER_CYCLE = 4
 _NUDGE = 1e-6
 
@@ -61,7 +61,7 @@ class EarlierImage:
         return np.asarray(self.raster.box + np.array([[-1], [1]]) * _MARGIN * self.side)
 
     def deviations(self, is_adjustable: bool) -> Floats:
-        """Return those of a registration's prior."""
+        """Return the deviations of a registration's prior."""
         motion = np.multiply(_MOTION_DEVIATIONS, [self.side, self.side, 1])
         return np.concatenate([motion, np.multiply(_ADJUSTMENT_DEVIATIONS, 1 if is_adjustable else _HELD)])
 

@@ -8,8 +8,8 @@ from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.cosine_field import CosineField
 
 _TEXTURE_MODES = (6, 32)  # the fewest and the most
-_TEXTURE_POWER = 2  # of the frequency, that the variances of its modes fall with
-_MARGIN = 0.3  # of the outline's width: room for it to grow
+_TEXTURE_POWER = 2  # the variances of the modes fall as this power of the frequency
+_MARGIN = 0.3  # room for the outline to grow, as a share of its width
 _STEP_DEVIATION = 0.7  # of the level of bright tissue
 _KNOWN_DEVIATION = 1e-4
 
@@ -41,7 +41,7 @@ class Lesion:
         return complex(self.amplitudes[0] + self.amplitudes[2], self.amplitudes[1])
 
     def deviations(self, texture: float) -> Floats:
-        """Return those of the amplitudes' prior, for texture of this strength."""
+        """Return the deviations of the amplitudes' prior, for texture of this strength."""
         if self.is_known:
             return np.full(len(self.amplitudes), _KNOWN_DEVIATION)
         return np.concatenate([np.full(2, _STEP_DEVIATION), texture * self.field.spectrum])

@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 
+_PSEUDO_COUNT = 0.3  # added to both sides of the update's ratio, so that a prior with no evidence stays as it is
+_LARGEST_RATIO = 16
+_RATIO_POWER = 0.6  # MacKay's update has a half; a little more converges in fewer rounds
+
 
 @dataclass(frozen=True, eq=False)
 class CosineField:
@@ -75,5 +79,5 @@ def rescaled(scale: float, energy: float, determined: float, typical: float) -> 
     the number of them that the data fix. A wide log-normal about `typical` decides where these are few.
     """
     pull = np.log(typical / scale) / 2
-    ratio = (energy + max(pull, 0) + 0.3) / (max(determined, 0) + max(-pull, 0) + 0.3)
-    return float(scale * np.clip(ratio, 1 / 16, 16) ** 0.6)
+    ratio = (energy + max(pull, 0) + _PSEUDO_COUNT) / (max(determined, 0) + max(-pull, 0) + _PSEUDO_COUNT)
+    return float(scale * np.clip(ratio, 1 / _LARGEST_RATIO, _LARGEST_RATIO) ** _RATIO_POWER)

@@ -11,6 +11,19 @@ from mdlimage.shapes.forward.fourier.scene_size import scene_side
 MIN_SAMPLES = 8
 MAX_CYCLES_PER_FOV = 2**14
 _MOST_POINTS = 2**16
+_DISTINCT_DECIMALS = 6  # frequencies that agree to this many decimals of the highest are the same
+_LEAST_SPREAD = 1e-10  # points lie on a line if their variance across it is below this share of that along it
+_ALIGNED = 1e-3  # a grid runs along the axes if its steps leave them by less than this share
+_WHOLE_PERIOD = 0.99  # a given field of view that is at least this share of a grid's period is that period
+_ACROSS = 0.01  # a point lies off the line of the first step if it is further from it than this share of the step
+_ON_LATTICE = 0.02  # steps by which a point may miss the lattice
+_ANGLE_DECIMALS = 4  # points whose angles agree to this many decimals are on one spoke
+_ANGLE_OFFSET = 0.1234  # radians that are added to every angle before it is rounded
+_ON_SPOKES = 0.6  # the share of the points that must follow another on a spoke
+_GAP_QUANTILES, _SAME_GAP = (0.3, 0.7), 0.9  # the gaps have one size if these quantiles have at least this ratio
+_GAP_PROBES = 1024  # about this many points have their nearest neighbour found
+_SHARED_GAP_RATIO, _SHARING_POINTS = 1.01, 1 / 5  # a gap is shared if this share of the points have it, to this ratio
+_SHORT_GAP_RANK = 1 / 4
 
 
 class View(NamedTuple):
@@ -29,7 +42,7 @@ def field_of_view(listed: Floats, taken: NDArray[np.bool_], values: Complexes, f
     if len(points) < MIN_SAMPLES:
         raise ValueError(f"uv and samples must hold at least {MIN_SAMPLES} distinct frequencies, got {len(points)}")
     spread = np.linalg.eigvalsh(points.T @ points)
-    if spread[0] < 1e-10 * spread[1]:
+    if spread[0] < _LEAST_SPREAD * spread[1]:
         raise ValueError(f"uv must span two dimensions, got {len(uv):,} frequencies on one line through the origin")
 
     cell = _lattice(points)
@@ -38,10 +51,10 @@ def field_of_view(listed: Floats, taken: NDArray[np.bool_], values: Complexes, f
     is_periodic = cell is not None
     if fov is not None:
         # Beyond a grid's period there are only copies, so that bounds the view whatever the caller says.
-        aligned = cell is not None and np.abs(cell).min(axis=1).max() < 1e-3 * np.abs(cell).max()
+        aligned = cell is not None and np.abs(cell).min(axis=1).max() < _ALIGNED * np.abs(cell).max()
         steps = np.abs(cell).max(axis=0) if cell is not None and aligned else np.zeros(2)
         cell = np.diag(np.maximum(steps, 1 / (fov * scale)))
-        is_periodic = bool((steps * fov * scale > 0.99).all())
+        is_periodic = bool((steps * fov * scale > _WHOLE_PERIOD).all())
     elif cell is None:
         gap = _gap_along_spokes(points)
         cell = np.eye(2) * (gap or 1 / scene_side(uv / scale, values[:, taken], 1 / _gap_between_neighbours(points)))
@@ -55,7 +68,8 @@ def field_of_view(listed: Floats, taken: NDArray[np.bool_], values: Complexes, f
 
 def _distinct(uv: Floats) -> Floats:
     lowest = uv[:_MOST_POINTS]
-    return np.asarray(lowest[np.unique(np.round(lowest, 6).view(np.complex128), return_index=True)[1]])
+    rounded = np.round(lowest, _DISTINCT_DECIMALS).view(np.complex128)
+    return np.asarray(lowest[np.unique(rounded, return_index=True)[1]])
 
 
 def _lattice(points: Floats) -> Floats | None:
@@ -63,30 +77,32 @@ def _lattice(points: Floats) -> Floats | None:
     offsets = points - points[np.hypot(*points.T).argmin()]
     lengths = np.hypot(*offsets.T)
     first = offsets[np.where(lengths > 0, lengths, np.inf).argmin()]
-    across = np.abs(offsets @ np.array([first[1], -first[0]])) > 0.01 * first @ first
+    across = np.abs(offsets @ np.array([first[1], -first[0]])) > _ACROSS * first @ first
     if not across.any():
         return None
     steps = np.array([first, offsets[np.where(across, lengths, np.inf).argmin()]])
     indices = offsets @ np.linalg.inv(steps)
-    return steps if np.abs(indices - np.round(indices)).max() < 0.02 else None
+    return steps if np.abs(indices - np.round(indices)).max() < _ON_LATTICE else None
 
 
 def _gap_along_spokes(points: Floats) -> float | None:
     """Return the spacing along rays from k = 0, if most points share a ray with others."""
-    radii, angles = np.hypot(*points.T), np.round(np.arctan2(points[:, 1], points[:, 0]) + 0.1234, 4)
+    radii = np.hypot(*points.T)
+    angles = np.round(np.arctan2(points[:, 1], points[:, 0]) + _ANGLE_OFFSET, _ANGLE_DECIMALS)
     order = np.lexsort((radii, angles))
     gaps = np.diff(radii[order])[np.diff(angles[order]) == 0]
-    if len(gaps) < 0.6 * len(points):
+    if len(gaps) < _ON_SPOKES * len(points):
         return None
     # Spokes read both ways can interleave, which leaves gaps of two sizes that add up to the true one.
-    short, long = np.quantile(gaps, [0.3, 0.7])
-    return float(long if short > 0.9 * long else short + long)
+    short, long = np.quantile(gaps, _GAP_QUANTILES)
+    return float(long if short > _SAME_GAP * long else short + long)
 
 
 def _gap_between_neighbours(points: Floats) -> float:
     """Return the distance to the nearest neighbour that many points share, as on a spiral, or else a short one."""
     from scipy.spatial import KDTree
 
-    gaps = np.sort(np.ravel(KDTree(points).query(points[:: 1 + len(points) // 1024], [2])[0]))
-    sharing = np.searchsorted(gaps, gaps * 1.01) - np.arange(len(gaps))
-    return float(gaps[sharing.argmax()] if sharing.max() > len(gaps) / 5 else gaps[len(gaps) // 4])
+    gaps = np.sort(np.ravel(KDTree(points).query(points[:: 1 + len(points) // _GAP_PROBES], [2])[0]))
+    sharing = np.searchsorted(gaps, gaps * _SHARED_GAP_RATIO) - np.arange(len(gaps))
+    is_shared = sharing.max() > _SHARING_POINTS * len(gaps)
+    return float(gaps[sharing.argmax() if is_shared else int(_SHORT_GAP_RANK * len(gaps))])

@@ -10,15 +10,20 @@ from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Complexes, Floats
-from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.canvas import Canvas, Image
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
 from mdlimage.shapes.forward.fourier.waves import back_projection
 from mdlimage.shapes.forward.model import Preview
 
-Image = NDArray[np.float32]
-
 _MOST_SAMPLES = 2**16
+PIXELS_PER_CYCLE = 2.5  # of the highest frequency that goes into an image
+# Samples are of half a plane if one lies this near to k = 0, in cycles across the view, and they cover less than this
+# share of what they do with their mirror images.
+_AT_ORIGIN, _HALF_COVERAGE = 0.25, 0.6
+# Power iterations find the blur's largest eigenvalue, from a probe with this mean. The step has this much to spare.
+_POWER_STEPS, _PROBE_MEAN, _STEP_SAFETY = 4, 0.1, 1.25
+_DENOISING_STEPS, _LEAST_WEIGHT = 2, 1e-20
 
 
 def density_weights(uv: Floats, weights: Floats, side: float) -> Floats:
@@ -45,7 +50,7 @@ class Imager:
     @cached_property
     def data(self) -> FourierSamples:
         """The samples used."""
-        return self.source.below(0.4 / self.canvas.pixel).lowest(_MOST_SAMPLES)
+        return self.source.below(1 / PIXELS_PER_CYCLE / self.canvas.pixel).lowest(_MOST_SAMPLES)
 
     @cached_property
     def weights(self) -> Floats:
@@ -69,16 +74,15 @@ class Imager:
 
         size, pixel = self.canvas.size, self.canvas.pixel
         lags = np.linspace(1 - size, size - 1, 2 * size - 1, dtype=np.float64) * pixel
-        half = back_projection(self.data.frequencies, self.weights[None].astype(np.complex128), lags, lags[size - 1 :])[
-            0
-        ]
+        weights = self.weights[None].astype(np.complex128)
+        half = back_projection(self.data.frequencies, weights, lags, lags[size - 1 :])[0]
         spread = np.zeros((size + 1, 2 * size), np.complex64)
         spread[:size, :size], spread[:size, size + 1 :] = half[:, size - 1 :], half[:, : size - 1]
         return np.asarray(fft.hfft(fft.fft(spread * np.float32(pixel**2), axis=1), 2 * size, axis=0))
 
     @cached_property
     def _even_spectrum(self) -> NDArray[np.float32]:
-        """That of the point-spread function's real part, as `rfft2` lays it out."""
+        """The transform of the point-spread function's real part, as `rfft2` lays it out."""
         mirrored = np.roll(self._spectrum[::-1, ::-1], 1, axis=(0, 1))
         return np.asarray((self._spectrum + mirrored)[:, : self.canvas.size + 1] / 2)
 
@@ -96,19 +100,14 @@ class Imager:
 
 def preview(data: FourierSamples, outlines: Sequence[Floats]) -> tuple[Floats, tuple[float, float, float, float]]:
     """Return the magnitude of the zero-filled image round the outlines, and its extent, in the caller's lengths."""
-    canvas = Canvas(256)
-    if outlines:
-        points = np.concatenate(outlines) / data.length_unit
-        canvas = Canvas.around(points, canvas.size, 0.1 * np.ptp(points, axis=0).max() + 0.5 / data.highest)
+    canvas = Canvas.for_preview(outlines, data.length_unit, 0.5 / data.highest)
     # The density of sampling is judged over the whole field of view, however small the canvas.
     weights = density_weights(data.uv, data.weights.mean(axis=0), 1.0)
     images = back_projection(data.frequencies, data.samples * weights, *canvas.axes)
-    if data.radii[0] < 0.25 and data.coverage(mirrored=False) < 0.6 * data.coverage():
+    if data.radii[0] < _AT_ORIGIN and data.coverage(mirrored=False) < _HALF_COVERAGE * data.coverage():
         # Half a plane gives an image its Hilbert transform as an imaginary part, which smears the edges.
         images = (images * np.exp(-1j * np.angle(data.samples[:, :1, None]))).real.clip(0)
-    edges = np.add.outer(canvas.centre, [-canvas.side / 2, canvas.side / 2]).ravel() * data.length_unit
-    left, right, bottom, top = edges.tolist()
-    return np.linalg.norm(images, axis=0), (left, right, bottom, top)
+    return np.linalg.norm(images, axis=0), canvas.extent(data.length_unit)
 
 
 def preview_of(data: FourierSamples) -> Preview:
@@ -130,10 +129,10 @@ class Reconstruction:
         self._dual = np.zeros((2, size + 1, size + 1), np.float32)
         self.image: Image = np.zeros((size, size), np.float32)
 
-        probe = np.cos(np.arange(size * size, dtype=np.float32) ** 2).reshape(size, size) + np.float32(0.1)
-        for _ in range(4):
+        probe = np.cos(np.arange(size * size, dtype=np.float32) ** 2).reshape(size, size) + np.float32(_PROBE_MEAN)
+        for _ in range(_POWER_STEPS):
             probe = self._blur(probe / np.linalg.norm(probe))
-        self._rate = 1 / (1.25 * float(np.linalg.norm(probe)) or 1.0)
+        self._rate = 1 / (_STEP_SAFETY * float(np.linalg.norm(probe)) or 1.0)
         # The deviation, in one gradient step, of noise with the variance that the samples' weights state.
         variances = 1 / imager.data.weights.mean(axis=0)
         self.noise = float(np.sqrt(imager.weights**2 @ variances / 2)) * self._rate / peak
@@ -156,13 +155,13 @@ class Reconstruction:
         """Take steps with this TV weight. `sharpen` pushes values away from half the ceiling."""
         from scipy.ndimage import uniform_filter
 
-        ahead, pace = self.image, 1.0
+        ahead, pace, weight = self.image, 1.0, max(weight, _LEAST_WEIGHT)
         offset = self._rate * self._target - self._outside
         for _ in range(steps):
             target = ahead - self._rate * self._blur(ahead) + offset
-            if sharpen:  # by the neighbourhood, which does not freeze single pixels
+            if sharpen:  # the neighbourhood's mean decides, so that no single pixel gets stuck
                 target += np.float32(sharpen) * (uniform_filter(ahead, 3) - np.float32(ceiling / 2))
-            image = kernels.denoise_total_variation(target, max(weight, 1e-20), ceiling, 2, self._dual)
+            image = kernels.denoise_total_variation(target, weight, ceiling, _DENOISING_STEPS, self._dual)
             next_pace = (1 + (1 + 4 * pace * pace) ** 0.5) / 2
             ahead = image + (pace - 1) / next_pace * (image - self.image)
             self.image, pace = image, next_pace

@@ -26,6 +26,9 @@ _RASTER_CYCLES_PER_RADIUS = (100, 500)
 _RASTER_TOLERANCE = 1e-8
 _RASTER_THINNING = 8  # for the looser tolerance of a fit
 _MOST_CYCLES_PER_RADIUS = 64
+_PROBE_FREQUENCIES = np.array([[0, 0], [0.3, 0.1], [-0.1, 0.3]])  # cycles per radius, at which integrals must settle
+_LOOSE = Precision(0.1, equispaced=False)
+_SAME_BOX = 1e-12
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,11 @@ class IntensityTerm:
             sides = np.diff(self.source.box, axis=0)[0] / self.source.values.shape[::-1]
             cycles = float(np.clip(2 * radius * self.unit / sides.min(), *_RASTER_CYCLES_PER_RADIUS))
             return cycles / radius / (1 if tolerance < _RASTER_TOLERANCE else _RASTER_THINNING)
-        probes = np.array([[0, 0], [0.3, 0.1], [-0.1, 0.3]]) / radius
+        probes = _PROBE_FREQUENCIES / radius
         cycles, before = 1.0, np.zeros(len(probes), np.complex128)
         while cycles <= _MOST_CYCLES_PER_RADIUS:
-            # A loose rule has little margin, so that settling shows what the function itself needs.
-            points, weights = area_nodes(outline.nodes(cycles / radius, Precision(0.1, False)), cycles / radius, 0.1)
+            # A loose rule has few nodes to spare, so the point at which it settles shows what the function needs.
+            points, weights = area_nodes(outline.nodes(cycles / radius, _LOOSE), cycles / radius, _LOOSE.tolerance)
             masses = weights * replace(self, box=None).at(points)
             now = kernels.point_transform(points, masses, probes, 1)
             if np.abs(now - before).max() <= tolerance * np.abs(masses).sum():
@@ -101,7 +104,7 @@ class IntensityTerm:
     def whole_transform(self, uv: Floats, threads: int) -> Complexes:
         """Return the Fourier transform over the whole box."""
         assert self.box is not None
-        if isinstance(self.source, Raster) and np.allclose(self.box * self.unit, self.source.box, 1e-12, 0):
+        if isinstance(self.source, Raster) and np.allclose(self.box * self.unit, self.source.box, _SAME_BOX, 0):
             return raster_transform(self.source, uv / self.unit) * (self.gain / self.unit**2)
         corners = self.box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
         return self._integrate(PolygonPath(corners), uv, EXACT, threads)

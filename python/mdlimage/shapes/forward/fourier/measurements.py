@@ -13,7 +13,7 @@ from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, outer_deviation
 from mdlimage.shapes.forward.fourier.screening import combinations_of, distinct_coils, mirror_copies, spikes, unsampled
 
 MAX_FIT_SAMPLES = 2**22
-_CENTRAL_CYCLES = 1.5  # per field of view: nearer to k = 0, a large object may itself look like a spike
+_CENTRAL_CYCLES = 1.5  # across the view. Nearer to k = 0, a large object may itself look like a spike.
 
 
 def measure(
@@ -34,10 +34,8 @@ def measure(
     except ValueError as error:
         raise ValueError(f"{error} (samples has shape {getattr(samples, 'shape', 'unknown')})") from None
     values = check_samples(samples, shape, coil_axis)
-    scene, thread_count = (
-        Intensities.checked(0 if intensity is None else intensity, background, fov),
-        check_threads(threads),
-    )
+    scene = Intensities.checked(0 if intensity is None else intensity, background, fov)
+    thread_count = check_threads(threads)
     if len(values) > 1 and not (intensity is None and background is None):
         raise ValueError(
             f"with {len(values)} coils, each of a gain of its own, background must be None or a Raster, "

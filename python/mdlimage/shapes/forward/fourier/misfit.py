@@ -6,22 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.arrays import widest_gap
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
-from mdlimage.shapes.forward.fourier.imaging import Imager, density_weights
+from mdlimage.shapes.curves.rings import nearest_rings
+from mdlimage.shapes.forward.fourier.imaging import PIXELS_PER_CYCLE, Imager, density_weights
 from mdlimage.shapes.forward.fourier.noise import BandedNoise
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
-from mdlimage.shapes.forward.problem import Problem
+from mdlimage.shapes.forward.problem import MOST_EXCESS_VARIANCE, Problem
 
-LAYOUT_CYCLES = 32  # across the curves: enough to show how many there are
-LOCATING_COVERAGE = 0.5  # the share of frequencies sampled, from which an image shows where misfit lies
-_EDGE_CYCLES = 1.0  # of the highest frequency: how far from a curve its misfit reaches
-_LEAST_VALUES = 30  # independent ones, in a part of an image whose power is measured
-_MOST_EXCESS_VARIANCE = 1.5
-_WIDEST_WEDGE = 120  # degrees
-_MOST_UNEXPLAINED = 0.012  # of the signal's energy, where every frequency is sampled
-_CHANCE_DEVIATIONS = 4  # by which noise alone may exceed its expected energy
-_GATHERING_RATIO = 1.5  # of the residual's power inside the objects to that outside
+LAYOUT_CYCLES = 32  # frequencies up to this many cycles across the curves show how many curves there are
+LOCATING_COVERAGE = 0.5  # if this share of the frequencies is sampled, an image shows where the misfit lies
+_EDGE_CYCLES = 1.0  # a curve's misfit reaches this many cycles of the highest frequency from it
+_LEAST_VALUES = 30  # the independent values that a part of an image needs for its power to be measured
+_WIDEST_WEDGE = 120  # degrees without a sample, beyond which misfit can move the outlines
+_MOST_UNEXPLAINED = 0.012  # the share of the signal's energy that may be left if every frequency is sampled
+_CHANCE_DEVIATIONS = 4  # noise alone may exceed its expected energy by this many deviations
+_CURVE_CHANCE_DEVIATIONS = 3  # the same for the energy along one curve
+_GATHERING_RATIO = 1.5  # a residual gathers inside the objects if its power there is this many times that outside
+_GATHERING_SIZES, _CURVE_MISFIT_SIZES = (32, 96), (32, 128)  # the least and most pixels across a residual's image
 
 
 class Unexplained(NamedTuple):
@@ -51,7 +54,7 @@ def residual_problems(
     residual: Complexes, noise: BandedNoise, nesting: Nesting, left: Unexplained
 ) -> Iterator[Problem]:
     """Yield the reasons for doubt that the residual and the sampling give."""
-    if noise.data.noise_known and (excess := noise.sample_levels.mean()) > _MOST_EXCESS_VARIANCE:
+    if noise.data.noise_known and (excess := noise.sample_levels.mean()) > MOST_EXCESS_VARIANCE:
         yield Problem(
             "excess_noise",
             f"the residual has {excess:.3g} times the variance of the stated noise: check noise_variance",
@@ -78,13 +81,11 @@ def residual_problems(
 
 
 def _residual_gathers_inside(residual: Complexes, noise: BandedNoise, nesting: Nesting, coverage: float) -> bool:
-    """Return whether much of what was taken for white noise is detail too fine to outline. Noise fills the view."""
-    import shapely
-
+    """Return whether the residual is stronger inside the objects, as fine detail would be and noise would not."""
     if noise.data.noise_known or noise.is_coloured:
         return False
-    imager = Imager(noise.data, Canvas(int(np.clip(2.5 * noise.data.highest, 32, 96))))
-    inside, count = shapely.contains_xy(nesting.solid(), *imager.canvas.points.T), len(imager.data)
+    imager = Imager(noise.data, Canvas(int(np.clip(PIXELS_PER_CYCLE * noise.data.highest, *_GATHERING_SIZES))))
+    inside, count = imager.canvas.inside(nesting.solid()).ravel(), len(imager.data)
     outside = imager.visible.ravel() & ~inside
     if min(inside.mean(), outside.mean()) * count < _LEAST_VALUES:
         return False
@@ -99,29 +100,22 @@ def _residual_gathers_inside(residual: Complexes, noise: BandedNoise, nesting: N
 
 def misfit_by_curve(whitened: Complexes, data: FourierSamples, outlines: Sequence[Floats], nesting: Nesting) -> Floats:
     """Return the nats by which the residual along each curve exceeds that in the empty part of the view."""
-    import shapely
-    from scipy.spatial import KDTree
-
-    imager = Imager(data, Canvas(int(np.clip(2.5 * data.highest, 32, 128))))
+    imager = Imager(data, Canvas(int(np.clip(PIXELS_PER_CYCLE * data.highest, *_CURVE_MISFIT_SIZES))))
     used, visible = imager.data, imager.visible.ravel()
-    points, power = (
-        imager.canvas.points[visible],
-        (np.abs(imager.zero_filled(whitened)) ** 2).sum(axis=0).ravel()[visible],
-    )
+    points = imager.canvas.points[visible]
+    power = (np.abs(imager.zero_filled(whitened)) ** 2).sum(axis=0).ravel()[visible]
     power *= float(np.linalg.norm(whitened[:, : len(used)])) ** 2 / (power.sum() + 1e-300)
-    distances, nearest = KDTree(np.concatenate(outlines)).query(points)
-    owners = np.repeat(np.arange(len(outlines)), [len(outline) for outline in outlines])[nearest]
-    near = np.asarray(distances) < _EDGE_CYCLES / used.highest
-    empty = ~near & ~shapely.contains_xy(nesting.solid(), *points.T)
+    owners, distances = nearest_rings(outlines, points)
+    near = distances < _EDGE_CYCLES / used.highest
+    empty = ~near & ~imager.canvas.inside(nesting.solid()).ravel()[visible]
     values_per_pixel = min(len(used) / len(points), 1.0) * len(whitened)
     quiet = power[empty].mean() if empty.sum() * values_per_pixel > _LEAST_VALUES else np.median(power)
     pixels, energies = (np.bincount(owners[near], weights, len(outlines)) for weights in (None, power[near]))
-    chance = 3 * np.sqrt(pixels / values_per_pixel)  # three deviations
+    chance = _CURVE_CHANCE_DEVIATIONS * np.sqrt(pixels / values_per_pixel)
     return np.asarray(np.maximum(energies - quiet * (pixels + chance), 0))
 
 
 def _widest_wedge(data: FourierSamples) -> float:
     """Return the widest range of directions, in degrees, that the upper frequencies leave out."""
     u, v = data.uv[len(data) // 2 :].T
-    angles = np.sort(np.arctan2(v, u) % np.pi)
-    return float(np.degrees(np.diff(angles, append=angles[0] + np.pi).max()))
+    return float(np.degrees(widest_gap(np.arctan2(v, u))))

@@ -14,8 +14,9 @@ from mdlimage.shapes.forward.fourier.samples import FourierSamples
 _FIRST_BAND = 24  # samples
 _BAND_GROWTH = 1.5
 _NATS_PER_LEVEL = 6.0
-_LEAST_COIL_VARIANCE = 1e-3  # of the mean
-_BOUND_SLACK = 1.5  # by which the variance may exceed its bound through chance
+_LEAST_COIL_VARIANCE = 1e-3  # as a share of the mean over the coils
+_BOUND_SLACK = 1.5  # chance may raise the variance above its bound by this factor
+_RISING_LOSS = 0.99 * _NATS_PER_LEVEL  # the most that joining two bands is charged if the level rises, so it is done
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +139,7 @@ def _merged(bands: list[tuple[int, float, float]], data: FourierSamples) -> list
 
     def loss(a: tuple[int, float, float], b: tuple[int, float, float]) -> float:
         change = nats(a[1] + b[1], a[2] + b[2]) - nats(*a[1:]) - nats(*b[1:])
-        return change if a[1] * b[2] > b[1] * a[2] else min(change, 0.99 * _NATS_PER_LEVEL)
+        return change if a[1] * b[2] > b[1] * a[2] else min(change, _RISING_LOSS)
 
     while len(bands) > 1:
         losses = [loss(a, b) for a, b in pairwise(bands)]

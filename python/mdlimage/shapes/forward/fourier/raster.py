@@ -10,6 +10,7 @@ from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.arrays import check_size, frozen
 
 MAX_RASTER_PIXELS = 2**26
+_BATCH_PRODUCTS, _PRODUCTS_PER_WAVE = 2**26, 64  # the work in one batch of frequencies, and that of one wave's value
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -73,7 +74,7 @@ def raster_transform(raster: Raster, uv: Floats) -> Complexes:
     """Return the Fourier transform of a whole raster, in closed form."""
     (x0, x1, y0, y1), (rows, columns) = raster.extent, raster.values.shape
     result = np.empty(len(uv), np.complex128)
-    batch = max(1, 2**26 // max(raster.values.size, 64 * (rows + columns)))
+    batch = max(1, _BATCH_PRODUCTS // max(raster.values.size, _PRODUCTS_PER_WAVE * (rows + columns)))
     for first in range(0, len(uv), batch):
         u, v = uv[first : first + batch].T
         along_x, along_y = _pixel_transforms(u, x0, x1, columns), _pixel_transforms(v, y0, y1, rows)

@@ -23,23 +23,26 @@ from mdlimage.shapes.forward.fourier.noise import BandedNoise, least_level
 from mdlimage.shapes.forward.fourier.samples import NOISE_FLOOR, FourierSamples
 from mdlimage.shapes.forward.fourier.screening import spikes
 from mdlimage.shapes.forward.fourier.waves import back_projection
-from mdlimage.shapes.forward.model import Posterior
+from mdlimage.shapes.forward.model import SAME_NOISE, Posterior
 from mdlimage.shapes.forward.parameters import NO_CALIBRATION, Parameters
 from mdlimage.shapes.forward.problem import Problem
 
-MOST_ROWS = 4096  # over all coils
-_LEAST_ROWS = 1280  # of one coil
-# A smooth interior of many parameters needs a normal matrix only as good as a few numbers for each make it.
-_MANY_PARAMETERS, _NUMBERS_PER_PARAMETER = 400, 5
-_LEAST_SHARE = 0.4  # of the frequencies, even so
-_LEVERAGE_DRAWS = 16  # enough, as only sums over many samples are used
-_SAME_NOISE = 0.03  # in the mean log-ratio of the variances
+# A normal matrix is summed over at most this many samples of all coils, unless that leaves too few of each coil.
+MOST_ROWS, _LEAST_ROWS = 4096, 1280
+# With a smooth interior of many parameters, a few numbers for each are enough, from at least a share of the samples.
+_MANY_PARAMETERS, _NUMBERS_PER_PARAMETER, _LEAST_SHARE = 400, 5, 0.4
+_DENSE_PART = 3  # one in this many of the chosen rows are the lowest frequencies, with none skipped
+_LEVERAGE_DRAWS = 16  # few are enough, as only sums over many samples are used
+_ERROR_PER_NOISE, _TOLERANCES = 0.03, (1e-7, 1e-3)  # the quadrature's error over the noise, and its limits
+_TOLERANCE_SLACK = 10  # a prediction is kept for weaker noise until its error is this many times too large
+_LEAST_PHASE = 1e-9  # keeps a disc's spectrum finite at k = 0
 _MOST_MATCHED = 2**15  # samples in the matched filter
 
 
 def precision_for(noise: BandedNoise) -> Precision:
     """Return a quadrature whose error is lost in the noise."""
-    return Precision(min(max(0.03 / noise.largest_weight**0.5, 1e-7), 1e-3), equispaced=True)
+    least, most = _TOLERANCES
+    return Precision(min(max(_ERROR_PER_NOISE / noise.largest_weight**0.5, least), most), equispaced=True)
 
 
 def _most_rows(parameters: Parameters, coils: int, count: int) -> int:
@@ -55,7 +58,7 @@ def _rows_for(count: int, most: int) -> Rows:
     """Return all samples if they are few, or else the lowest and an ever sparser choice of the rest."""
     if count <= most:
         return ALL_ROWS
-    dense = most // 3
+    dense = most // _DENSE_PART
     spare = np.linspace(0, 1, most - dense + 1) ** 2 * (count - most)
     edges = np.arange(dense, most + 1) + np.round(spare).astype(np.intp)
     chosen = np.random.default_rng(0).integers(edges[:-1], edges[1:])
@@ -63,7 +66,7 @@ def _rows_for(count: int, most: int) -> Rows:
 
 
 class FourierRendering:
-    """The `Rendering` of Fourier samples. It builds the only normal equations that they have."""
+    """The `Rendering` of Fourier samples."""
 
     def __init__(
         self, data: FourierSamples, parameters: Parameters, precision: Precision, backdrop: Complexes | float = 0.0
@@ -88,7 +91,7 @@ class FourierRendering:
         return float(np.vdot(whitened, whitened).real)
 
     def serves(self, noise: BandedNoise) -> bool:
-        return self._precision.tolerance < 10 * precision_for(noise).tolerance
+        return self._precision.tolerance < _TOLERANCE_SLACK * precision_for(noise).tolerance
 
     def release(self) -> None:
         self._kept_jacobian = None
@@ -184,7 +187,7 @@ class FourierRendering:
             new = noise.refitted(self.residual, np.full(count, posterior.determined / 2 / count), may_colour)
         if new.is_coloured:  # only then does it matter which samples the fit has drawn on
             new = noise.refitted(self.residual, self._leverage(noise, posterior.draws(_LEVERAGE_DRAWS)))
-        return noise if new.distance(noise) < _SAME_NOISE and (new.mixing is None) == (noise.mixing is None) else new
+        return noise if new.distance(noise) < SAME_NOISE and (new.mixing is None) == (noise.mixing is None) else new
 
     def _leverage(self, noise: BandedNoise, draws: Floats) -> Floats:
         """Return the complex degrees of freedom that the fit takes from each frequency; a group's go to its first."""
@@ -210,7 +213,7 @@ class FourierRendering:
         adjoint = -self._adjoint(noise)[:, : len(data)].conj()
         interior = self._interior.at(canvas.points)
         power = (np.abs(noise.whiten(interior, np.ones(1))) ** 2).sum(axis=0) + 1e-300
-        phases = 2 * np.pi * np.outer(radii, data.radii) + 1e-9
+        phases = 2 * np.pi * np.outer(radii, data.radii) + _LEAST_PHASE
         spectra = 2 * np.pi * radii[:, None] ** 2 * j1(phases) / phases
         images = back_projection(data.frequencies, (spectra[:, None] * adjoint).reshape(-1, len(data)), *canvas.axes)
         weights = (noise.roots**2).mean(axis=0) * (1 if self._transfer is None else np.abs(self._transfer) ** 2)

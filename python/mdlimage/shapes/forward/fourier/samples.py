@@ -12,9 +12,15 @@ from mdlimage.shapes.forward.fourier.field_of_view import MAX_CYCLES_PER_FOV, MI
 from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.waves import Frequencies
 
-_TAPER_REACH = 1.1  # of the highest frequency
+_TAPER_REACH = 1.1  # the taper falls to zero at this multiple of the highest frequency
 _MOST_COILS = 4
-_LEFT_OUT_SHARE = 0.005  # of the energy, in the weakest combinations of coils
+_LEFT_OUT_SHARE = 0.005  # the weakest combinations of coils are dropped up to this share of the energy
+_COMBINING_SAMPLES = 2048  # the lowest frequencies, from which those combinations are found
+_THINNED_SPACING = 0.9  # cycles across the view
+_CELL_OFFSET = 0.45  # not quite a half, so that the frequencies of a grid do not lie on the edges of cells
+_ROUNDING = 1e-6  # the share by which a frequency may exceed a limit and still count as below it
+_FEWEST_FITTED = 8 * MIN_SAMPLES
+_OUTER_PART = 4  # one in this many samples, the highest, bound the noise
 
 # Noise is never taken to be below this share of the mean power, so that exact data have a finite code.
 NOISE_FLOOR = 1e-9
@@ -29,17 +35,19 @@ class FourierSamples:
     weights: Floats  # (coils or 1, N): 1 / variance if the noise is known, else 1
     noise_known: bool
     scene: Intensities
-    intensity_known: bool  # if not, the scene's first layer is zero
+    intensity_known: bool  # if not, the scene's first term is zero
     cell: Floats  # (2, 2): the field of view is where both entries of cell @ position are within ±1/2
-    noise_bound: float  # the noise's deviation over that which the weights state is at most about this
+    noise_bound: float  # the noise's deviation is at most about this many times what the weights state
     length_unit: float
     signal_unit: float
     threads: int
-    kept_coil_share: float = 1.0  # the mean noise variance of the caller's coils is that of these times this,
-    left_out_variance: float = 0.0  # plus this
+    # The mean noise variance of the caller's coils is that of these coils times the first, plus the second.
+    kept_coil_share: float = 1.0
+    left_out_variance: float = 0.0
     is_periodic: bool = False  # whether the view is the period of a grid of frequencies
     least_noise: float = NOISE_FLOOR  # the lowest variance that an unknown noise may be given
-    to_callers_coils: Complexes = field(default_factory=lambda: np.ones((1, 1), np.complex128))  # from these
+    # The matrix that takes these coils to the caller's.
+    to_callers_coils: Complexes = field(default_factory=lambda: np.ones((1, 1), np.complex128))
 
     @classmethod
     def planned(cls, uv: Floats, weights: Floats, scene: Intensities, threads: int) -> Self:
@@ -87,14 +95,14 @@ class FourierSamples:
 
     def thinned(self) -> Self:
         """Return one sample from each cell of a grid a little finer than 1 / fov."""
-        return self.chosen(np.sort(np.unique(_cells(self.uv / 0.9), return_index=True)[1]))
+        return self.chosen(np.sort(np.unique(_cells(self.uv / _THINNED_SPACING), return_index=True)[1]))
 
     def chosen(self, kept: NDArray[np.intp] | NDArray[np.bool_]) -> Self:
         return replace(self, uv=self.uv[kept], samples=self.samples[:, kept], weights=self.weights[:, kept])
 
     def coverage(self, mirrored: bool = True) -> float:
         """Return the share of the frequencies that the view needs, within reach, that are sampled at k or −k."""
-        radius = float(self.reach.max())  # the corners of a square grid are a bonus
+        radius = float(self.reach.max())  # this leaves out the corners of a square grid
         return min(self.sampled_area(radius, mirrored) / (np.pi * radius**2), 1.0)
 
     def sampled_area(self, radius: float, mirrored: bool) -> float:
@@ -108,7 +116,7 @@ class FourierSamples:
         if len(self.samples) == 1:
             return self
         scales = np.sqrt(self.weights.mean(axis=1, keepdims=True) / self.weights.mean())
-        low = self.samples[:, :2048] * scales
+        low = self.samples[:, :_COMBINING_SAMPLES] * scales
         energies, vectors = np.linalg.eigh(low @ low.conj().T)
         count = int(np.clip(np.count_nonzero(energies.cumsum() > left_out * energies.sum()), 1, most))
         if count == len(self.samples):
@@ -140,7 +148,7 @@ class FourierSamples:
 
     def below(self, frequency: float) -> Self:
         """Return the samples up to a frequency, or a few more if those are too few to fit anything."""
-        return self.lowest(max(int(np.searchsorted(self.radii, frequency * (1 + 1e-6))), 8 * MIN_SAMPLES))
+        return self.lowest(max(int(np.searchsorted(self.radii, frequency * (1 + _ROUNDING))), _FEWEST_FITTED))
 
     @property
     def unit_nats(self) -> float:
@@ -150,10 +158,10 @@ class FourierSamples:
 
 def _cells(uv: Floats) -> Floats:
     """Return a number for the unit square that each frequency lies in."""
-    return np.asarray(np.floor(uv + 0.45) @ np.array([1, 4 * MAX_CYCLES_PER_FOV]))
+    return np.asarray(np.floor(uv + _CELL_OFFSET) @ np.array([1, 4 * MAX_CYCLES_PER_FOV]))
 
 
 def outer_deviation(values: Complexes) -> float:
     """Return the deviation of the noise if the highest frequencies held nothing else."""
-    medians = np.median(np.abs(values[:, -max(values.shape[1] // 4, MIN_SAMPLES) :]), axis=1)
+    medians = np.median(np.abs(values[:, -max(values.shape[1] // _OUTER_PART, MIN_SAMPLES) :]), axis=1)
     return float(np.hypot.reduce(medians) / np.sqrt(np.log(2) * len(medians)))

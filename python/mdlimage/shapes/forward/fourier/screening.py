@@ -6,11 +6,13 @@ from numpy.typing import NDArray
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.field_of_view import MIN_SAMPLES
 
-_ROUNDING = 1e-6  # of the samples' rms: what single precision leaves of a zero or of a copy
+_ROUNDING = 1e-6  # what single precision leaves of a zero or of a copy, as a share of the samples' rms
 _NEIGHBOURS = 12
-_SPIKE_RATIO = 40.0  # of a sample's power to its neighbours' mean, which noise reaches once in 5e7 samples
+_SPIKE_RATIO = 40.0  # a sample's power over its neighbours' mean; noise reaches this once in 5e7 samples
 _MOST_SPIKES = 16
 _COPY_SAMPLES = 4096  # enough to show that a coil repeats others
+_LEAST_STRENGTH = 10 * _ROUNDING  # the share of a coil that the others must fail to explain for it to be distinct
+_KEY_STEPS = 2**20  # frequencies are rounded to so many steps to find their mirror images
 
 
 def unsampled(values: Complexes) -> NDArray[np.bool_]:
@@ -31,7 +33,7 @@ def distinct_coils(values: Complexes) -> NDArray[np.intp]:
     peaks = np.abs(some).max(axis=1, keepdims=True)
     triangle, order = qr((some / np.where(peaks > 0, peaks, 1)).T, mode="r", pivoting=True)
     strengths = np.abs(triangle.diagonal())
-    return np.sort(order[: max(np.count_nonzero(strengths > 10 * _ROUNDING * strengths[0]), 1)]).astype(np.intp)
+    return np.sort(order[: max(np.count_nonzero(strengths > _LEAST_STRENGTH * strengths[0]), 1)]).astype(np.intp)
 
 
 def combinations_of(values: Complexes, distinct: NDArray[np.intp]) -> Complexes:
@@ -44,7 +46,7 @@ def combinations_of(values: Complexes, distinct: NDArray[np.intp]) -> Complexes:
 
 def mirror_copies(frequencies: Floats, values: Complexes) -> NDArray[np.bool_]:
     """Return which samples only repeat those at −k, noise and all, as half the FFT of a real image does."""
-    keys = np.rint(frequencies * (2**20 / np.abs(frequencies).max())) @ [1, 1j]
+    keys = np.rint(frequencies * (_KEY_STEPS / np.abs(frequencies).max())) @ [1, 1j]
     ranked = np.argsort(keys)
     mirror = ranked[np.searchsorted(keys[ranked], -keys) % len(keys)]
     copies = (keys[mirror] == -keys) & (keys < 0)

@@ -18,15 +18,21 @@ from mdlimage.shapes.forward.fourier.interiors import Columns, Piece, Rows
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
 from mdlimage.shapes.forward.fourier.waves import Frequencies, Waves
 
-# The most modes of each field, and the power of frequency that their variances fall with.
-_GAIN_MODES, _GAIN_POWER = 40, 6
-_PHASE_MODES, _PHASE_POWER = 240, 4
+# The fewest and the most modes of each field, and the power of frequency that their variances fall with.
+_GAIN_MODES, _GAIN_POWER = (6, 40), 6
+_PHASE_MODES, _PHASE_POWER = (10, 240), 4
+_RESOLVED_PER_GAIN_MODE = 4  # a gain has one mode for this many that the samples resolve
 _FIRST_PHASE_MODES = 64
 _MODES_PER_DETERMINED = 2.0  # the phase gains modes until it has this many for each that the data fix
 _JACOBIAN_TOLERANCE = 1e-2
 _JACOBIAN_CYCLES = 24  # across the field; higher frequencies say little about it, so its Jacobian leaves them out
 _TYPICAL_GAIN, _TYPICAL_PHASE = 0.3, 1.0  # deviations of the slowest modes, over the magnitude and in radians
-_MARGIN = 0.05  # of the curves' width, by which the fields reach beyond them
+_MARGIN = 0.05  # the fields reach beyond the curves by this share of their width
+_MODE_GROWTH = 1.5  # when the phase gains modes, it takes this many times what it wants
+# The phase's slope is measured by this step, at so many points of a curve. The steepest tenth are passed over.
+_SLOPE_STEP, _SLOPE_POINTS, _STEEPEST_PART = 1e-5, 64, 10
+_MOST_SLOPE = 4  # times the highest frequency of the phase's modes
+_UNWRAPPING_RIDGE = 1e-4
 
 
 class Lighting(NamedTuple):
@@ -82,8 +88,10 @@ class SmoothInterior:
         margin = _MARGIN * np.ptp(points, axis=0).max() + 0.5 / data.highest
         low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
         resolved = int(min(np.pi * np.prod(high - low) * data.highest**2, len(data)))
-        gain_field = CosineField.over(low, high, int(np.clip(resolved // 4, 6, _GAIN_MODES)), _GAIN_POWER)
-        phase_field = CosineField.over(low, high, int(np.clip(resolved, 10, _PHASE_MODES)), _PHASE_POWER)
+        gain_field = CosineField.over(
+            low, high, int(np.clip(resolved // _RESOLVED_PER_GAIN_MODE, *_GAIN_MODES)), _GAIN_POWER
+        )
+        phase_field = CosineField.over(low, high, int(np.clip(resolved, *_PHASE_MODES)), _PHASE_POWER)
         # By Parseval's theorem, for samples that are about 1 / fov apart.
         size = float(np.linalg.norm(data.samples) / np.sqrt(len(images) * area))
         gains = np.zeros((len(images), gain_field.modes.shape[1]), np.complex128)
@@ -104,9 +112,8 @@ class SmoothInterior:
         return np.tile(np.repeat(gains, 2), len(self.gains)), self.phase_scale * self.phase_field.spectrum
 
     def prior(self) -> tuple[Floats, Floats]:
-        return np.concatenate(self._deviations()) ** -2.0, np.concatenate(
-            [self.gains.ravel().view(np.float64), self.phases]
-        )
+        values = np.concatenate([self.gains.ravel().view(np.float64), self.phases])
+        return np.concatenate(self._deviations()) ** -2.0, values
 
     def moved(self, step: Floats) -> SmoothInterior:
         change = step[: self.linear].view(np.complex128).reshape(self.gains.shape)
@@ -118,7 +125,7 @@ class SmoothInterior:
         of_gains = terms[:, : self.linear].reshape(2, len(self.gains), -1)[..., 2:].sum(axis=(1, 2))
         of_phases = terms[:, self.linear :].sum(axis=1)
         wanted, most = _MODES_PER_DETERMINED * of_phases[1], len(self.widest_phase_field)
-        count = min(int(1.5 * wanted), most) if wanted > len(self.phases) else len(self.phases)
+        count = min(int(_MODE_GROWTH * wanted), most) if wanted > len(self.phases) else len(self.phases)
         return replace(
             self,
             phases=np.pad(self.phases, (0, count - len(self.phases))),
@@ -153,7 +160,7 @@ class SmoothInterior:
         return Lighting(axes, self.gain_field.on_grid(self.gains, *axes) * turn, turn)
 
     def columns(self, lighting: Lighting, masses: NDArray[Any], uv: Frequencies) -> tuple[Complexes, Complexes]:
-        """Return the two parts of the `Columns` of some masses that lie in this light."""
+        """Return the two parts of the `Columns` of masses at the points of the lighting's grid."""
         waves = Waves(uv, *lighting.axes)
         of_gains = waves.modulated(masses * lighting.turn, self.gain_field)[:, 0]
         return of_gains, waves.modulated(1j * masses * lighting.density, self.phase_field)
@@ -167,12 +174,12 @@ class SmoothInterior:
 
     def _detail(self, curve: Curve) -> float:
         """Return about the highest frequency in the intensity, from the phase's modes and its slope at the edge."""
-        field, step = self.phase_field, 1e-5
-        vertices = curve.vertices[:: len(curve.vertices) // 64]
+        field, step = self.phase_field, _SLOPE_STEP
+        vertices = curve.vertices[:: len(curve.vertices) // _SLOPE_POINTS]
         points = np.concatenate([vertices + offset for offset in ((0, 0), (step, 0), (0, step))])
         here, *beside = (self.phases @ field.basis(points)).reshape(3, -1)
-        slope = float(np.sort(np.hypot(*(beside - here)))[-len(here) // 10]) / (2 * np.pi * step)
-        return float(np.hypot(min(slope, 4 * field.highest), field.highest))
+        slope = float(np.sort(np.hypot(*(beside - here)))[-len(here) // _STEEPEST_PART]) / (2 * np.pi * step)
+        return float(np.hypot(min(slope, _MOST_SLOPE * field.highest), field.highest))
 
     def fill(self, curve: Curve, data: FourierSamples, precision: Precision) -> Piece:
         detail = self._detail(curve)
@@ -215,4 +222,4 @@ def _unwrapped_phase(images: Complexes, canvas: Canvas, field: CosineField) -> F
         differences = np.diff(basis, axis=axis).reshape(len(basis), -1)
         normal += (differences * np.abs(products)) @ differences.T
         target += differences @ (np.abs(products) * np.angle(products))
-    return np.asarray(np.linalg.solve(normal + np.diag(1e-4 / field.spectrum**2), target))
+    return np.asarray(np.linalg.solve(normal + np.diag(_UNWRAPPING_RIDGE / field.spectrum**2), target))

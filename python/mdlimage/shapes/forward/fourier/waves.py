@@ -11,10 +11,11 @@ from mdlimage.shapes.forward.fourier.sums import EvenGrid, point_transform
 
 SINGLE_TOLERANCE = 1e-5  # the relative error that single precision meets
 _SAME_FREQUENCY = 2**-10  # cycles per field of view
-_LEAST_FILL = 0.2  # of the table of all u by all v
-_MOST_DIRECT_TERMS = 2**27  # above which scattered frequencies go to the non-uniform FFT
+_LEAST_FILL = 0.2  # samples are on a grid if they fill this share of the table of all u by all v
+_MOST_DIRECT_TERMS = 2**27  # with more terms, scattered frequencies go to the non-uniform FFT
 _MOST_DIRECT_TERMS_IF_EVEN = 2**22
 _BATCH = 512  # scattered frequencies whose partial sums stay in cache
+_EVEN = 1e-9  # the share by which the steps of an even axis may differ
 
 
 class Frequencies(NamedTuple):
@@ -123,7 +124,7 @@ class Waves:
 
 
 def _is_even(axis: Floats) -> bool:
-    return len(axis) > 2 and bool(np.ptp(np.diff(axis)) < 1e-9 * abs(axis[1] - axis[0]))
+    return len(axis) > 2 and bool(np.ptp(np.diff(axis)) < _EVEN * abs(axis[1] - axis[0]))
 
 
 def back_projection(frequencies: Frequencies, values: Complexes, x: Floats, y: Floats) -> Complexes:

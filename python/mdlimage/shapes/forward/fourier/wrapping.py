@@ -14,8 +14,8 @@ from mdlimage.shapes.forward.fourier.waves import Frequencies, back_projection
 
 _STEPS = 64  # across a period
 _CYCLES = 24  # the highest frequency used to look for a gap
-_GAP_SHARE = 0.15  # of the profile's range, within which a place is as good as the emptiest
-_TIE = 0.01  # of the period: an object this near the edge of the view is put on its positive side
+_GAP_SHARE = 0.15  # a place counts as empty if it is within this share of the profile's range of the emptiest
+_TIE = 0.01  # an object within this share of a period of the view's edge is put on its positive side
 
 
 def best_centre(data: FourierModel) -> Floats:

@@ -18,6 +18,8 @@ _MOST_BLUR = 16.0
 _TYPICAL = np.array([0.0, 0.0, np.log(0.3), 1.0, 0.0, 0.0, 0.0, 0.0, 0.0])
 _DEVIATIONS = np.array([np.nan, 0.1, 1.0, 2.0, 0.02, 0.005, 1.0, 0.3, 0.02])
 HELD = 1e-5  # the prior deviation of a value that is not to move
+_TABULATED = np.concatenate([[-10.0], np.linspace(0, 4, 257) ** 2])  # line integrals at which hardening is inverted
+LEAST_STEEPNESS = 0.1  # the least rise of a reading per unit of line integral
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,10 @@ class Material:
     is_flat: bool = True
 
     def prior(self) -> tuple[Floats, Floats]:
-        """Log-normal above 1. Of a thin wall the readings fix only the mass, and it must not shrink to nothing."""
+        """Return a prior that is log-normal above 1.
+
+        The readings fix only a thin wall's attenuation times its width. This keeps the width from shrinking to nothing.
+        """
         scale = max(self.attenuation, 1.0)
         return np.array([scale**-2]), np.array([scale * np.log(scale)])
 
@@ -127,11 +132,10 @@ class Scanner:
 
     def linearised(self, readings: Floats) -> Floats:
         """Return the line integrals that give these readings."""
-        integrals = np.concatenate([[-10.0], np.linspace(0, 4, 257) ** 2])
-        curve = self.hardened(integrals)[0]
+        curve = self.hardened(_TABULATED)[0]
         # Beyond the readings that were fitted, the curve may turn back.
-        rises = np.maximum(np.diff(curve), 0.1 * np.diff(integrals))
-        return np.asarray(np.interp(readings - self.air, curve[0] + np.cumsum(np.r_[0, rises]), integrals))
+        rises = np.maximum(np.diff(curve), LEAST_STEEPNESS * np.diff(_TABULATED))
+        return np.asarray(np.interp(readings - self.air, curve[0] + np.cumsum(np.r_[0, rises]), _TABULATED))
 
     def corrected(self, readings: Floats, halo: Floats, progress: Floats) -> Floats:
         """Return the line integrals behind readings, (views, cells), that have scatter and drift too."""

@@ -8,10 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._types import Floats
+from mdlimage.shapes.arrays import widest_gap
 
-WIDE_GAP = np.radians(50)  # of directions without a view, beyond which the shadows leave an outline open
-_SCATTER_REACH = 0.025  # of the field of view
+WIDE_GAP = np.radians(50)  # if more directions than this lack a view, many outlines fit the readings
+_SCATTER_REACH = 0.025  # how far scattered light lands from its cell, in fields of view
 _TYPICAL_OPACITY = 2.0  # the optical depth of the longest path
+_NEAREST_DEPTH = 0.02  # points nearer to the source than this share of its distance are held there, as in the kernel
+_LEAST_STEP, _STEP_ROUNDING = 1e-9, 0.25  # radians between distinct views, and what is added before counting steps
+FEWEST_CELLS = 16  # that binning may leave
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +67,7 @@ class Views:
     @cached_property
     def widest_gap(self) -> float:
         """The widest range of directions, in radians, that no view looks along."""
-        directions = np.sort(self.angles % np.pi)
-        return float(np.diff(directions, append=directions[0] + np.pi).max())
+        return widest_gap(self.angles)
 
     @cached_property
     def halo(self) -> Floats:
@@ -91,14 +94,18 @@ class Views:
         """Return the cell, with its fraction, on which each point's shadow falls."""
         cosine, sine = np.cos(self.angles[view]), np.sin(self.angles[view])
         across, along = np.array([[cosine, sine], [-sine, cosine]]) @ points.T
-        return np.asarray(self.center_of(axis) + across / (self.pitch * np.maximum(1 + self.divergence * along, 0.02)))
+        depths = np.maximum(1 + self.divergence * along, _NEAREST_DEPTH)
+        return np.asarray(self.center_of(axis) + across / (self.pitch * depths))
 
     def binned(self, cells: int, smear: float) -> Self:
-        """Return the means of so many cells, over views that turn the edge of the field by `smear` new cells."""
+        """Return the means over bins of so many cells, and of neighbouring views.
+
+        The views of one bin differ by an angle that moves the edge of the field of view by `smear` new cells.
+        """
         step = np.median(np.diff(self.angles)) if len(self.angles) > 1 else 0.0
         turn = 2 * smear * cells * self.pitch
         # With a whole number of steps, evenly spaced views fall into equal groups.
-        turn = np.floor(turn / step + 0.25) * step if step > 1e-9 else turn
+        turn = np.floor(turn / step + _STEP_ROUNDING) * step if step > _LEAST_STEP else turn
         groups = np.floor((self.angles - self.angles[0] + step / 2) / turn) if turn else np.arange(len(self.angles))
         starts = np.flatnonzero(np.diff(groups, prepend=-1))
         if cells == 1 and len(starts) == len(self.angles):

@@ -9,19 +9,17 @@ from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
-from mdlimage.shapes.curves.canvas import Canvas
+from mdlimage.shapes.curves.canvas import PREVIEW_SIZE, Canvas, Image
 from mdlimage.shapes.forward.rays.calibration import Scanner
 from mdlimage.shapes.forward.rays.detector import Views
 
-Image = NDArray[np.float32]
-
 _BLOCK_ROWS = 2200  # rays whose data step is solved exactly together
 _DENOISING_STEPS = 6
-_PREVIEW_SIZE = 256
 
 
 def back_projected(views: Views, stack: Floats, axis: float, points: Floats) -> Floats:
     """Return the sum over the views of each sinogram in a stack, at each point's shadow: (stack, points)."""
+    # Each view is tabulated at every half cell, with a zero at either end, so that a lookup can take the nearest entry.
     padded = np.zeros((len(views.angles), 2 * views.cells + 1, len(stack)), np.float32)
     padded[:, 1::2] = np.moveaxis(stack, 0, 2)
     padded[:, 2:-1:2] = (padded[:, 1:-2:2] + padded[:, 3::2]) / 2
@@ -61,8 +59,9 @@ class _Block(NamedTuple):
 class Reconstruction:
     """ADMM between the readings and an image of small total variation that is 0 outside a support.
 
-    The data step is exact, or a sweep over blocks of interleaved views, which recovers what few or close views
-    show only faintly. Its cost is paid once, for any readings along the same rays.
+    ADMM alternates between a step towards the readings and a step that denoises the image. The first is solved
+    exactly for each block of interleaved views, which recovers what few or close views show only faintly. The blocks
+    are factorised once, and then serve any readings along the same rays.
 
     Args:
         views: The rays.
@@ -137,22 +136,16 @@ class BackProjection(NamedTuple):
 
     @classmethod
     def of(cls, views: Views, scanner: Scanner, length_unit: float) -> BackProjection:
-        few = views.thinned(_PREVIEW_SIZE).binned(max(views.cells // _PREVIEW_SIZE, 1), 0)
+        few = views.thinned(PREVIEW_SIZE).binned(max(views.cells // PREVIEW_SIZE, 1), 0)
         few = replace(few, values=scanner.linearised(few.values))
         return cls(few, scanner.axis, length_unit, scanner.signal_unit / length_unit)
 
     def __call__(self, outlines: Sequence[Floats]) -> tuple[Floats, tuple[float, float, float, float]]:
-        views, canvas = self.views, Canvas(_PREVIEW_SIZE)
-        if outlines:
-            points = np.concatenate(outlines) / self.length_unit
-            canvas = Canvas.around(points, _PREVIEW_SIZE, 0.1 * float(np.ptp(points, axis=0).max()))
+        views, canvas = self.views, Canvas.for_preview(outlines, self.length_unit)
         padded = np.pad(views.values, [(0, 0), (views.cells, views.cells)], "linear_ramp")
         frequencies = np.fft.rfftfreq(3 * views.cells)
         spectra = np.fft.rfft(padded) * frequencies * np.cos(np.pi * frequencies)
         filtered = np.fft.irfft(spectra, 3 * views.cells)[:, views.cells : -views.cells]
         image = back_projected(views, filtered[None], self.axis, canvas.points).reshape(canvas.size, -1)
-        (left, bottom), (right, top) = (
-            np.add(canvas.centre, side * canvas.side / 2) * self.length_unit for side in (-1, 1)
-        )
         scale = np.pi / len(views.angles) / views.pitch * self.intensity_unit
-        return np.maximum(image, 0) * scale, (left, right, bottom, top)
+        return np.maximum(image, 0) * scale, canvas.extent(self.length_unit)

@@ -8,12 +8,14 @@ import numpy as np
 
 from mdlimage._types import Floats
 from mdlimage.shapes.forward.parameters import Parameters
-from mdlimage.shapes.forward.rays.detector import Views
+from mdlimage.shapes.forward.rays.detector import FEWEST_CELLS, Views
 from mdlimage.shapes.forward.rays.noise import RayNoise
 from mdlimage.shapes.forward.rays.rendering import RayRendering
 
 MAX_CURVES = 300
-_SMEAR = 1.5  # cells by which the views of one bin may turn the edge of the field
+_SMEAR = 1.5  # see `Views.binned`
+_COLUMNS_OF_EVERY_RAY = 40  # the work on each reading that does not depend on the curves, counted in columns
+_FIRST_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,15 +72,17 @@ class RayModel:
 
     def work(self, parameters: Parameters) -> float:
         # A ray meets a curve with a chance of about its diameter. Factorising the matrix counts too.
-        met = sum(min(2 * curve.radius, 1) * curve.coefficients.size for curve in parameters.curves) + 40
+        met = sum(min(2 * curve.radius, 1) * curve.coefficients.size for curve in parameters.curves)
+        met += _COLUMNS_OF_EVERY_RAY
         return self.count * met**2 / 2 + parameters.layout.size**3 / 3
 
     def below(self, frequency: float) -> Self:
-        cells = int(np.clip(round(0.5 / (frequency * self.whole.pitch)), 1, max(self.whole.cells // 16, 1)))
+        widest = max(self.whole.cells // FEWEST_CELLS, 1)
+        cells = int(np.clip(round(0.5 / (frequency * self.whole.pitch)), 1, widest))
         return replace(self, views=self.whole.binned(cells, _SMEAR).thinned(len(self.views.angles)))
 
     def first_noise(self) -> RayNoise:
-        return RayNoise(self, 1e-4)
+        return RayNoise(self, _FIRST_VARIANCE)
 
     def render(self, parameters: Parameters, noise: RayNoise) -> RayRendering:
         return RayRendering(self, parameters)

@@ -11,12 +11,21 @@ from mdlimage._types import Floats
 if TYPE_CHECKING:
     from mdlimage.shapes.forward.rays.model import RayModel
 
-LEAST_VARIANCE = 1e-7  # of a reading of 1: what the quadrature leaves, so that exact data have a finite code
-_LEAST_EDGE = 1e-5  # square cells
+LEAST_VARIANCE = 1e-7  # about the quadrature's error in a reading of 1; it gives exact data a finite code
+_LEAST_EDGE, _MOST_EDGE = 1e-5, 4.0  # square cells
 _MOST_GROWTH = 8.0
-_SCORING_STEPS = 6
-_STRAY_CELL = 5.0  # deviations beyond which a cell's offset is its own affair
+_SCORING_STEPS, _LONGEST_STEP, _SETTLED_STEP = 6, 1.5, 0.02
+_STRAY_CELL = 5.0  # a cell whose offset lies this many deviations out gets a variance of its own
 _NATS_PER_STRAY = 6.0
+_LEAST_VIEWS, _LEAST_CELLS = 3, 8  # that it takes to estimate the cells' offsets
+_BEND_SQUARES = np.array([1, 4, 1])  # the squares of the weights in a second difference
+_CLIPPED_DEVIATIONS = 3  # a larger second difference counts as this large
+_LEAST_FREE_PART = 10  # at least one in this many readings counts as left over by a fit
+
+
+def degrees_of_freedom(count: int, determined: float) -> float:
+    """Return how many of the readings are left to show the noise, after a fit has fixed so many parameters."""
+    return max(count - determined, count / _LEAST_FREE_PART)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +91,7 @@ class RayNoise:
 
     @cached_property
     def mean_variance(self) -> float:
-        """That of one of the scanner's readings, without the errors at edges."""
+        """The mean variance of one of the scanner's readings, without the errors at edges."""
         views = self.data.views
         return self.level * float(np.exp(self.growth * views.values[views.valid].clip(0, 1)).mean())
 
@@ -106,21 +115,22 @@ class RayNoise:
         noise = self._with_rings(residual) if with_rings else self
         taken = float(noise.offset_variances @ (noise.roots**2).sum(axis=0))
         count = self.data.count
-        squares = (residual - noise.offsets(residual)) ** 2 * count / max(count - determined - taken, count / 10)
+        squares = (residual - noise.offsets(residual)) ** 2 * count / degrees_of_freedom(count, determined + taken)
         return noise._with_variances(squares)
 
     def _with_rings(self, residual: Floats) -> Self:
         """Judge the offsets by how they differ from their neighbours: misfit is smooth, and must not hide in them."""
         views, precisions = self.data.views, (self.roots**2).sum(axis=0)
         seen = precisions > 0
-        if len(views.angles) < 3 or seen.sum() < 8:
+        if len(views.angles) < _LEAST_VIEWS or seen.sum() < _LEAST_CELLS:
             return self
         means = np.einsum("vc,vc->c", self.roots**2, residual)[seen] / precisions[seen]
-        chance = np.convolve(1 / precisions[seen] / self.data.redundancy, [1, 4, 1], "valid") / 6
-        squares, rings = np.diff(means, 2) ** 2 / 6, float(self.rings / views.binning)
+        chance = np.convolve(1 / precisions[seen] / self.data.redundancy, _BEND_SQUARES, "valid") / _BEND_SQUARES.sum()
+        squares, rings = np.diff(means, 2) ** 2 / _BEND_SQUARES.sum(), float(self.rings / views.binning)
         for _ in range(_SCORING_STEPS):
             weights = (chance + rings) ** -2
-            rings = max(float(weights @ (np.minimum(squares, 9 * (chance + rings)) - chance) / weights.sum()), 0.0)
+            clipped = np.minimum(squares, _CLIPPED_DEVIATIONS**2 * (chance + rings))
+            rings = max(float(weights @ (clipped - chance) / weights.sum()), 0.0)
         sides = np.stack([means[1:-1] - means[:-2], means[1:-1] - means[2:]])
         apart = np.abs(sides).min(axis=0) * (sides[0] * sides[1] > 0)
         strays = np.zeros(views.cells)
@@ -135,7 +145,7 @@ class RayNoise:
         scale = float(np.mean(squares / (self._parts[0] + self._parts[1])[valid]))
         values = np.array([np.log(self.level * scale + 1e-300), self.growth, np.log(self.edge * scale + 1e-300)])
         lowest = np.array([np.log(stated or LEAST_VARIANCE), 0, np.log(_LEAST_EDGE)])
-        highest = np.array([np.inf, _MOST_GROWTH * (stated is None), np.log(4.0)])
+        highest = np.array([np.inf, _MOST_GROWTH * (stated is None), np.log(_MOST_EDGE)])
         for step in range(_SCORING_STEPS + 1):
             values = values.clip(lowest, highest)
             noise = replace(
@@ -148,7 +158,7 @@ class RayNoise:
             score = slopes @ (squares / (photons + edges) - 1)
             free = ~(((values <= lowest) & (score < 0)) | ((values >= highest) & (score > 0)))
             change = np.linalg.solve((slopes @ slopes.T) * np.outer(free, free) + np.eye(3), score * free)
-            values = values + change.clip(-1.5, 1.5)
-            if np.abs(change).max() < 0.02:
+            values = values + change.clip(-_LONGEST_STEP, _LONGEST_STEP)
+            if np.abs(change).max() < _SETTLED_STEP:
                 break
         return noise

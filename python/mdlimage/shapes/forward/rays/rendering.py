@@ -11,22 +11,21 @@ from mdlimage._native import rays as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
-from mdlimage.shapes.forward.model import Posterior
+from mdlimage.shapes.forward.model import SAME_NOISE, Posterior
 from mdlimage.shapes.forward.parameters import Estimate, Parameters
-from mdlimage.shapes.forward.problem import Problem
+from mdlimage.shapes.forward.problem import MOST_EXCESS_VARIANCE, Problem
 from mdlimage.shapes.forward.rays.calibration import DRIFT, LEAST_BLUR, OPACITY, SCATTER, Material, Scanner
 from mdlimage.shapes.forward.rays.imaging import back_projected
-from mdlimage.shapes.forward.rays.noise import LEAST_VARIANCE, RayNoise
+from mdlimage.shapes.forward.rays.noise import LEAST_VARIANCE, RayNoise, degrees_of_freedom
 
 if TYPE_CHECKING:
     from mdlimage.shapes.forward.rays.model import RayModel
 
 _NODE_SPACING = 0.5  # cells; the quadrature's error is then about 0.003 of a cell
-_SAME_NOISE = 0.03  # in the log of the variances
-_SHADOW = 0.05  # of the largest reading
-_MOST_UNEXPLAINED = 0.006  # of the largest reading
-_MOST_LAG = 12
-_MOST_EXCESS_VARIANCE = 1.5
+_SHADOW = 0.05  # a reading is in the object's shadow if it exceeds this share of the largest
+_MOST_UNEXPLAINED = 0.006  # as a share of the largest reading
+_MOST_LAG = 12  # readings, over which the residual's correlation is summed
+_CHANCE_DEVIATIONS = 3  # a correlation within this many deviations of zero is put down to chance
 
 
 class RayRendering:
@@ -53,11 +52,11 @@ class RayRendering:
         self._lengths = self._projection.depths(0) * self._slants
         hardened, self._steepness = self.scanner.hardened(self.material.attenuation * self._lengths)
         mean = self._merged(hardened) / parts
-        self._aging = mean * data.progress[:, None]
+        self._drifting = mean * data.progress[:, None]
         self._unevenness = hardened - np.repeat(mean, parts, axis=1)
         self._dimming = self._merged(self._unevenness**2) / (2 * parts)
         self.residual = self.scanner.air + mean - self.scanner.values[OPACITY] * self._dimming - views.values
-        self.residual += self.scanner.values[SCATTER] * views.halo + self.scanner.values[DRIFT] * self._aging
+        self.residual += self.scanner.values[SCATTER] * views.halo + self.scanner.values[DRIFT] * self._drifting
         self._derivatives: tuple[RayNoise, Floats, Floats] | None = None
 
     def _merged(self, values: Floats) -> Floats:
@@ -74,7 +73,7 @@ class RayRendering:
         """The rms, in the object's shadow, of the part of the residual that neighbouring cells share."""
         inside = self._in_shadow[:, 1:] & self._in_shadow[:, :-1]
         products = (self.residual[:, 1:] * self.residual[:, :-1])[inside]
-        chance = 3 * float(np.sqrt(products @ products))
+        chance = _CHANCE_DEVIATIONS * float(np.sqrt(products @ products))
         return float(np.sqrt(max(products.sum() - chance, 0) / max(products.size, 1)))
 
     @cached_property
@@ -106,7 +105,7 @@ class RayRendering:
             self._merged(by_depth * self._projection.depths(2)) * (scanner.blur * narrowing) ** 2,
             -self._dimming,
             self.data.views.halo,
-            self._aging,
+            self._drifting,
             *(self._merged(shares * slope) for slope in scanner.hardening_slopes(attenuation * self._lengths)),
         ]
 
@@ -133,13 +132,13 @@ class RayRendering:
         self.__dict__.pop("_sensitivities", None)
 
     def white_noise(self, determined: float = 0.0, share: float = 1.0) -> RayNoise:
-        count = self.data.count
-        level = share * float(np.vdot(self.data.views.weights, self.residual**2)) / max(count - determined, count / 10)
+        freedom = degrees_of_freedom(self.data.count, determined)
+        level = share * float(np.vdot(self.data.views.weights, self.residual**2)) / freedom
         return RayNoise(self.data, max(level, self.data.stated_variance or LEAST_VARIANCE))
 
     def refitted_noise(self, noise: RayNoise, posterior: Posterior | None, may_colour: bool) -> RayNoise:
         refitted = noise.refitted(self.residual, posterior.determined if posterior else 0.0, may_colour)
-        return refitted if refitted.distance(noise) > _SAME_NOISE else noise
+        return refitted if refitted.distance(noise) > SAME_NOISE else noise
 
     def redundancy(self, noise: RayNoise) -> float:
         """Return over how many readings the residual in the object's shadow is correlated; 1 if it is white."""
@@ -149,7 +148,7 @@ class RayRendering:
         for rows in (whitened, whitened.T):
             lags = np.array([np.vdot(rows[lag:], rows[:-lag]) for lag in range(1, _MOST_LAG + 1)]) / (energy or 1)
             # The sum stops at the first correlation that chance could give.
-            area *= 1 + 2 * float(lags @ np.cumprod(lags > 3 / np.sqrt(inside.sum() + 1)))
+            area *= 1 + 2 * float(lags @ np.cumprod(lags > _CHANCE_DEVIATIONS / np.sqrt(inside.sum() + 1)))
         return area
 
     def match_discs(self, noise: RayNoise, canvas: Canvas, radii: Floats) -> tuple[Floats, Floats]:
@@ -186,7 +185,7 @@ class RayRendering:
                 "or fine detail, or the angles or distances may be wrong",
             )
         stated = self.data.stated_variance
-        if stated and (excess := noise.mean_variance / stated) > _MOST_EXCESS_VARIANCE:
+        if stated and (excess := noise.mean_variance / stated) > MOST_EXCESS_VARIANCE:
             yield Problem("excess_noise", f"the residual has {excess:.3g} times the variance of the stated noise")
 
 

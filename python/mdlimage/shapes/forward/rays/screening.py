@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from mdlimage._types import Floats
 
 _WIDEST_STUCK = 3  # cells side by side
-_SPIKE_SHARE = 0.2  # of the readings' range
-_SPIKE_DEVIATIONS = 12.0  # times the typical change from one cell to the next
+# A spike stands out by this share of the readings' range, and by this many times the typical change between cells.
+_SPIKE_SHARE, _SPIKE_DEVIATIONS = 0.2, 12.0
+_LEAST_CONSTANT = 3  # equal readings that it takes to call a view or a cell constant
 
 
 def faulty_readings(readings: Floats) -> NDArray[np.bool_]:
@@ -24,7 +25,7 @@ def faulty_readings(readings: Floats) -> NDArray[np.bool_]:
 
 def _is_constant(readings: Floats, axis: int) -> NDArray[np.bool_]:
     is_level = np.fmax.reduce(readings, axis) == np.fmin.reduce(readings, axis)
-    return np.asarray(is_level & (np.isfinite(readings).sum(axis) >= 3))
+    return np.asarray(is_level & (np.isfinite(readings).sum(axis) >= _LEAST_CONSTANT))
 
 
 def _spikes(readings: Floats) -> NDArray[np.bool_]:

@@ -10,6 +10,7 @@ from mdlimage._types import Floats
 
 MAX_READINGS = 2**24
 LEAST_CELLS = 3
+_FULL_TURN = 2 * np.pi * (1 + 1e-3)  # with room for rounded angles
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +46,9 @@ def check_sinogram(
 ) -> Sinogram:
     """Check the arguments that describe a scan. Readings that are masked or not finite become NaN."""
     readings = _check_readings(sinogram)
-    theta, cells = _check_angles(angles, readings.shape), readings.shape[1]
+    theta, cells = check_angles(angles, readings.shape), readings.shape[1]
     spacing = check_positive("spacing", spacing)
-    if center is not None and not 0 <= (center := check_finite("center", center)) <= cells - 1:
-        raise ValueError(f"center must be a cell's index, from 0 to {cells - 1}, got {center:g}")
+    center = None if center is None else check_center(center, cells)
     if source_origin is None and source_detector is None:
         return Sinogram(readings, theta, spacing, center)
     if source_origin is None or source_detector is None:
@@ -87,8 +87,7 @@ def _check_readings(sinogram: ArrayLike) -> Floats:
         raise ValueError(f"sinogram must be a rectangular array: {error}") from None
     if given.dtype.kind not in "biuf":
         raise TypeError(f"sinogram must hold real numbers, got dtype {given.dtype}")
-    if given.ndim != 2 or given.shape[0] < 1 or given.shape[1] < LEAST_CELLS:
-        raise ValueError(f"sinogram must be (views, cells) with at least {LEAST_CELLS} cells, got shape {given.shape}")
+    check_layout(given.shape)
     if given.size > MAX_READINGS:
         raise ValueError(f"sinogram must have at most {MAX_READINGS:,} readings, got {given.size:,}: bin it")
     readings = np.array(given.data, np.float64, order="C")
@@ -96,15 +95,28 @@ def _check_readings(sinogram: ArrayLike) -> Floats:
     return readings
 
 
-def _check_angles(angles: ArrayLike, shape: tuple[int, ...]) -> Floats:
+def check_layout(shape: tuple[int, ...]) -> None:
+    """Refuse a shape that no sinogram has."""
+    if len(shape) != 2 or shape[0] < 1 or shape[1] < LEAST_CELLS:
+        raise ValueError(f"sinogram must be (views, cells) with at least {LEAST_CELLS} cells, got shape {shape}")
+
+
+def check_center(center: float, cells: int) -> float:
+    """Return the place of the axis, which must lie on the detector."""
+    if not 0 <= (center := check_finite("center", center)) <= cells - 1:
+        raise ValueError(f"center must be a cell's index, from 0 to {cells - 1}, got {center:g}")
+    return center
+
+
+def check_angles(angles: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Return one angle in radians for each view of a sinogram of this shape."""
     theta = check_numbers("angles", angles).astype(np.float64)
     if theta.shape != shape[:1]:
         hint = "; the sinogram looks transposed" if theta.shape == shape[1:] else ""
         raise ValueError(
             f"angles must have one entry per view, got shape {theta.shape} for a sinogram of {shape}{hint}"
         )
-    turn = 2 * np.pi * (1 + 1e-3)  # a full turn, with room for rounded angles
-    if np.ptp(theta) > turn or np.abs(theta).max() > 2 * turn:
+    if np.ptp(theta) > _FULL_TURN or np.abs(theta).max() > 2 * _FULL_TURN:
         raise ValueError(
             f"angles must be in radians and within one turn, got {theta.min():g} to {theta.max():g}: "
             "convert degrees with numpy.deg2rad, or take radians modulo 2π"
