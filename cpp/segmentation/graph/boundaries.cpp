@@ -40,7 +40,7 @@ struct Corner {
 class Tracer {
  public:
   Tracer(Grid<const Label> labels, const BoundaryCode& code)
-      : labels_(labels), code_(code), traced_(Index{labels.rows + 1} * (labels.columns + 1) / 4 + 1) {}
+      : labels_(labels), code_(code), round_corner_{-Index{labels.columns}, 0, -1, -Index{labels.columns} - 1}, traced_(Index{labels.rows + 1} * (labels.columns + 1) / 4 + 1) {}
 
   [[nodiscard]] Corner corner(int row, int column) const {
     if (!is_on_rim(row, column)) {
@@ -63,21 +63,32 @@ class Tracer {
   void trace(int row, int column, Step first, std::vector<Step>& path, std::vector<Edge>& edges) {
     if (is_traced(row, column, first)) return;
     path.clear();
+    const Corner start = corner(row, column);
+    const Label left = start.left_of(first), right = start.right_of(first);
     int end_row = row, end_column = column;
     for (Step step = first;;) {
       path.push_back(step);
       end_row += kRowStep[step];
       end_column += kColumnStep[step];
+      // Mostly both pixels ahead belong to the two regions, and they alone tell where the boundary goes.
+      if (!is_on_rim(end_row, end_column) && (end_row != row || end_column != column)) {
+        const Label* pixel = labels_.row(end_row) + end_column;
+        const Label ahead_left = pixel[round_corner_[step]], ahead_right = pixel[round_corner_[(step + 1) % 4]];
+        const int turn = static_cast<int>(ahead_right == left) - static_cast<int>(ahead_left == right);
+        if (static_cast<int>(ahead_left == left) + static_cast<int>(ahead_right == right) + std::abs(turn) == 2) {
+          step = static_cast<Step>((step + turn + 4U) % 4);
+          continue;
+        }
+      }
       const Corner here = corner(end_row, end_column);
       const unsigned exits = here.exits();
       if (!here.is_passage(exits) || (end_row == row && end_column == column)) break;
       step = static_cast<Step>(std::countr_zero(exits & ~(1U << reverse(step))));
     }
     if (std::tuple(end_row, end_column, reverse(path.back())) < std::tuple(row, column, first)) return;
-    const Corner start = corner(row, column);
     // Junctions are fixed by the other boundaries that meet there, but an end on the image's rim or in a loop is not.
     const int free_ends = start.is_passage(start.exits()) ? 1 : is_on_rim(row, column) + is_on_rim(end_row, end_column);
-    edges.push_back({start.left_of(first), start.right_of(first), static_cast<double>(path.size()),
+    edges.push_back({left, right, static_cast<double>(path.size()),
                      code_.path_cost(path) + free_ends * code_.per_corner});
     for (const Step step : path) {
       if (step == kDown || step == kUp) mark(row, column, step);
@@ -114,6 +125,7 @@ class Tracer {
 
   Grid<const Label> labels_;
   const BoundaryCode& code_;
+  std::array<Index, 4> round_corner_;  // where the pixels of a `Corner` lie, from the one that it is named after
   std::vector<std::atomic<std::uint8_t>> traced_;
 };
 

@@ -98,14 +98,27 @@ Label Runs::split_into_solids(int slice_rows, const Workers& workers) {
 void Runs::paint(Grid<Label> labels, const Workers& workers) const {
   for_each_strip(workers, [&](Index, int top, int bottom, int) {
     for (int index = top; index < bottom; ++index) {
-      for (const Run run : row(index)) std::fill(labels.row(index) + run.begin, labels.row(index) + run.end, run.label);
+      Label* out = labels.row(index);
+      for (const Run run : row(index)) {
+        paint_run(run, labels.columns, out, [&](int) { return run.label + lanes::Ints{}; });
+      }
     }
   });
 }
 
 void Runs::relabel(const std::vector<Label>& mapping, Grid<Label> labels, const Workers& workers) {
-  for_each_strip(workers, [&](Index strip, int, int, int) {
-    for (Run& run : strips_[strip].runs) run.label = mapping[run.label];
+  for_each_strip(workers, [&](Index index, int, int, int) {
+    auto& [runs, row_starts] = strips_[index];
+    int kept = 0, row = 0;
+    for (const Run run : runs) {
+      if (run.begin == 0) row_starts[row++] = kept;
+      const bool goes_on = run.begin > 0 && runs[kept - 1].label == mapping[run.label];
+      kept -= static_cast<int>(goes_on);
+      runs[kept] = {goes_on ? runs[kept].begin : run.begin, run.end, mapping[run.label]};
+      ++kept;
+    }
+    row_starts[row] = kept;
+    runs.resize(kept);
   });
   paint(labels, workers);
 }

@@ -13,13 +13,18 @@ namespace mdlimage::segmentation {
 template <typename Found>
 void for_each_difference(const Label* one, const Label* other, int count, const Found& found) {
   int index = 0;
-  for (; index + lanes::kLanes <= count; index += lanes::kLanes) {
-    const lanes::Ints differ = lanes::load<lanes::Ints>(one + index) ^ lanes::load<lanes::Ints>(other + index);
-    for (unsigned bits = lanes::nonzero_bits(differ); bits != 0; bits &= bits - 1)
-      found(index + std::countr_zero(bits));
-  }
-  for (; index < count; ++index) {
-    if (one[index] != other[index]) found(index);
+  const auto differences_at = [&](int start) -> std::uint64_t {
+    return lanes::nonzero_bits(lanes::load<lanes::Ints>(one + start) ^ lanes::load<lanes::Ints>(other + start));
+  };
+  // Each mask costs a branch that cannot be foreseen, so the masks are long.
+  constexpr int kMaskLength = 64;
+  for (; index < count; index += kMaskLength) {
+    const unsigned length = std::min(kMaskLength, count - index);
+    std::uint64_t bits = 0;
+    unsigned done = 0;
+    for (; done + lanes::kLanes <= length; done += lanes::kLanes) bits |= differences_at(index + done) << done;
+    for (; done < length; ++done) bits |= std::uint64_t{one[index + done] != other[index + done]} << done;
+    for (; bits != 0; bits &= bits - 1) found(index + std::countr_zero(bits));
   }
 }
 
@@ -27,6 +32,25 @@ struct Run {
   int begin, end;
   Label label;
 };
+
+// Writes a run into a row of `columns` values. values_at(column) gives a vector of them. The last vectors may reach into
+// the next run, so a row's runs must be painted in order.
+template <typename Value, typename ValuesAt>
+[[gnu::always_inline]] inline void paint_run(const Run& run, int columns, Value* row, const ValuesAt& values_at) {
+  // Two vectors cover most runs, so that the processor can foresee when the loop ends.
+  int column = run.begin;
+  for (; column < run.end && column + 2 * lanes::kLanes <= columns; column += 2 * lanes::kLanes) {
+    lanes::store(row + column, values_at(column));
+    lanes::store(row + column + lanes::kLanes, values_at(column + lanes::kLanes));
+  }
+  if (column >= run.end) return;
+  if (run.end - run.begin >= lanes::kLanes) {
+    for (; column + lanes::kLanes < run.end; column += lanes::kLanes) lanes::store(row + column, values_at(column));
+    lanes::store(row + run.end - lanes::kLanes, values_at(run.end - lanes::kLanes));
+    return;
+  }
+  for (; column < run.end; ++column) row[column] = values_at(column)[0];
+}
 
 // Calls touch(i, j, length) for each run of one row that shares some pixel edges with a run of another.
 template <typename Touch>
@@ -77,7 +101,7 @@ class Runs {
 
   void paint(Grid<Label> labels, const Workers& workers) const;
 
-  // Replaces every label by its entry in `mapping`, and paints the result.
+  // Replaces every label by its entry in `mapping`, joins the runs that then share one, and paints the result.
   void relabel(const std::vector<Label>& mapping, Grid<Label> labels, const Workers& workers);
 
   // Sums `width` numbers for each of `count` regions, in an order that does not depend on the threads.

@@ -16,16 +16,22 @@ constexpr int kReach = 7;
 struct Station {
   int position;
   int least, most;  // the shifts at which the region that gives way runs out, or the reach does
-  // The change in data cost for each shift from -kReach. It is level beyond `least` and `most`.
-  std::array<float, 2 * kReach + 2> costs;
+  // The change in data cost for each shift. It is level beyond `least` and `most`, and has a spare entry at each end.
+  std::array<float, 2 * kReach + 3> costs;
 
-  [[nodiscard]] float& cost(int shift) { return costs[kReach + shift]; }
-  [[nodiscard]] float cost(int shift) const { return costs[kReach + shift]; }
+  [[nodiscard]] float& cost(int shift) { return costs[kReach + 1 + shift]; }
+  [[nodiscard]] const float& cost(int shift) const { return costs[kReach + 1 + shift]; }
 };
+
+// Each solver below works on a stretch of a track. `end_of_stretch` gives the first station, from `begin` on, that it
+// cannot take, and stretches of fewer than `kShortestStretch` stations are left as they are.
 
 // Finds the shifts that minimise data cost plus `per_length` times the track's length.
 class PathSmoother {
  public:
+  static constexpr int kShortestStretch = 1;
+  static int end_of_stretch(std::span<const int> positions, int /*begin*/) { return static_cast<int>(positions.size()); }
+
   explicit PathSmoother(double per_length);
   void solve(std::span<const Station> stations, std::span<int> shifts);
 
@@ -41,6 +47,10 @@ class PathSmoother {
 // does not shorten the description.
 class PathStraightener {
  public:
+  static constexpr int kShortestStretch = 4;
+  // A steep stretch is left to the pass along the other axis.
+  static int end_of_stretch(std::span<const int> positions, int begin);
+
   explicit PathStraightener(const BoundaryCode& code) : code_(code) {}
   void solve(std::span<const Station> stations, std::span<int> shifts);
 
@@ -56,7 +66,6 @@ class PathStraightener {
     std::array<int, kHeights> sources;       // knot * kHeights + height, of the corner before
   };
 
-  void straighten(std::span<const Station> stations, std::span<int> shifts);
   void fill_table(std::span<const Station> stations);
   void place_knots(std::span<const Station> stations);
   [[nodiscard]] bool strays(std::span<const Station> stations, int from, int to) const;

@@ -1,19 +1,11 @@
 #pragma once
 
-#include <vector>
-
 #include "segmentation/graph/region_graph.hpp"
 #include "segmentation/labels/zones.hpp"
 #include "segmentation/models/surface.hpp"
+#include "segmentation/refine/surveyor.hpp"
 
 namespace mdlimage::segmentation {
-
-// What a pixel costs in each label and band.
-struct RegionCosts {
-  std::vector<PixelCost> costs;
-  std::vector<Plane> planes;  // whose rise is taken from a pixel first; empty but for surfaces
-  bool pooled = false;        // whether two neighbours share the mean of their variances
-};
 
 // Moves the boundaries between regions whose parameters stay fixed. Regions may vanish or fall apart. The borders of
 // zones stay where they are.

@@ -45,7 +45,7 @@ void PathSmoother::solve(std::span<const Station> stations, std::span<int> shift
         best = lanes::min(lanes::min(lanes::load<Floats>(before), by(1)), lanes::min(by(2), by(3)));
       }
       const Floats shift = Floats{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<float>(half - kReach);
-      Floats cost = lanes::load<Floats>(&station.costs[half]) + kInertia * lanes::magnitude(shift);
+      Floats cost = lanes::load<Floats>(&station.cost(half - kReach)) + kInertia * lanes::magnitude(shift);
       cost = shift < static_cast<float>(station.least) ? lanes::splat(kNever) : cost;
       cost = shift > static_cast<float>(station.most) ? lanes::splat(kNever) : cost;
       lanes::store(&totals_[index][kPadding + half], best + cost);

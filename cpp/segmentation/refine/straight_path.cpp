@@ -17,7 +17,6 @@ using lanes::Ints;
 
 constexpr float kNever = std::numeric_limits<float>::infinity();
 constexpr float kOutOfReach = 1e4F;
-constexpr int kShortestStretch = 4;
 constexpr int kKnotSpacing = 5;
 constexpr int kSmoothing = 4;    // stations on either side of a knot
 constexpr int kSlopeWindow = 5;  // stations on either side
@@ -43,23 +42,19 @@ class Ramp {
   int slope_, height_;
 };
 
-bool is_shallow(std::span<const Station> stations, int index) {
-  const int from = std::max(index - kSlopeWindow, 0), to = std::min<int>(index + kSlopeWindow, stations.size() - 1);
-  return std::abs(stations[to].position - stations[from].position) <= kSteepest * (to - from);
+bool is_shallow(std::span<const int> positions, int index) {
+  const int from = std::max(index - kSlopeWindow, 0), to = std::min<int>(index + kSlopeWindow, positions.size() - 1);
+  return std::abs(positions[to] - positions[from]) <= kSteepest * (to - from);
 }
 
 }  // namespace
 
-void PathStraightener::solve(std::span<const Station> stations, std::span<int> shifts) {
-  for (int begin = 0, end = 0; begin < std::ssize(stations); begin = ++end) {
-    while (end < std::ssize(stations) && is_shallow(stations, end)) ++end;
-    if (end - begin >= kShortestStretch)
-      straighten(stations.subspan(begin, end - begin), shifts.subspan(begin, end - begin));
-  }
+int PathStraightener::end_of_stretch(std::span<const int> positions, int begin) {
+  while (begin < std::ssize(positions) && is_shallow(positions, begin)) ++begin;
+  return begin;
 }
 
-void PathStraightener::straighten(std::span<const Station> stations, std::span<int> shifts) {
-  const double before = total_cost(stations, shifts);
+void PathStraightener::solve(std::span<const Station> stations, std::span<int> shifts) {
   fill_table(stations);
   place_knots(stations);
   const auto last = static_cast<int>(knots_.size()) - 1;
@@ -72,19 +67,29 @@ void PathStraightener::straighten(std::span<const Station> stations, std::span<i
   }
   draw_chain(stations, shifts);
   keep_clear_detail(stations, shifts);
-  if (total_cost(stations, shifts) >= before) std::ranges::fill(shifts, 0);
+  if (std::ranges::count(shifts, 0) == std::ssize(shifts)) return;
+  static constexpr std::array<int, kMaxTrackLength> kNoShifts{};
+  if (total_cost(stations, shifts) >= total_cost(stations, kNoShifts)) std::ranges::fill(shifts, 0);
 }
 
 void PathStraightener::fill_table(std::span<const Station> stations) {
   constexpr int kWidth = 4 * kTableReach;
-  table_.resize(stations.size() * kWidth);
+  table_.resize(std::max(table_.size(), stations.size() * kWidth));
   origins_.resize(stations.size());
   for (int index = 0; index < std::ssize(stations); ++index) {
     const Station& station = stations[index];
     float* middle = &table_[index * kWidth + kWidth / 2];
-    std::fill(middle - kWidth / 2, middle, station.least > -kReach ? station.cost(-kReach) : kOutOfReach);
-    std::fill(middle, middle + kWidth / 2, station.most < kReach ? station.cost(kReach) : kOutOfReach);
-    for (int shift = -kReach; shift <= kReach; ++shift) middle[2 * shift - 1] = middle[2 * shift] = station.cost(shift);
+    const Floats below = lanes::splat(station.least > -kReach ? station.cost(-kReach) : kOutOfReach),
+                 above = lanes::splat(station.most < kReach ? station.cost(kReach) : kOutOfReach);
+    for (int offset = lanes::kLanes; offset < kWidth / 2; offset += lanes::kLanes) {
+      lanes::store(middle - lanes::kLanes - offset, below);
+      lanes::store(middle + offset, above);
+    }
+    for (const int shift : {-kReach, 0}) {  // each cost serves two half pixels
+      const auto costs = lanes::load<Floats>(&station.cost(shift));
+      lanes::store(middle + 2 * shift - 1, __builtin_shufflevector(costs, costs, 0, 0, 1, 1, 2, 2, 3, 3));
+      lanes::store(middle + 2 * shift + 7, __builtin_shufflevector(costs, costs, 4, 4, 5, 5, 6, 6, 7, 7));
+    }
     origins_[index] = index * kWidth + kWidth / 2 - 2 * station.position;
   }
 }

@@ -7,8 +7,6 @@
 namespace mdlimage::segmentation {
 namespace {
 
-constexpr int kMaxTrackLength = 1024;
-
 struct Crossing {
   int station, position;
   Label before, after;

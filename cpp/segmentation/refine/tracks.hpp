@@ -11,6 +11,7 @@ namespace mdlimage::segmentation {
 
 // The largest change of position between neighbouring stations. Steeper boundaries are tracks along the other axis.
 constexpr int kMaxJump = 3;
+constexpr int kMaxTrackLength = 1024;  // stations
 
 struct Track {
   Label before, after;  // the regions at lower and at higher positions

@@ -100,12 +100,9 @@ void Deblurring::paint(const Runs& runs, const std::vector<Plane>& planes, int b
   for (const Run run : runs.row(row)) {
     const Plane& plane = planes[Index{run.label} * image_.bands + band];
     const float first = plane.level + plane.rise(static_cast<float>(row), static_cast<float>(run.begin));
-    // The last vector may run on into the next run, which then paints over it.
-    int column = run.begin;
-    for (; column < run.end && column + lanes::kLanes <= image_.columns; column += lanes::kLanes) {
-      lanes::store(out + column, first + plane.across * (kSteps + static_cast<float>(column - run.begin)));
-    }
-    for (; column < run.end; ++column) out[column] = first + plane.across * static_cast<float>(column - run.begin);
+    paint_run(run, image_.columns, out, [first, slope = plane.across, begin = run.begin](int column) {
+      return first + slope * (kSteps + static_cast<float>(column - begin));
+    });
   }
 }
 

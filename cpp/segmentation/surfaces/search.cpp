@@ -66,7 +66,6 @@ class Search {
     trace(code);
     zones_.separate(*runs_, graph_.count(), graph_.edges);
     runs_->relabel(merge_regions(graph_, surface_, limit, 1, workers_), labels_, workers_);
-    runs_ = std::make_unique<Runs>(labels_, workers_);  // runs that now share a label must be one
     planes_ = fit_planes(surface_, graph_.statistics);
   }
 
