@@ -10,6 +10,7 @@
 #include "segmentation/graph/merge.hpp"
 #include "segmentation/noise/correlation.hpp"
 #include "segmentation/noise/outliers.hpp"
+#include "segmentation/noise/sums.hpp"
 #include "segmentation/regions.hpp"
 #include "segmentation/surfaces/search.hpp"
 #include "segmentation/trees/tree.hpp"
@@ -94,13 +95,29 @@ py::tuple segment(const Array<float>& planes, const ModelArguments& model, const
   Array<Label> labels({image.rows, image.columns});
   const Grid<Label> grid{labels.mutable_data(), image.rows, image.columns};
   return with_graph(labels, run_released(threads, [&](const Workers& workers) {
-                      if (shape) {
-                        grow_surfaces(image, chosen, *shape, as_code(costs), costs[2], !fine, grid, zones, workers);
-                        return describe_surfaces(image, chosen, *shape, as_code(costs), grid, nullptr, workers);
-                      }
+                      if (shape)
+                        return grow_surfaces(image, chosen, *shape, as_code(costs), costs[2], grid, zones, workers);
                       grow_tree(image, chosen, method, fine ? Purpose::kFineSeeds : Purpose::kSeeds, grid, workers);
                       return grow_regions(image, chosen, as_code(costs), costs[2], grid, zones, workers);
                     }));
+}
+
+Array<Label> draft(const Array<float>& planes, const ModelArguments& model, const SurfaceArguments& surface, bool fine,
+                   const Costs& costs) {
+  const Image image = as_image(planes, model);
+  const PixelModel chosen = as_model(model);
+  const std::optional<Surface> shape = as_surface(surface, model);
+  Array<Label> labels({image.rows, image.columns});
+  const Grid<Label> grid{labels.mutable_data(), image.rows, image.columns};
+  run_released(1, [&](const Workers& workers) {
+    if (shape) {
+      draft_surfaces(image, chosen, *shape, as_code(costs), costs[2], grid, workers);
+      return;
+    }
+    grow_tree(image, chosen, "wddp", fine ? Purpose::kFineSeeds : Purpose::kSeeds, grid, workers);
+    draft_regions(image, chosen, as_code(costs), costs[2], grid, {}, workers);
+  });
+  return labels;
 }
 
 py::tuple describe(const Array<float>& planes, const ModelArguments& model, const SurfaceArguments& surface,
@@ -139,6 +156,28 @@ py::array_t<float> cell_products(const Array<float>& planes, const Array<Label>&
   require(lags > 0 && lags <= kMostLags, "lags must be from 1 to 8");
   return to_array(sum_cell_products(image, as_labels(labels, image), lags),
                   {image.bands, 2, lags, cell_count(image), 3});
+}
+
+py::array_t<double> whitened_squares(const Array<float>& planes, const Array<Label>& labels,
+                                     const std::vector<std::array<float, 3>>& of_bands) {
+  const Image image = as_image(planes);
+  require(std::ssize(of_bands) == image.bands, "whitening must have an entry for each band");
+  std::vector<Whitening> bands;
+  for (const auto& [down, across, precision] : of_bands) bands.push_back({down, across, precision});
+  const auto sums = sum_whitened_squares(image, as_labels(labels, image), bands);
+  return py::array_t<double>({std::ssize(sums), Index{2}}, sums.front().data());
+}
+
+std::array<double, 2> step_phases(const Array<float>& plane, int down, int across, float frequency) {
+  require(plane.ndim() == 2 && down >= 0 && across >= 0, "plane must be flat, and steps go forwards");
+  const Grid<const float> grid{plane.data(), static_cast<int>(plane.shape(0)), static_cast<int>(plane.shape(1))};
+  return sum_step_phases(grid, down, across, frequency);
+}
+
+double log_sum(const Array<float>& values) {
+  const std::span all(values.data(), values.size());
+  const py::gil_scoped_release released;
+  return sum_logs(all);
 }
 
 py::array_t<std::uint8_t> tame(py::array_t<float, py::array::c_style>& planes, const std::vector<float>& least_ranges,
@@ -210,6 +249,10 @@ void bind_segmentation(py::module_& module) {
   module.def("partition", &partition);
   module.def("residual", &residual);
   module.def("cell_products", &cell_products);
+  module.def("whitened_squares", &whitened_squares);
+  module.def("step_phases", &step_phases);
+  module.def("log_sum", &log_sum);
+  module.def("draft", &draft);
   module.def("tame_outliers", &tame, py::arg().noconvert(), py::arg(), py::arg());
   module.def("segment", &segment);
   module.def("describe", &describe);

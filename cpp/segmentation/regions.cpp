@@ -35,15 +35,20 @@ RegionGraph describe_regions(const Image& image, const PixelModel& model, const 
   return describe(image, model, code, runs, labels, workers);
 }
 
-RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
-                         Grid<Label> labels, const Zones& zones, const Workers& workers) {
+RegionGraph draft_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
+                          Grid<Label> labels, const Zones& zones, const Workers& workers) {
   zones.split(labels, workers);
-  RegionGraph graph = merge_neighbours(image, model, {0, kRoughShare * code.per_length}, labels, zones, workers);
+  const RegionGraph graph = merge_neighbours(image, model, {0, kRoughShare * code.per_length}, labels, zones, workers);
   Refiner rough(image, model, graph, labels, zones, workers);
   rough.smooth(smoothing);
   rough.smooth(smoothing);
   rough.straighten(code);
-  graph = merge_neighbours(image, model, code, labels, zones, workers);
+  return merge_neighbours(image, model, code, labels, zones, workers);
+}
+
+RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
+                         Grid<Label> labels, const Zones& zones, const Workers& workers) {
+  RegionGraph graph = draft_regions(image, model, code, smoothing, labels, zones, workers);
   Refiner fine(image, model, graph, labels, zones, workers);
   fine.straighten(code);
   fine.straighten(code);

@@ -14,4 +14,8 @@ RegionGraph describe_regions(const Image& image, const PixelModel& model, const 
 RegionGraph grow_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
                          Grid<Label> labels, const Zones& zones, const Workers& workers);
 
+// The first half of that search, whose regions are good enough to measure the noise in.
+RegionGraph draft_regions(const Image& image, const PixelModel& model, const BoundaryCode& code, double smoothing,
+                          Grid<Label> labels, const Zones& zones, const Workers& workers);
+
 }  // namespace mdlimage::segmentation

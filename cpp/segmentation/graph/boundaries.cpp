@@ -9,6 +9,7 @@
 namespace mdlimage::segmentation {
 namespace {
 
+constexpr int kLookAhead = 6;  // rows
 constexpr std::array<int, 4> kRowStep{0, 1, 0, -1};
 constexpr std::array<int, 4> kColumnStep{1, 0, -1, 0};
 
@@ -40,7 +41,10 @@ struct Corner {
 class Tracer {
  public:
   Tracer(Grid<const Label> labels, const BoundaryCode& code)
-      : labels_(labels), code_(code), round_corner_{-Index{labels.columns}, 0, -1, -Index{labels.columns} - 1}, traced_(Index{labels.rows + 1} * (labels.columns + 1) / 4 + 1) {}
+      : labels_(labels),
+        code_(code),
+        round_corner_{-Index{labels.columns}, 0, -1, -Index{labels.columns} - 1},
+        traced_(Index{labels.rows + 1} * (labels.columns + 1) / 4 + 1) {}
 
   [[nodiscard]] Corner corner(int row, int column) const {
     if (!is_on_rim(row, column)) {
@@ -73,6 +77,9 @@ class Tracer {
       // Mostly both pixels ahead belong to the two regions, and they alone tell where the boundary goes.
       if (!is_on_rim(end_row, end_column) && (end_row != row || end_column != column)) {
         const Label* pixel = labels_.row(end_row) + end_column;
+        __builtin_prefetch(
+            labels_.row(std::clamp(end_row + (end_row < row ? -kLookAhead : kLookAhead), 0, labels_.rows - 1)) +
+            end_column);
         const Label ahead_left = pixel[round_corner_[step]], ahead_right = pixel[round_corner_[(step + 1) % 4]];
         const int turn = static_cast<int>(ahead_right == left) - static_cast<int>(ahead_left == right);
         if (static_cast<int>(ahead_left == left) + static_cast<int>(ahead_right == right) + std::abs(turn) == 2) {
@@ -88,8 +95,8 @@ class Tracer {
     if (std::tuple(end_row, end_column, reverse(path.back())) < std::tuple(row, column, first)) return;
     // Junctions are fixed by the other boundaries that meet there, but an end on the image's rim or in a loop is not.
     const int free_ends = start.is_passage(start.exits()) ? 1 : is_on_rim(row, column) + is_on_rim(end_row, end_column);
-    edges.push_back({left, right, static_cast<double>(path.size()),
-                     code_.path_cost(path) + free_ends * code_.per_corner});
+    edges.push_back(
+        {left, right, static_cast<double>(path.size()), code_.path_cost(path) + free_ends * code_.per_corner});
     for (const Step step : path) {
       if (step == kDown || step == kUp) mark(row, column, step);
       row += kRowStep[step];

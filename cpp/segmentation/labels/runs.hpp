@@ -33,8 +33,8 @@ struct Run {
   Label label;
 };
 
-// Writes a run into a row of `columns` values. values_at(column) gives a vector of them. The last vectors may reach into
-// the next run, so a row's runs must be painted in order.
+// Writes a run into a row of `columns` values. values_at(column) gives a vector of them. The last vectors may reach
+// into the next run, so a row's runs must be painted in order.
 template <typename Value, typename ValuesAt>
 [[gnu::always_inline]] inline void paint_run(const Run& run, int columns, Value* row, const ValuesAt& values_at) {
   // Two vectors cover most runs, so that the processor can foresee when the loop ends.

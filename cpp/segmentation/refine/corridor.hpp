@@ -30,7 +30,9 @@ struct Station {
 class PathSmoother {
  public:
   static constexpr int kShortestStretch = 1;
-  static int end_of_stretch(std::span<const int> positions, int /*begin*/) { return static_cast<int>(positions.size()); }
+  static int end_of_stretch(std::span<const int> positions, int /*begin*/) {
+    return static_cast<int>(positions.size());
+  }
 
   explicit PathSmoother(double per_length);
   void solve(std::span<const Station> stations, std::span<int> shifts);

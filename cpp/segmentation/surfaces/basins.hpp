@@ -7,7 +7,8 @@ namespace mdlimage::segmentation {
 
 // Labels the basins of the gradient of a slightly smoothed image. Their boundaries follow the steepest part of a
 // blurred edge, which a tree would cut into several bands. Small basins that plainly belong together are gathered.
+// `scratch` must have room for one band.
 void label_basins(const Image& evened, const Surface& surface, const BoundaryCode& code, Grid<Label> labels,
-                  const Workers& workers);
+                  float* scratch, const Workers& workers);
 
 }  // namespace mdlimage::segmentation

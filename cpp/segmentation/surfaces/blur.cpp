@@ -25,7 +25,8 @@ class RollingRows {
     kept_.resize(count * stride);
     for (int line = 0; line < count; ++line) shifted_.push_back(&input_[line]);
     slots_.reserve(bottom - top + count);
-    for (int row = top - reach_; row < bottom + reach_; ++row) slots_.push_back(&kept_[mirrored(row, rows) % count * stride]);
+    for (int row = top - reach_; row < bottom + reach_; ++row)
+      slots_.push_back(&kept_[mirrored(row, rows) % count * stride]);
   }
 
   [[nodiscard]] float* input() { return &input_[reach_]; }
@@ -94,7 +95,7 @@ void blur_strip(const Taps& taps, int rows, int columns, int top, int bottom, co
         values.push(next, 0);
         shares->push(next, 0);
       } else {
-        float *__restrict share = shares->input(), *__restrict mark = marks_of(next);
+        float* __restrict share = shares->input(), * __restrict mark = marks_of(next);
         for (int column = 0; column < columns; ++column) {
           const bool is_gap = std::isnan(line[column]);
           mark[column] = is_gap ? kInvalid : 0;

@@ -82,12 +82,17 @@ void add_values(double* sums, const float* residual, int row, int begin, int end
 }  // namespace
 
 Deblurring::Deblurring(const Image& image, const PixelModel& model, const Surface& surface, const Workers& workers)
-    : image_(image), model_(model), surface_(surface), workers_(workers), residual_(image.size() * image.bands) {}
+    : image_(image),
+      model_(model),
+      surface_(surface),
+      workers_(workers),
+      residual_(std::make_unique_for_overwrite<float[]>(image.size() * image.bands)),
+      guide_(std::make_unique_for_overwrite<float[]>(image.size() * image.bands)) {}
 
 Image Deblurring::evened() {
   std::visit(
       [&]<typename Model>(const Model&) {
-        for_each_piece(workers_, std::ssize(residual_), 65536, [&](Index begin, Index end, int) {
+        for_each_piece(workers_, image_.size() * image_.bands, 65536, [&](Index begin, Index end, int) {
           combine(image_.data + begin, image_.data + begin, static_cast<int>(end - begin), &residual_[begin],
                   [](Floats value, Floats) { return Model::evened(value); });
         });
@@ -163,7 +168,6 @@ double Deblurring::guide_weight() const {
 }
 
 Image Deblurring::guide(const Runs& runs, const std::vector<Plane>& planes) {
-  guide_.resize(residual_.size());
   const double matched = surface_.excess_blur(kGrainsInMatchedFilter);
   const auto gain = static_cast<float>(1 / guide_weight());
   const int columns = image_.columns;

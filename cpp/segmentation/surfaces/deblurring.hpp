@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "segmentation/labels/runs.hpp"
@@ -17,8 +18,7 @@ class Deblurring {
   // The image with even noise. It replaces the residual.
   Image evened();
 
-  // What the blurred planes leave of the image, which is kept for the calls below. Without `planes`, nothing is taken
-  // away.
+  // What the blurred planes leave of the image, which is kept for the calls below.
   Image subtract(const Runs& runs, const std::vector<Plane>& planes);
 
   // The statistics of the sharp planes plus the residual: those of the image as it would be without blur.
@@ -27,14 +27,20 @@ class Deblurring {
   // An image that passes half height where the residual would have each boundary lie. See `guide_weight`.
   Image guide(const Runs& runs, const std::vector<Plane>& planes);
 
+  // The memory of the guide, which is free until `guide` is called.
+  [[nodiscard]] float* scratch() const { return guide_.get(); }
+
   // How much a pixel of the guide counts.
   [[nodiscard]] double guide_weight() const;
 
  private:
-  [[nodiscard]] Image view(const std::vector<float>& values) const {
-    return {values.data(), image_.bands, image_.rows, image_.columns};
+  // They start unset, so that the threads which fill them also share the cost of mapping their memory.
+  using Planes = std::unique_ptr<float[]>;
+
+  [[nodiscard]] Image view(const Planes& values) const {
+    return {values.get(), image_.bands, image_.rows, image_.columns};
   }
-  [[nodiscard]] float* row_of(std::vector<float>& values, int band, int row) const {
+  [[nodiscard]] float* row_of(const Planes& values, int band, int row) const {
     return &values[(Index{band} * image_.rows + row) * image_.columns];
   }
   void paint(const Runs& runs, const std::vector<Plane>& planes, int band, int row, float* out) const;
@@ -43,7 +49,7 @@ class Deblurring {
   const PixelModel& model_;
   const Surface& surface_;
   const Workers& workers_;
-  std::vector<float> residual_, guide_;
+  Planes residual_, guide_;
 };
 
 // The planes of each label and band, from label 0.

@@ -30,7 +30,7 @@ class Search {
   }
 
   void seed(const BoundaryCode& code) {
-    label_basins(evened_, surface_, code, labels_, workers_);
+    label_basins(evened_, surface_, code, labels_, deblurring_.scratch(), workers_);
     zones_.split(labels_, workers_);
   }
 
@@ -58,6 +58,14 @@ class Search {
     planes_ = fit_planes(surface_, graph_.statistics);
   }
 
+  // Numbers and fits the labels anew, so that the result does not depend on how they were found.
+  void describe() {
+    planes_.clear();
+    if (surface_.blur > 0 && runs_) deblurring_.evened();
+    number();
+    for (int step = 0; step < kRefits; ++step) refit();
+  }
+
   void trace(const BoundaryCode& code) {
     graph_.edges = trace_boundaries(labels_, *runs_, graph_.count(), code, workers_);
   }
@@ -69,7 +77,7 @@ class Search {
     planes_ = fit_planes(surface_, graph_.statistics);
   }
 
-  // Calls move(refiner), and numbers the regions that are left.
+  // Calls move(refiner). Regions may then have vanished or fallen apart, so they must be numbered again.
   template <typename Move>
   void move_boundaries(const Move& move) {
     const bool is_blurred = surface_.blur > 0;
@@ -77,7 +85,6 @@ class Search {
     const Image image = is_blurred ? deblurring_.guide(*runs_, planes_) : evened_;
     Refiner refiner(image, surface_, graph_, is_blurred ? deblurring_.guide_weight() : 1, labels_, zones_, workers_);
     move(refiner);
-    number();
   }
 
   void join_creases(const BoundaryCode& code) {
@@ -115,34 +122,53 @@ class Search {
   std::vector<Plane> planes_;
 };
 
-}  // namespace
-
-void grow_surfaces(const Image& image, const PixelModel& model, const Surface& surface, const BoundaryCode& code,
-                   double smoothing, bool joins_facets, Grid<Label> labels, const Zones& zones,
-                   const Workers& workers) {
-  Search search(image, model, surface, labels, zones, workers);
+// The labels that this leaves are not yet numbered.
+void find_facets(Search& search, const BoundaryCode& code, double smoothing) {
   // Basins have ragged outlines, so they are first merged by length alone, and only where the case is clear.
   const BoundaryCode by_length{0, code.per_length};
   const auto smooth = [&](Refiner& refiner) { refiner.smooth(smoothing); };
   const auto straighten = [&](Refiner& refiner) { refiner.straighten(code); };
+  const auto move = [&](const auto& step) {
+    search.move_boundaries(step);
+    search.number();
+  };
   search.seed(code);
   search.number();
   search.merge(by_length, kClearCase);
-  search.move_boundaries(smooth);
+  move(smooth);
   search.merge(by_length, 1);
-  search.move_boundaries(smooth);
-  search.move_boundaries(smooth);
-  search.move_boundaries(straighten);
+  move(smooth);
+  move(smooth);
+  move(straighten);
   search.merge(code, 1);
   search.move_boundaries(straighten);
-  if (joins_facets && surface.slope > 0) search.join_creases(code);
+}
+
+}  // namespace
+
+void draft_surfaces(const Image& image, const PixelModel& model, const Surface& surface, const BoundaryCode& code,
+                    double smoothing, Grid<Label> labels, const Workers& workers) {
+  Search search(image, model, surface, labels, {}, workers);
+  find_facets(search, code, smoothing);
+}
+
+RegionGraph grow_surfaces(const Image& image, const PixelModel& model, const Surface& surface, const BoundaryCode& code,
+                          double smoothing, Grid<Label> labels, const Zones& zones, const Workers& workers) {
+  Search search(image, model, surface, labels, zones, workers);
+  find_facets(search, code, smoothing);
+  if (surface.slope > 0) {
+    search.number();
+    search.join_creases(code);
+  }
+  search.describe();
+  search.trace(code);
+  return std::move(search.graph());
 }
 
 RegionGraph describe_surfaces(const Image& image, const PixelModel& model, const Surface& surface,
                               const BoundaryCode& code, Grid<Label> labels, float* residual, const Workers& workers) {
   Search search(image, model, surface, labels, {}, workers);
-  search.number();
-  for (int step = 0; step < kRefits; ++step) search.refit();
+  search.describe();
   if (residual != nullptr) {
     std::copy_n(search.residual().data, image.size() * image.bands, residual);
   } else {

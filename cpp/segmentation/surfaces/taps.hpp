@@ -47,6 +47,7 @@ template <int kTogether>
   for (int line = 1; line < std::ssize(taps); ++line) {
     for (int k = 0; k < kTogether; ++k) sums[k] += taps[line] * (at(-line, k) + at(line, k));
   }
+#pragma GCC unroll 4  // or the sums go through memory
   for (Index k = 0; k < kTogether; ++k) lanes::store(out + start + k * lanes::kLanes, sums[k]);
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats
 from mdlimage.images.decibels import NEPERS_PER_DECIBEL
 from mdlimage.segmentation.models.coding import (
@@ -96,10 +97,10 @@ class SpeckleCoding(Coding):
         return np.asarray(self.log_steps + gammaln(shape) + shape * (1 - np.log(shape)))
 
     def _value_cost(self, values: Planes, bands: slice) -> Floats:
-        return np.asarray((self._stretch - self.shape)[bands] * np.log(values).sum(axis=1))
+        return np.asarray((self._stretch - self.shape)[bands] * list(map(kernels.log_sum, values)))
 
     def _log_stretch(self, values: Planes, bands: slice) -> Floats:
-        return np.asarray(self._stretch[bands] * np.log(values).sum(axis=1))
+        return np.asarray(self._stretch[bands] * list(map(kernels.log_sum, values)))
 
     @property
     def _stretch(self) -> Floats:

@@ -1,6 +1,7 @@
 """Fits the noise, the blur and the slopes of one kind of noise, by segmenting the sample and measuring what is left."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mdlimage.segmentation.models.coding import Coding, Planes, Properties
 from mdlimage.segmentation.noise.blur import BLURS, best_blur, residual_cost
 from mdlimage.segmentation.noise.grain import Grain, guess_grain, measure_grain
 from mdlimage.segmentation.noise.sample import Sample
-from mdlimage.segmentation.noise.statistics import differences
+from mdlimage.segmentation.noise.statistics import CELL, differences
 
 _LEAST_FIRST_BLUR, _FIRST_SLOPE = 0.8, 0.03
 _WIDE_LAG, _STRONGEST = 8, 16
@@ -21,6 +22,8 @@ _MOST_ROUNDS = 4
 _EVIDENCE_PER_COST = 2.0  # of the boundaries that could be missed
 _SETTLED = 1.25  # the factor within which the weight of a pixel has stopped changing
 _SHARP = 0.9  # the share of an edge's height that lies between two neighbouring pixels
+_PLAINLY_BLURRED = 0.7  # the same share, in one strip of the sample
+_STRIP_PIXELS, _FEWEST_STRIPS = 4096, 6
 _FEWEST_OUTLIERS = 3
 _SMALL_REGION = 400  # pixels
 
@@ -36,7 +39,8 @@ class Trial:
         self.coding = replace(coding, has_gaps=sample.has_gaps)
         self._planes = self.coding.planes_of(sample)
         self._labels: Labels = np.ones(self._planes.shape[1:], np.int32)
-        self._evened = self._residual(self.coding)[0]
+        self._sizes: Floats = np.zeros(0)  # of the regions
+        self._evened = self._on_even_scale()
         self._guess = (
             Grain.white(coding.least_variance) if sample.is_noiseless else guess_grain(self._evened, sample.repeats)
         )
@@ -61,7 +65,7 @@ class Trial:
         if self._is_noiseless or not search:
             self.is_settled = True
             return
-        if not (given.blur or given.slope) and self._try_levels():
+        if not (given.blur or given.slope or self._is_plainly_blurred()) and self._try_levels():
             self.is_settled = True
             return
         self._tame()
@@ -80,19 +84,30 @@ class Trial:
             self._set(self.coding.grain, is_intricate=self._has_small_regions())
         return self.coding
 
+    def _is_plainly_blurred(self) -> bool:
+        """Whether the busiest strip of a large sample shows so much blur that level regions need not be tried."""
+        _, rows, columns = self._planes.shape
+        height = max(_STRIP_PIXELS // columns, CELL)
+        if self._given.blur is not None or rows < _FEWEST_STRIPS * height:
+            return False
+        steps = np.fmax(np.abs(np.diff(self._evened[:, :, ::4])), 0)
+        top = int(np.convolve(self.coding.per_deviation @ steps.sum(axis=2), np.ones(height), "valid").argmax())
+        strip = np.s_[:, top : top + height]
+        return self._sharpness(self._evened[strip], _draft(self._planes[strip], self.coding)) < _PLAINLY_BLURRED
+
     def _try_levels(self) -> bool:
         """Whether level regions with sharp edges leave nothing that blur or slopes could explain."""
         for _ in range(_MOST_ROUNDS):
             before = self.coding
-            self._search(before)
-            sizes = np.bincount(self._labels.ravel())[1:]
-            if self._given.blur is None and self._sharpness() < _SHARP:
+            self._labels = _draft(self._planes, before)
+            if self._given.blur is None and self._sharpness(self._evened, self._labels) < _SHARP:
                 return False
-            if not before.has_outliers and np.count_nonzero(sizes <= 2) >= _FEWEST_OUTLIERS:
+            residual, statistics = self._residual(before)
+            self._sizes = statistics[:, 0]
+            if not before.has_outliers and np.count_nonzero(self._sizes <= 2) >= _FEWEST_OUTLIERS:
                 self._tame()
                 self._set(before.grain, has_outliers=True)
                 continue
-            residual, statistics = self._residual(before)
             self._set(measure_grain(residual, self._labels, self._guess), is_intricate=self._has_small_regions())
             if self._given.slope is None and self._best_slope(statistics) > 0:
                 return False
@@ -107,9 +122,9 @@ class Trial:
         before = self.coding
         # Slopes stay on trial throughout, or terraces would hide the evidence for them.
         trying = replace(before, slope=before.slope or (_FIRST_SLOPE / 4 if self._given.slope is None else 0))
-        self._search(trying)
-        blur = self._best_blur(trying)
-        residual, statistics = self._residual(replace(trying, blur=blur))
+        self._labels = _draft(self._planes, trying)
+        blur, residual, statistics = self._best_blur(trying)
+        self._sizes = statistics[:, 0]
         self._set(measure_grain(residual, self._labels, self._guess), blur=blur)
         self._first = self._first or self.coding
         # Dearer noise hides regions, which then pass for noise. Only noise that was always smooth may grow much.
@@ -136,13 +151,12 @@ class Trial:
 
     def _tame(self) -> None:
         self._planes[:, self.coding.tame_outliers(self._planes, 1)] = np.nan
-        self._labels = np.ones_like(self._labels)
-        self._evened = self._residual(self.coding)[0]
+        self._evened = self._on_even_scale()
 
-    def _search(self, coding: Coding) -> None:
-        fine = coding.has_surfaces or coding.is_intricate
-        costs = coding.boundary_costs(1)
-        self._labels = kernels.segment(self._planes, *coding.kernel_arguments(), "wddp", fine, costs, None, 1)[0]
+    def _on_even_scale(self) -> Planes:
+        evened = self._planes.copy()
+        kernels.even(evened, self.coding.kernel_model())
+        return evened
 
     def _residual(self, coding: Coding) -> tuple[Planes, Floats]:
         return kernels.residual(self._planes, coding.kernel_model(), coding.surface(), self._labels)[:2]
@@ -153,14 +167,14 @@ class Trial:
         return float(np.exp(np.log(now / then).mean()))
 
     def _has_small_regions(self) -> bool:
-        sizes = np.bincount(self._labels.ravel())[1:]
+        sizes = self._sizes
         return bool(2 * sizes[sizes < _SMALL_REGION].sum() > sizes.sum() > 4 * _SMALL_REGION)
 
-    def _sharpness(self) -> float:
+    def _sharpness(self, evened: Planes, regions: Labels) -> float:
         """The step between the two pixels at a boundary, over that between the pixels two further out."""
         near = far = doubt = 0.0
-        values = self._evened / np.sqrt(self.coding.grain.variance.astype(np.float32))[:, None, None]
-        flat, labels, columns = values.reshape(len(values), -1), self._labels.ravel(), values.shape[2]
+        values = evened / np.sqrt(self.coding.grain.variance.astype(np.float32))[:, None, None]
+        flat, labels, columns = values.reshape(len(values), -1), regions.ravel(), values.shape[2]
         for lag, repeats in zip((columns, 1), self._guess.repeats.min(axis=0).round().astype(int).tolist()):
             span = lag * repeats  # from one pixel to the next of the image as it was before any enlargement
             first = np.flatnonzero(labels[lag:] != labels[:-lag]) - (repeats - 1) // 2 * lag
@@ -191,16 +205,28 @@ class Trial:
 
     def _best_slope(self, statistics: Floats) -> float:
         model, slopes = self.coding.kernel_model(), [0, *_SLOPES.tolist()]
-        surfaces = (replace(self.coding, slope=slope).surface() for slope in slopes)
-        costs = np.array([kernels.region_costs(statistics, model, surface) for surface in surfaces])
+        bands, blur, width, _, floor, has_gaps = self.coding.surface()
+        costs = np.array(
+            [kernels.region_costs(statistics, model, (bands, blur, width, slope, floor, has_gaps)) for slope in slopes]
+        )
         gains = costs[0] - costs
         if np.minimum(gains, _MOST_SLOPE_GAIN).sum(axis=1).max() <= _SLOPE_COST * (len(statistics) + 3):
             return 0.0
         return float(slopes[gains.sum(axis=1).argmax()])
 
-    def _best_blur(self, coding: Coding) -> float:
-        def cost(blur: float) -> float:
-            residual = self._residual(replace(coding, blur=blur))[0]
-            return residual_cost(residual, self._labels, coding.grain) * float(np.sqrt(coding.share.mean()))
+    def _best_blur(self, coding: Coding) -> tuple[float, Planes, Floats]:
+        """The blur that suits the regions best, with the residual and the statistics that it leaves."""
 
-        return best_blur(cost, coding.blur) if self._given.blur is None else coding.blur
+        @cache
+        def under(blur: float) -> tuple[Planes, Floats]:
+            return self._residual(replace(coding, blur=blur))
+
+        def cost(blur: float) -> float:
+            return residual_cost(under(blur)[0], self._labels, coding.grain) * float(np.sqrt(coding.share.mean()))
+
+        blur = best_blur(cost, coding.blur) if self._given.blur is None else coding.blur
+        return blur, *under(blur)
+
+
+def _draft(planes: Planes, coding: Coding) -> Labels:
+    return kernels.draft(planes, *coding.kernel_arguments(), coding.is_intricate, coding.boundary_costs(1))

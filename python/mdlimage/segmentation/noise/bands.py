@@ -41,6 +41,8 @@ def whitening_of(correlation: Floats, gaps: Floats) -> Floats:
 
     Independent bands stay as they are, and colours become brightness and the rest.
     """
+    if len(correlation) == 1:
+        return correlation
     order = np.ix_(*[np.argsort(gaps, kind="stable")] * 2)
     softened = correlation + _LEAST_BAND_NOISE * (np.eye(len(correlation)) - correlation)
     whitening = np.empty_like(softened)

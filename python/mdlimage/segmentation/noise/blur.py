@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from mdlimage._native import segmentation as kernels
 from mdlimage._types import Labels
 from mdlimage.segmentation.noise.grain import Grain, Planes
 
@@ -28,11 +29,7 @@ def best_blur(cost: Callable[[float], float], start: float) -> float:
 
 def residual_cost(residual: Planes, labels: Labels, grain: Grain) -> float:
     """In nats, with a variance for each region. Half the noise's correlation is taken out first."""
-    down, across = 0.5 * grain.correlation.T.astype(np.float32)[..., None, None]
-    left = residual[:, 1:] - down * residual[:, :-1]
-    left = np.square(left[:, :, 1:] - across * left[:, :, :-1])
-    inner, known = labels[1:, 1:].ravel(), left == left
-    squares = np.tensordot((1 / grain.variance).astype(np.float32), np.where(known, left, 0), 1)
-    sums, counts = np.bincount(inner, squares.ravel()), np.bincount(inner, known.sum(axis=0).ravel())
+    whitening = np.column_stack([0.5 * grain.correlation, 1 / grain.variance])
+    sums, counts = kernels.whitened_squares(residual, labels, whitening.tolist()).T
     prior = _TYPICAL_PIXELS * sums.sum() / max(counts.sum(), 1) + 1e-30
     return float(0.5 * counts @ np.log((sums + prior) / (counts + _TYPICAL_PIXELS)))

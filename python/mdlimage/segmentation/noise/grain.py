@@ -1,6 +1,8 @@
 """The variance and the correlation of the noise, on the scale where it is even."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats, Labels
 from mdlimage.segmentation.boundary_code import Widths
-from mdlimage.segmentation.noise.statistics import differences, median, rounded_coarsely, typical_difference
+from mdlimage.segmentation.noise.statistics import median, rounded_coarsely, typical_difference
 
 Planes = NDArray[np.float32]
 
@@ -18,6 +20,9 @@ _MEDIAN_DEVIATION = 0.6745  # of Gaussian noise, in standard deviations
 _CLIPPED_DEVIATIONS = 1.5
 _LEAST_CORRELATION = 0.03
 _MOST_GUESSED_CORRELATION = 0.95
+# The differences grow by 1 + ρ + ρ² + ρ³ from one lag to two, if a Gaussian blur made the correlation ρ.
+_TRIALS = np.linspace(0, _MOST_GUESSED_CORRELATION, 96)
+_GROWTHS = (1 + _TRIALS) * (1 + _TRIALS**2)
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,12 @@ class Grain:
     length: Floats  # (bands, 2): the sum of the correlation over all lags
     repeats: Floats  # (bands, 2): how many times each line was repeated, on average
 
-    @property
+    @cached_property
     def independence(self) -> Floats:
         """The share of pixels that count as independent."""
         return rounded_coarsely(1 / np.maximum(self.length, self.repeats).prod(axis=1))
 
-    @property
+    @cached_property
     def width(self) -> float:
         """The standard deviation of the Gaussian blur that would correlate neighbours as much, in the finest band."""
         correlation = float(self.correlation.mean(axis=1).min())
@@ -67,11 +72,10 @@ def guess_grain(evened: Planes, repeats: Floats) -> Grain:
     every = max(1, evened[0].size // 20_000)
     for band, frequency in enumerate(np.nan_to_num(1 / typical_difference(evened), nan=1.0).tolist()):
         for axis, lag in enumerate(np.ceil(repeats[band] - 0.1).astype(int).tolist()):
-            steps = [differences(evened[band : band + 1], lags * lag, every)[axis][0] for lags in (1, 2)]
-            (near, count), (far, _) = (_half_variance(step, frequency) for step in steps)
-            # The differences grow by 1 + ρ + ρ² + ρ³ from one lag to two, if a Gaussian blur made the correlation.
-            trials = np.linspace(0, _MOST_GUESSED_CORRELATION, 96)
-            found = float(np.interp(far / near, (1 + trials) * (1 + trials**2), trials)) if min(near, far) > 0 else 0.0
+            (near, count), (far, _) = (
+                _half_variance(evened[band], axis, lags * lag, every, frequency) for lags in (1, 2)
+            )
+            found = float(np.interp(far / near, _GROWTHS, _TRIALS)) if min(near, far) > 0 else 0.0
             found *= bool(found > 2 * _LEAST_CORRELATION + 3 / np.sqrt(max(count, 1)))
             variance[band, axis] = near / (1 - found)
             correlation[band, axis] = found ** (1 / lag**2)
@@ -108,10 +112,8 @@ def _cell_sums(residual: Planes, labels: Labels, lags: int) -> NDArray[np.float3
     return np.where((sums[0] >= _FEWEST_PAIRS) & (sums[1].sum(axis=(1, 2), keepdims=True) > 0), sums, np.nan)
 
 
-def _half_variance(steps: Planes, frequency: float) -> tuple[float, int]:
+def _half_variance(plane: Planes, axis: int, lag: int, every: int, frequency: float) -> tuple[float, float]:
     """Half the variance of the small steps, from their characteristic function, and the number of steps."""
-    angles = frequency * steps[steps == steps]
-    if len(angles) == 0:
-        return 0.0, 0
-    size = np.hypot(np.cos(angles).mean(dtype=np.float64), np.sin(angles).mean(dtype=np.float64))
-    return float(-np.log(np.clip(size, 0.01, 1))) / frequency**2, len(angles)
+    lines, down, across = (plane[:, ::every], lag, 0) if axis == 0 else (plane[::every], 0, lag)
+    count, size = kernels.step_phases(lines, down, across, frequency)
+    return -math.log(min(max(size, 0.01), 1)) / frequency**2, count

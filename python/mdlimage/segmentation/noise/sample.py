@@ -82,6 +82,8 @@ class Sample:
     @property
     def gaps(self) -> Floats:
         """The share of the valid pixels that each band lacks."""
+        if not self.has_gaps:
+            return np.zeros(len(self.bands))
         is_missing = np.isnan(self.values)
         return np.asarray(is_missing[:, ~is_missing.all(axis=0)].mean(axis=1))
 
@@ -175,9 +177,12 @@ def _is_enlarged_noise(values: Floats) -> bool:
 def _repeats(planes: Floats) -> Floats:
     """For each band, the mean length of the runs of equal rows, among rows that vary much."""
     part = planes[:, :, : 4 * CELL]
+    is_copy = ~(np.abs(part[:, 1:] - part[:, :-1]) > 0).any(axis=2)
+    if not is_copy.any():
+        return np.ones(len(planes))
     is_busy = np.count_nonzero(np.abs(np.diff(part, axis=2)) > 0, axis=2) >= 4
     is_busy = is_busy[:, 1:] & is_busy[:, :-1]
-    is_copy = is_busy & ~(np.abs(np.diff(part, axis=1)) > 0).any(axis=2)
+    is_copy &= is_busy
     share = is_copy.sum(axis=1) / (is_busy.sum(axis=1) + 1)
     return np.where(share > _LEAST_REPEATED, 1 / (1 - share), 1)
 

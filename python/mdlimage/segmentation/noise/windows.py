@@ -13,14 +13,15 @@ from mdlimage.segmentation.noise.statistics import median
 _SIDE = 64
 _LONGEST_SIDE = 256  # in an image that is thinner than a window
 _CANDIDATES = 64
-_CHOSEN = 16
+# Each window is segmented several times, so a small image gives fewer of them, and so does one with many bands.
+_FEWEST_CHOSEN, _MOST_CHOSEN = 8, 16
 _CHOSEN_WITH_MANY_BANDS = 4
-_MANY_BANDS = 32
+_MANY_BANDS = 8
 
 
-def candidate_windows(shape: tuple[int, ...]) -> list[Window]:
-    """A regular grid of windows that reaches the image's edges, or the whole of a small image."""
-    if shape[0] * shape[1] <= _CHOSEN * _SIDE**2:
+def candidate_windows(shape: tuple[int, ...], most_whole: int = _MOST_CHOSEN) -> list[Window]:
+    """A regular grid of windows that reaches the image's edges, or all of an image no larger than `most_whole`."""
+    if shape[0] * shape[1] <= most_whole * _SIDE**2:
         return [np.s_[0 : shape[0], 0 : shape[1]]]
     sides = _window_shape(shape)
     fitting = [size // side for size, side in zip(shape, sides)]
@@ -30,12 +31,14 @@ def candidate_windows(shape: tuple[int, ...]) -> list[Window]:
 
 def windows_of(pixels: Pixels) -> list[Pixels]:
     """The candidates of an image in memory, or if too few of those have data, windows that do."""
-    windows = [_view(pixels, window) for window in candidate_windows(pixels.values.shape[:2])]
+    rows, columns, bands = pixels.values.shape
+    most_whole = _MOST_CHOSEN if bands <= _MANY_BANDS else _FEWEST_CHOSEN
+    windows = [_view(pixels, window) for window in candidate_windows((rows, columns), most_whole)]
     return windows if len(windows) == 1 or have_enough_data(windows) else windows_with_data(pixels, _CANDIDATES)
 
 
 def have_enough_data(windows: Sequence[Pixels]) -> bool:
-    wanted = (min(_CHOSEN, len(windows)) + 1) // 2
+    wanted = (min(_MOST_CHOSEN, len(windows)) + 1) // 2
     return len(list(islice((window for window in windows if window.changes().any()), wanted))) == wanted
 
 
@@ -53,7 +56,8 @@ def windows_with_data(pixels: Pixels, wanted: int) -> list[Pixels]:
 
 def choose_windows(windows: Sequence[Pixels], wanted: int | None = None) -> list[Pixels]:
     """The busiest few, which show the edges of sparse objects, and others evenly through the rest."""
-    wanted = wanted or (_CHOSEN if windows[0].values.shape[2] <= _MANY_BANDS else _CHOSEN_WITH_MANY_BANDS)
+    share = min(max(len(windows) // 2, _FEWEST_CHOSEN), _MOST_CHOSEN)
+    wanted = wanted or (share if windows[0].values.shape[2] <= _MANY_BANDS else _CHOSEN_WITH_MANY_BANDS)
     if len(windows) <= wanted:
         return list(windows)
     busyness = _busyness(windows)
