@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine, features
 from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
+from skimage import measure
 
 import mdlimage as mi
 from mdlimage.geo.areas import ground_areas
@@ -69,11 +70,9 @@ def test_polygons_cover_exactly_the_labels_in_the_written_files(write_raster, tm
 @pytest.mark.parametrize("simplify", [0, 1.5, 6])
 @pytest.mark.parametrize("rows", [3, 40])
 def test_polygons_of_tangled_regions_are_valid_and_leave_no_gaps(simplify, rows, monkeypatch):
-    from skimage.measure import label
-
     monkeypatch.setattr("mdlimage.geo.polygons.STRIP_PIXELS", 90 * rows)
     monkeypatch.setattr("mdlimage.geo.polygons._FEWEST_ROWS", 1)
-    labels = label(np.random.default_rng(0).choice(4, (40, 90), p=[0.05, 0.55, 0.2, 0.2]), connectivity=1)
+    labels = measure.label(np.random.default_rng(0).choice(4, (40, 90), p=[0.05, 0.55, 0.2, 0.2]), connectivity=1)
     table = {"label": np.arange(1, labels.max() + 1)}
     layer = pd.concat(polygon_frames(labels, Grid(labels.shape), table, simplify)).sort_index()
     assert_array_equal(layer.label, table["label"])
@@ -82,6 +81,19 @@ def test_polygons_of_tangled_regions_are_valid_and_leave_no_gaps(simplify, rows,
     assert shapely.coverage_is_valid(polygons)
     assert shapely.area(polygons).sum() == pytest.approx(np.count_nonzero(labels))
     assert shapely.union_all(polygons).area == pytest.approx(np.count_nonzero(labels))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_region_in_any_number_of_parts_is_the_union_of_its_pixels(seed, monkeypatch):
+    monkeypatch.setattr("mdlimage.geo.polygons.STRIP_PIXELS", 1)
+    monkeypatch.setattr("mdlimage.geo.polygons._FEWEST_ROWS", 1 + seed)
+    raw = np.random.default_rng(seed).choice(3, (20, 23), p=[0.15, 0.6, 0.25])
+    labels = measure.label(raw, connectivity=1) if seed % 2 else raw
+    layer = pd.concat(polygon_frames(labels, Grid(labels.shape), {"label": np.arange(1, labels.max() + 1)}))
+    assert layer.is_valid.all() and len(layer) == labels.max()
+    for label, polygon in zip(layer.label, layer.geometry):
+        y, x = np.nonzero(labels == label)
+        assert polygon.equals(shapely.union_all(shapely.box(x, y, x + 1, y + 1)))
 
 
 def test_simplified_fields_have_far_fewer_vertices():
