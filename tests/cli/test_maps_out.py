@@ -22,12 +22,8 @@ ROTATED_POLE = "+proj=ob_tran +o_proj=longlat +o_lon_p=0 +o_lat_p=39.25 +lon_0=1
 
 def test_a_box_crops_the_labels_and_the_means(command, write_raster):
     write_raster("a.tif", [HALVES, -HALVES], {"descriptions": ["VV", "VH"]})
-    assert (
-        command("segment a.tif --bbox 500100 3999500 500555 3999950 -o labels.tif --means means.tif --model gaussian")[
-            0
-        ]
-        == 0
-    )
+    line = "segment a.tif --bbox 500100 3999500 500555 3999950 -o labels.tif --means means.tif --model gaussian"
+    assert command(line)[0] == 0
     with rasterio.open("labels.tif") as labels, rasterio.open("means.tif") as means:
         assert labels.bounds == means.bounds == (500_100, 3_999_500, 500_560, 3_999_950)
         assert (means.crs, means.descriptions) == ("EPSG:32633", ("VV", "VH"))
@@ -145,3 +141,20 @@ def test_forty_long_names_give_short_columns_and_a_small_picture(command, write_
 def test_a_mistake_names_its_cause(refused, write_raster, options, cause):
     write_raster("mars.tif", HALVES, crs="IAU_2015:49910", transform=Affine(10, 0, 0, 0, -10, 640))
     assert cause in refused(f"segment mars.tif -o labels.tif {options}")
+
+
+@pytest.mark.parametrize("name", ["done!b.gpkg", "a;b.gpkg", "!maps/b.gpkg"])
+def test_polygons_go_to_and_come_from_the_file_that_was_named(command, write_raster, name):
+    write_raster("a.tif", np.where(HALVES > 90, HALVES, np.nan))
+    write_raster("whole.tif", HALVES)
+    Path("!maps").mkdir()
+    Path("b.gpkg").write_text("another file")
+    assert command(f"segment a.tif -o labels.npy --polygons {name}")[0] == 0
+    assert Path("b.gpkg").read_text() == "another file"
+    assert command(f"segment whole.tif -o labels.npy --mask {name}")[0] == 0
+    assert_array_equal(np.load("labels.npy"), HALVES > 90)
+
+
+def test_a_suffix_in_capitals_sets_the_format_too(command, write_raster):
+    assert command("segment -o LABELS.ZARR", write_raster("a.tif", HALVES))[0] == 0
+    assert Path("LABELS.ZARR", ".zgroup").is_file()

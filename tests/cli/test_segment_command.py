@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import rasterio.shutil
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mdlimage as mi
@@ -89,7 +90,11 @@ def test_a_border_of_undeclared_zeros_leaves_the_regions_alone(command, write_ra
         ("vv.tif -o vv.tif", "vv.tif is an input"),
         ("vv.tif -o link.tif", "link.tif is an input"),
         ("part.vrt -o vv.tif", "vv.tif is an input"),
-        ("vv.tif -o out.tif --table nowhere/t.csv", "nowhere/t.csv: cannot be written"),
+        ("vv.tif -o out.tif --table nowhere/t.csv", "nowhere/t.csv: cannot be written: its folder does not exist"),
+        ("vv.tif -o {name}_labels.tif", "{name} in --output goes with --each"),
+        ("vv.tif -o out.tif --stats project.gpkg --table t.csv", "take rasters"),
+        ("vv.tif -o out.tif --threads 0", "--threads must be at least 1"),
+        ("--bands 1 vv.tif -o out.tif", "goes before any option that takes a list"),
         ("vv.tif -o out.jpg", "must end in .tif"),
         ("vv.tif -o out.tif --bands VH", "bands must be among"),
         ("vv.tif -o out.tif --stats other.tif --table t.csv", "other.tif is not on the grid of vv.tif"),
@@ -101,8 +106,6 @@ def test_a_border_of_undeclared_zeros_leaves_the_regions_alone(command, write_ra
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(refused, write_raster, line, cause):
-    import rasterio.shutil
-
     write_raster("small.tif", np.zeros((4, 4), np.uint8), nodata=0)
     write_raster("other.tif", IMAGE, crs="EPSG:32634")
     Path("link.tif").symlink_to("vv.tif")
@@ -172,3 +175,16 @@ def test_measured_formats(command, data_dir, name):
             len(source.gcps[0]),
         )
         assert_array_equal(labels > 0, source.read(1) != 0 if name == "cint16" else source.dataset_mask() > 0)
+
+
+def test_a_batch_of_files_with_one_name_is_named_by_their_folders(command):
+    for folder in ("may", "june"):
+        Path(folder).mkdir()
+        shutil.copy("vv.tif", folder)
+    assert command("segment may/vv.tif june/vv.tif --each -o run.1/")[0] == 0
+    assert sorted(path.name for path in Path("run.1").iterdir()) == ["june_vv_regions.tif", "may_vv_regions.tif"]
+
+
+def test_the_bare_command_prints_its_help(command):
+    status, _, errors = command("")
+    assert (status, "mdlimage demo" in errors) == (2, True)

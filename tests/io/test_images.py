@@ -1,9 +1,12 @@
 import pickle
 
+import h5py
 import imagecodecs
 import numpy as np
 import pytest
 import rasterio
+import scipy.io
+import xarray
 from matplotlib import colormaps
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -71,7 +74,11 @@ def test_a_stack_keeps_names_and_reads_windows_after_pickling(write_raster, tmp_
         (VALUES, {"transform": Affine(10, 0, 500_030, 0, -10, 4_000_000)}, "do not overlap"),
         (VALUES, {"crs": "EPSG:32634"}, "EPSG:32634"),
         (VALUES, {"transform": Affine(10, 0, 500_000.2, 0, -10, 4_000_000)}, "0.02 pixels off"),
-        (VALUES, {"transform": Affine(11, 0, 500_000, 0, -10, 4_000_000)}, "0.3 pixels off"),
+        (
+            VALUES,
+            {"transform": Affine(11, 0, 500_000, 0, -10, 4_000_000)},
+            "0.3 pixels off, because its pixels are 1.1 times as wide",
+        ),
     ],
 )
 def test_another_grid_is_refused_by_name(write_raster, values, profile, cause):
@@ -167,3 +174,25 @@ def test_a_tiled_run_leaves_gdals_cache_as_it_was(write_raster):
     before = get_gdal_config("GDAL_CACHEMAX")
     assert mi.segment(path, tile=32, threads=4).n_regions == 1
     assert get_gdal_config("GDAL_CACHEMAX") == before
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.nc", "a.npz", "a.mat"])
+def test_colours_in_a_file_of_arrays_are_not_taken_for_columns(tmp_path, name):
+    values, path = np.arange(60.0).reshape(4, 5, 3), tmp_path / name
+    if name == "a.h5":
+        with h5py.File(path, "w") as file:
+            file["photo"] = values
+    elif name == "a.nc":
+        xarray.DataArray(values, name="photo").to_netcdf(path)
+    else:
+        scipy.io.savemat(path, {"photo": values, "gain": 2}) if name == "a.mat" else np.savez(path, values, gain=2)
+    with pytest.raises(ValueError, match="needs channel_axis"):
+        open_image(path)
+    assert_array_equal(pickle.loads(pickle.dumps(open_image(path, channel_axis=2)))[1:, :3], values[1:, :3])
+
+
+def test_a_mask_may_be_painted_in_any_colour(tmp_path):
+    np.save(tmp_path / "a.npy", VALUES)
+    Image.fromarray(np.uint8([[(255, 0, 0), (0, 0, 0), (0, 255, 0)], [(0, 0, 9)] * 3])).save(tmp_path / "mask.png")
+    assert_array_equal(open_image(tmp_path / "a.npy", mask=tmp_path / "mask.png")[:][..., 0], [[1, NAN, 0], [4, 5, 6]])
+    assert_array_equal(mi.segment(VALUES, mask=tmp_path / "mask.png").labels > 0, [[1, 0, 1], [1, 1, 1]])

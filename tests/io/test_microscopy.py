@@ -245,3 +245,18 @@ def test_a_lazy_volume_is_written_a_slab_at_a_time(tmp_path, monkeypatch, name):
     mi.io.write_labels(tmp_path / name, result)
     written = np.asarray(mi.io.open_image(tmp_path / name, volume=True))[..., 0]
     np.testing.assert_array_equal(written, result.labels)
+
+
+@pytest.mark.parametrize("name", ["{}.png", "rock_z{}_c1.png"])
+def test_numbered_slices_go_by_their_numbers_unless_the_user_ordered_them(tmp_path, name):
+    paths = [tmp_path / name.format(number) for number in range(12)]
+    for number, path in enumerate(paths):
+        Image.fromarray(np.full((2, 3), number, np.uint8)).save(path)
+    assert_array_equal(open_image(*sorted(paths), volume=True)[:][:, 0, 0, 0], np.arange(12))
+    assert_array_equal(open_image(*paths[::-1], volume=True)[:][:, 0, 0, 0], np.arange(12)[::-1])
+
+
+@pytest.mark.parametrize(("dots", "spacing"), [(28.35, None), (118.11, None), (20_000, (0.5, 0.5))])
+def test_dots_per_centimetre_are_a_pixel_size_unless_they_are_a_printers(tmp_path, dots, spacing):
+    Image.fromarray(VOLUME[0]).save(tmp_path / "a.tif", resolution_unit=3, x_resolution=dots, y_resolution=dots)
+    assert open_image(tmp_path / "a.tif").grid.spacing == spacing

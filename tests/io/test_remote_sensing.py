@@ -1,10 +1,12 @@
 """Polarimetric folders, variables, footprints and MSTAR."""
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
 import rioxarray
+import shapely
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
@@ -150,3 +152,16 @@ def test_an_mstar_full_scene_is_16_bit_after_a_second_header(tmp_path):
     )
     (tmp_path / "HB06159").write_bytes(header.ljust(160 + 512) + (1000 * np.arange(12)).astype(">u2").tobytes())
     assert_array_equal(open_image(tmp_path / "HB06159")[:][..., 0], [[0, 1000, 2000], [3000, 4000, 5000]])
+
+
+def test_the_longitudes_and_latitudes_of_a_swath_are_no_bands(tmp_path):
+    places = {name: (("y", "x"), VALUES[1], attrs) for name, _, attrs in (LATITUDE, LONGITUDE)}
+    xr.Dataset({"sst": (("y", "x"), VALUES[0]), **places}).to_netcdf(tmp_path / "a.nc")
+    assert open_image(tmp_path / "a.nc").band_names == ("sst",)
+
+
+def test_polygons_west_of_greenwich_lie_on_a_grid_that_runs_to_360(write_raster):
+    path = write_raster("a.tif", VALUES[0, :18, :36], crs="EPSG:4326", transform=Affine(10, 0, 0, 0, -10, 90))
+    europe = geopandas.GeoSeries([shapely.box(-20, 30, 30, 60), None], crs=4326)
+    rows, columns = np.nonzero(np.isfinite(open_image(path, mask=europe)[:][..., 0]))
+    assert (set(rows), set(columns)) == ({3, 4, 5}, {34, 35, 0, 1, 2})

@@ -1,6 +1,7 @@
 """What the commands share: one-line errors, and outputs that are checked first and appear together."""
 
 import argparse
+import math
 import re
 import sys
 import textwrap
@@ -14,17 +15,25 @@ from mdlimage.io.paths import staged, suffix_of
 USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 _TITLE_WIDTH = 70
+# Messages from the Python calls name keywords, which the user of a command knows as options.
 _KEYWORDS = re.compile(r"(?<![\w/.-])((?:channel|coil|frame)_axis|trajectory_unit|min_size|max_order)(?![\w/-]|\.\w)")
-_QUOTED_KEYWORDS = re.compile(
-    r"`(bands|bbox|frame|group|series|volume|within|classes)`"
-)  # ordinary words, so messages quote them
+# Keywords that are ordinary words too count only where they are quoted, or begin a complaint.
+_QUOTED_WORDS = re.compile(r"`(bands|bbox|frame|group|series|volume|within|classes)`")
+_LEADING_WORDS = re.compile(
+    r"(?:^|(?<=: ))(bands|bbox|coarseness|correlation|gain|looks|rows|scale|threads|tile|trajectory)"
+    r"(?= must| applies| does not apply)"
+)
 
 
 class Parser(argparse.ArgumentParser):
+    """Reports bad usage in one line."""
+
     def __init__(self, **options: Any) -> None:
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, suggest_on_error=True, **options)
 
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: IN"):
+            message += ", which goes before any option that takes a list"
         self.exit(2, f"mdlimage: error: {message} (see {self.prog} --help)\n")
 
 
@@ -45,7 +54,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     text = f"out of memory {error}" if isinstance(error, MemoryError) else str(error)
-    text = _QUOTED_KEYWORDS.sub(r"--\1", text)
+    text = _LEADING_WORDS.sub(r"--\1", _QUOTED_WORDS.sub(r"--\1", text))
     return _KEYWORDS.sub(lambda keyword: "--" + keyword[0].replace("_", "-"), " ".join(text.split()))
 
 
@@ -72,7 +81,7 @@ def save_figure(path: Path, panels: Sequence[tuple[str, Callable[..., object]]],
     """Draw titled panels, each by a function that takes `ax`, without a window or pyplot's state."""
     from matplotlib.figure import Figure
 
-    columns = len(panels) if len(panels) <= 3 else int(len(panels) ** 0.5 + 0.999)
+    columns = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
     rows = -(-len(panels) // columns)
     side = max(side / columns**0.5, 3)
     figure = Figure(figsize=(side * columns, side * rows), layout="compressed")

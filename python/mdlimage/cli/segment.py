@@ -1,6 +1,7 @@
 """Segment an image file, or several on one grid, into regions."""
 
 import argparse
+import os
 import sys
 from collections import deque
 from dataclasses import dataclass, replace
@@ -18,8 +19,9 @@ from mdlimage.io import Scene, open_image, write_classes, write_labels, write_me
 from mdlimage.io.images.display import PALETTE_CHOICES
 from mdlimage.io.images.file import Choices
 from mdlimage.io.images.formats import IMAGE_SUFFIXES, writer_for
-from mdlimage.io.images.names import stem_of
+from mdlimage.io.images.names import distinct_names
 from mdlimage.io.images.scene import open_on_grid
+from mdlimage.io.images.vectors import is_vector_file
 from mdlimage.io.paths import check_outputs
 from mdlimage.io.polygons import POLYGON_SUFFIXES, check_polygon_path
 from mdlimage.io.zones import read_zones
@@ -47,11 +49,8 @@ _SUFFIXES = {
     "class_table": (".csv",),
     "plot": common.FIGURE_SUFFIXES,
 }
-_BATCH_ENDINGS = {
-    "means": "means",
-    "class_map": "classes",
-    "class_table": "classes",
-}  # of names in a folder; other outputs end in "regions"
+# How the names of a batch's outputs end, in a folder. The other outputs end in "regions".
+_BATCH_ENDINGS = {"means": "means", "class_map": "classes", "class_table": "classes"}
 _GOES_WITH = {
     "simplify": ("polygons",),
     **dict.fromkeys(("stats", "categories"), ("table", "polygons")),
@@ -181,10 +180,15 @@ def _check_options(arguments: argparse.Namespace) -> None:
     for name, needed in _GOES_WITH.items():
         if name in given and not given & set(needed):
             raise ValueError(f"{_flag(name)} goes with {' or '.join(map(_flag, needed))}")
+    for option in _SUFFIXES:
+        if "{name}" in (vars(arguments)[option] or "") and not arguments.each:
+            raise ValueError(f"{{name}} in {_flag(option)} goes with --each; without it, the inputs are stacked")
     if arguments.leaves and (arguments.tile is not None or arguments.coarseness != 1 or arguments.min_size != 1):
         raise ValueError("--tile, --coarseness and --min-size do not go with --leaves")
     if arguments.leaves and (unfit := sorted(given & {"classes", "objects", "within", "spacing"})):
         raise ValueError(f"{_flag(unfit[0])} does not go with --leaves")
+    if vectors := list(filter(is_vector_file, [*arguments.stats, *arguments.categories])):
+        raise ValueError(f"{vectors[0]}: --stats and --categories take rasters; --within takes polygons")
     if isinstance(arguments.classes, int):
         check_integer("--classes", arguments.classes, 1, MOST_CLASSES)
     for size in arguments.spacing or ():
@@ -202,8 +206,7 @@ def _open_jobs(arguments: argparse.Namespace) -> tuple[deque[_Job], int]:
         return deque([_open_job(arguments.inputs, common.named_outputs(vars(arguments), _SUFFIXES), arguments)]), 0
 
     jobs: deque[_Job] = deque()
-    stems = [stem_of(path) for path in arguments.inputs]
-    names = stems if len(set(stems)) == len(stems) else [Path(path).name for path in arguments.inputs]
+    names = distinct_names(arguments.inputs)
     for path, name in zip(arguments.inputs, names):
         given = {option: _batch_output(option, text, name) for option in _SUFFIXES if (text := vars(arguments)[option])}
         outputs = common.named_outputs(given, _SUFFIXES)
@@ -242,7 +245,7 @@ def _open_job(inputs: list[str], outputs: dict[str, str], arguments: argparse.Na
 def _batch_output(option: str, pattern: str, name: str) -> str:
     if "{name}" in pattern:
         return pattern.replace("{name}", name)
-    if Path(pattern).suffix and not Path(pattern).is_dir():
+    if Path(pattern).suffix and not (Path(pattern).is_dir() or pattern.endswith(("/", os.sep))):
         raise ValueError(f"with --each, {_flag(option)} must be a folder or contain {{name}}, got {pattern}")
     return str(Path(pattern, f"{name}_{_BATCH_ENDINGS.get(option, 'regions')}{_SUFFIXES[option][0]}"))
 

@@ -1,6 +1,6 @@
 """What the attributes of xarray's objects mean, by the CF conventions and by rioxarray."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +34,10 @@ def axis_of(array: Any, dim: Hashable) -> str | None:
 
 def degrees_toward(array: Any, dim: Hashable) -> str | None:
     """Return "east" for a longitude and "north" for a latitude."""
-    if dim not in array.coords:
-        return None
-    attrs = array[dim].attrs
+    return _toward(array[dim].attrs, dim) if dim in array.coords else None
+
+
+def _toward(attrs: Mapping[str, Any], dim: Hashable) -> str | None:
     unit = str(attrs.get("units", "degree")).lower().replace("degrees", "degree").replace("_", "")
     for toward, name in (("east", "longitude"), ("north", "latitude")):
         is_named = attrs.get("standard_name", str(dim).lower()) in (name, name[:3])
@@ -115,6 +116,10 @@ def spatial_dims(array: Any, volume: bool = False) -> tuple[Hashable, ...]:
     plane = [dim for dim, axis in axes.items() if axis in ("X", "Y")]
     if len(plane) != 2:
         plane = [dim for dim, axis in axes.items() if axis != "C"][-2:]
+        # The conventions put rows and columns last. Colours come last too, but are fewer than either.
+        unknown = [array.sizes[dim] for dim, axis in axes.items() if axis is None and array.sizes[dim] > 1]
+        if len(unknown) > 2 + volume and unknown[-1] < min(unknown[-3:-1]):
+            raise ValueError(f"{array.name} of {dict(array.sizes)} needs channel_axis, the axis of its bands")
     rest = [dim for dim in axes if dim not in plane and array.sizes[dim] > 1]
     slices = [dim for dim in rest if axes[dim] == "Z"] or [dim for dim in rest if volume and axes[dim] != "C"]
     return (*slices[:1], *plane)
@@ -124,6 +129,10 @@ def with_grid_mappings(dataset: Any) -> Any:
     """Make coordinates of the variables that describe the grid, as xarray's decode_coords="all" does."""
     keys = ("grid_mapping", "bounds")
     named = {str(variable.attrs.get(key)) for variable in dataset.variables.values() for key in keys}
+    # A swath lists its longitudes and latitudes beside the measurements, and only their unit tells them apart.
+    named |= {
+        name for name, array in dataset.data_vars.items() if "units" in array.attrs and _toward(array.attrs, name)
+    }
     return dataset.set_coords([name for name in dataset.data_vars if name in named | {"spatial_ref"}])
 
 

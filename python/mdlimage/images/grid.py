@@ -53,7 +53,7 @@ class Grid:
 
     @property
     def is_map(self) -> bool:
-        """Whether only a geographic format can keep it. Coordinates that repeat a microscope's pixel size are none."""
+        """Whether it takes a geographic format. Coordinates that only repeat a microscope's pixel size do not."""
         return bool(self.crs or self.gcps or self.rpcs) or (self.is_placed and self.unit in (None, "m", "km"))
 
     @property
@@ -66,8 +66,16 @@ class Grid:
         return "EPSG:4326" if self.rpcs else None
 
     @property
+    def reaches_past_180_east(self) -> bool:
+        """Whether a transform gives longitudes beyond 180°, as on the many global grids that run from 0° to 360°."""
+        import pyproj
+
+        is_in_degrees = self.transform != IDENTITY and self.crs and pyproj.CRS(self.crs).is_geographic
+        return bool(is_in_degrees and self.to_world(self._corners)[:, 0].max() > 180)
+
+    @property
     def _gcps_suffice(self) -> bool:
-        """Points along one line say nothing of the direction across it."""
+        """Whether the ground control points place every pixel, which points along one line do not."""
         return len(self.gcps) > 2 and bool(np.linalg.matrix_rank([(1, p.row, p.col) for p in self.gcps], 1e-6) == 3)
 
     @property
@@ -192,7 +200,9 @@ class Grid:
         start = np.nan_to_num(np.rint(self.to_pixels(corners[0])), posinf=0, neginf=0)
         offset = np.abs((corners - self.to_world(other._corners + start)) @ per_unit).max()
         if not offset <= SAME_GRID_PIXELS:
-            raise ValueError(f"it lies {offset:.3g} pixels off")
+            ratio = np.linalg.norm((other.to_world((1, 0)) - corners[0]) @ per_unit)
+            cause = "" if abs(ratio - 1) < _SAME_SPACING else f", because its pixels are {ratio:.4g} times as wide"
+            raise ValueError(f"it lies {offset:.3g} pixels off{cause}; resample it first")
         if (start >= self.shape[:-3:-1]).any() or (start + other.shape[:-3:-1] <= 0).any():
             raise ValueError("the two do not overlap")
         return int(start[1]), int(start[0])

@@ -4,8 +4,6 @@ import os
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mdlimage.images.source import Source, open_source
 from mdlimage.io.images.file import Choices
 from mdlimage.io.images.scene import open_image, open_on_grid
@@ -33,7 +31,7 @@ def open_input(
     source = open_source(image, None if is_drawn else mask, channel_axis, volume=volume, spacing=spacing)
     if is_drawn:
         cover = open_on_grid(mask, source.origin.grid, Choices(palette="values"))
-        source = replace(_depending_on(source, cover.files), mask=np.nan_to_num(cover[:][..., 0]) != 0)
+        source = replace(_depending_on(source, cover.files), mask=cover.is_marked(slice(None)))
     if within is not None:
         zones = read_zones(within, source.origin.grid, source.origin.coordinates)
         source = replace(_depending_on(source, zones.files), zones=zones)

@@ -138,6 +138,8 @@ def staged(path: PathLike) -> Iterator[Path]:
             raise OSError(errno.EISDIR, reason)
         if target.exists() and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        if not target.parent.exists():
+            raise OSError(errno.ENOENT, "its folder does not exist")
         folder = tempfile.TemporaryDirectory(prefix=".mdlimage-", dir=target.parent)
     except OSError as error:
         raise OSError(error.errno, f"cannot be written: {error.strerror}", os.fspath(path)) from None

@@ -1,6 +1,8 @@
 """Regions as a layer of polygons, written as they are made."""
 
 import io
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -136,6 +138,14 @@ def _plain_errors(path: PathLike) -> Iterator[None]:
 
 
 def _write_geopackage(path: Path, features: _Features) -> None:
+    # pyogrio cuts a name at "!" or ";" and would write to another file, so it is given a name without them.
+    with tempfile.TemporaryDirectory(dir=None if "!" in str(path.parent) else path.parent) as folder:
+        plain = Path(folder, f"{_LAYER}.gpkg")
+        _fill_geopackage(plain, features)
+        shutil.move(plain, path)
+
+
+def _fill_geopackage(path: Path, features: _Features) -> None:
     import pyogrio
 
     try:

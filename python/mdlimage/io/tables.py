@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage.images.windows import spans
 from mdlimage.io.paths import PathLike, reading, staged
 
 _DELIMITERS = ",;\t| "
 _HEADER_LINES = 200
+_ROWS_PER_BATCH = 4096  # a number takes four times the memory once Python holds it
 _READS_BOTH_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), True),
@@ -116,14 +118,29 @@ def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str,
 
 def write_table(path: PathLike, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
     """Write a dict of columns, such as `.regions` or `.objects`, as CSV. Missing values are left empty."""
-    lists = (column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values())
-    write_rows(path, columns, zip(*lists, strict=True))
+    count = max((len(columns[name]) for name in columns), default=0)
+    if short := [name for name in columns if len(columns[name]) != count]:
+        raise ValueError(f"columns must all have {count:,} entries, got {len(columns[short[0]]):,} in {short[0]!r}")
+    batches = (zip(*(_cells(columns[name][rows]) for name in columns)) for rows in spans(count, _ROWS_PER_BATCH))
+    _write_cells(path, columns, itertools.chain.from_iterable(batches))
 
 
 def write_rows(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a header and rows as CSV."""
+    _write_cells(path, header, (map(_cell, row) for row in rows))
+
+
+def _write_cells(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     with staged(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(map(_cell, row) for row in itertools.chain([header], rows))
+        csv.writer(file).writerows(itertools.chain([map(_cell, header)], rows))
+
+
+def _cells(column: Sequence[Any] | NDArray[Any]) -> Iterable[object]:
+    """A column of numbers without gaps needs no look at each cell."""
+    if not isinstance(column, np.ndarray):
+        return map(_cell, column)
+    values: list[object] = column.tolist()
+    return values if column.dtype.kind in "biuf" and not np.isnan(column).any() else map(_cell, values)
 
 
 def _cell(value: object) -> object:

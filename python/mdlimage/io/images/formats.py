@@ -6,9 +6,11 @@ from pathlib import Path
 
 from mdlimage._extras import require
 from mdlimage.images.grid import IDENTITY, Grid
+from mdlimage.io.arrays import ARRAY_SUFFIXES
 from mdlimage.io.images import mrc, mstar, nifti, npy, ome_zarr, pictures, polsar, tiff, variables
 from mdlimage.io.images.file import Choices, ImageFile
 from mdlimage.io.images.gdal import open_gdal, write_geotiff
+from mdlimage.io.images.named_arrays import NamedArrayFile
 from mdlimage.io.images.painting import Painting
 from mdlimage.io.paths import PathLike, is_store, side_files, suffix_of
 
@@ -16,11 +18,13 @@ IMAGE_SUFFIXES = (".tif", ".tiff", ".npy", ".nii", ".nii.gz", ".mrc", ".zarr", "
 
 
 def open_file(path: PathLike, choices: Choices) -> ImageFile:
-    """Open an image by its content or its name. What is no local file, or has no reader here, is left to GDAL."""
+    """Open an image by its content or its name. GDAL gets what is not a local file, or has no reader here."""
     name, file = os.fspath(path), Path(path)
     lower = name.lower()
     if lower.endswith(".npy"):
         return npy.NumpyFile(name, choices)
+    if lower.endswith(ARRAY_SUFFIXES):
+        return NamedArrayFile(name, choices)
     if lower.endswith(nifti.SUFFIXES):
         return nifti.NiftiFile(name, choices)
     if is_store(file):
@@ -54,7 +58,7 @@ def open_file(path: PathLike, choices: Choices) -> ImageFile:
 
 
 def writer_for(path: PathLike, grid: Grid) -> Callable[[Path, Painting], None]:
-    """The function that writes such a name. Refuses a format that would lose the georeferencing, but for .npy."""
+    """The function that writes such a name. A format that would lose the georeferencing is refused, except .npy."""
     suffix = suffix_of(path, IMAGE_SUFFIXES)
     if suffix == ".npy":
         return npy.write_npy

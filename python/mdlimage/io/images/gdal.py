@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from mdlimage._extras import require
 from mdlimage._shared_setting import SharedSetting
 from mdlimage.images.grid import IDENTITY, Grid
+from mdlimage.io.images.axes import ArrayFile, Index
 from mdlimage.io.images.display import OVERVIEW_SIDE, PaletteFile, is_alpha_mask
 from mdlimage.io.images.file import Band, Choices, Facts, ImageFile, Spans
 from mdlimage.io.images.painting import Painting
@@ -55,6 +56,8 @@ def gdal_session() -> Iterator[None]:
 def open_gdal(path: str, choices: Choices) -> ImageFile:
     require("rasterio", f"reading {path}")
     file = GdalFile(path, choices)
+    if file.driver == "HDF5Image" and not file.facts.grid.is_placed and len(file.facts.bands) > 1:
+        return _BareArray(path, file, choices)
     return file if file.palette is None else PaletteFile(file, file.palette, choices.palette)
 
 
@@ -67,7 +70,7 @@ class GdalFile(ImageFile):
             # Other drivers that have bands list other views of the same pixels.
             parts = dataset.subdatasets if dataset.driver == "GTiff" or not dataset.count else []
             if not (parts or dataset.count):
-                raise ValueError("it holds no image")
+                raise ValueError("it holds no image of two or three axes")
             shown = [part.replace(self._path, path) for part in parts]
             self._path = (parts or [self._path])[choices.pick_series(shown or [path])]
         with self._opened() as dataset:
@@ -79,7 +82,7 @@ class GdalFile(ImageFile):
             dtype = np.result_type(np.float32, *(name.replace("complex_int16", "c8") for name in dataset.dtypes))
             if set(dataset.scales) != {1} or any(dataset.offsets):
                 dtype = np.result_type(dtype, np.float64)
-            self.palette = None
+            self.driver, self.palette = dataset.driver, None
             if dataset.colorinterp[0] == ColorInterp.palette and all(band.is_mask for band in bands[1:]):
                 self.palette = np.array([color for _, color in sorted(dataset.colormap(1).items())])
             by_rows = dataset.block_shapes[0][1] >= dataset.width
@@ -89,8 +92,15 @@ class GdalFile(ImageFile):
     def _opened(self) -> Iterator[Any]:
         import rasterio
 
-        with reading(self._name, "an image"), gdal_session(), rasterio.open(self._path) as dataset:
-            yield dataset
+        with reading(self._name, "an image"), gdal_session():
+            try:
+                dataset = rasterio.open(self._path)
+            except rasterio.errors.RasterioIOError as error:
+                if "not recognized as" in str(error):
+                    raise ValueError("neither mdlimage nor GDAL knows its format; save it as a TIFF") from None
+                raise
+            with dataset:
+                yield dataset
 
     def read(self, spans: Spans, bands: list[int]) -> NDArray[Any]:
         from rasterio.enums import MaskFlags
@@ -113,6 +123,25 @@ class GdalFile(ImageFile):
                     plane *= dataset.scales[band]
                     plane += dataset.offsets[band]
         return values
+
+
+class _BareArray(ArrayFile):
+    """An HDF5 array of three axes. The file does not say what they are, but GDAL takes the first for bands."""
+
+    kind = "an image"
+
+    def __init__(self, path: str, file: GdalFile, choices: Choices) -> None:
+        super().__init__(path)
+        self._file, facts = file, file.facts
+        self._shape = (len(facts.bands), *facts.grid.shape)
+        with reading(path, self.kind):
+            self._describe("???", self._shape, facts.dtype, choices)
+        self.facts = replace(self.facts, files=facts.files, stored_by_rows=facts.stored_by_rows)
+
+    def _take(self, index: Index) -> Any:
+        first, *spans = (slice(at, at + 1) if isinstance(at, int) else at for at in index)
+        block = self._file.read(tuple(spans), list(range(self._shape[0])[first]))
+        return block.squeeze(tuple(axis for axis, at in enumerate(index) if isinstance(at, int)))
 
 
 def _grid_of(dataset: Any) -> Grid:

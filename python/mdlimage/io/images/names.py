@@ -1,8 +1,11 @@
-"""Names for bands and columns, made from the names of files."""
+"""What the names of files say: names for bands and columns, and the order of slices."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from mdlimage.io.paths import PathLike
@@ -30,7 +33,30 @@ def short_names(paths: Sequence[PathLike]) -> list[str]:
     return [short.get(stem) or stem[-_LONGEST_NAME:] for stem in stems]
 
 
+def distinct_names(paths: Sequence[PathLike]) -> list[str]:
+    """A name for each file of a batch: its stem, or else its whole name, or else its stem after its folders."""
+    folders = [Path(path).absolute().parent.parts for path in paths]
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders))))
+    with_folders = ["_".join([*own[shared:], stem_of(path)]) for own, path in zip(folders, paths)]
+    candidates = [stem_of(path) for path in paths], [Path(path).name for path in paths], with_folders
+    return next((names for names in candidates if len(set(names)) == len(names)), candidates[1])
+
+
+def in_slice_order(paths: Sequence[PathLike]) -> list[int]:
+    """The indices of files that are slices of one volume, from the first slice to the last.
+
+    A shell lists 10.tif before 2.tif, so names that differ only in their numbers, and that come in alphabetical order,
+    are sorted by those numbers. Any other order was chosen by the user, and is kept.
+    """
+    names, given = [os.fspath(path) for path in paths], list(range(len(paths)))
+    # Some locales ignore punctuation when they sort.
+    is_alphabetical = any(names == sorted(names, key=key) for key in (str, partial(re.sub, r"[\W_]", "")))
+    if not is_alphabetical or len({re.sub(r"\d+", "0", name) for name in names}) > 1:
+        return given
+    return sorted(given, key=lambda index: list(map(int, re.findall(r"\d+", names[index]))))
+
+
 def numbered_where_equal(names: Sequence[str]) -> list[str]:
-    """GeoPackage columns are not told apart by case."""
+    """Add its position to each name that is repeated, ignoring letter case as a GeoPackage's columns do."""
     uses = Counter(name.casefold() for name in names)
     return [name if uses[name.casefold()] == 1 else f"{name}_{number}" for number, name in enumerate(names, 1)]

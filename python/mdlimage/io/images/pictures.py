@@ -12,7 +12,7 @@ from mdlimage.io.images.display import PaletteFile
 from mdlimage.io.images.file import Choices, ImageFile
 from mdlimage.io.paths import reading
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".avif")
 
 
 def is_huge(path: str) -> bool:

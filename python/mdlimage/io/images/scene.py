@@ -15,7 +15,7 @@ from mdlimage.io.images.axes import ArrayFile, BandStack, SliceStack
 from mdlimage.io.images.display import PALETTE_CHOICES
 from mdlimage.io.images.file import Choices, ImageFile, Spans
 from mdlimage.io.images.formats import open_file
-from mdlimage.io.images.names import numbered_where_equal, short_names
+from mdlimage.io.images.names import in_slice_order, numbered_where_equal, short_names
 from mdlimage.io.images.vectors import PolygonImage, are_polygons, is_vector_file
 from mdlimage.io.paths import PathLike
 
@@ -54,7 +54,8 @@ class Scene(StoredImage):
     """
 
     _bands: tuple[_FileBand, ...]
-    _masks: tuple[_FileBand, ...]  # zero or NaN where pixels are invalid
+    _masks: tuple[_FileBand, ...]  # the files' own, such as alpha: zero or NaN where pixels are invalid
+    _user_mask: Scene | None = None
 
     @classmethod
     def of_file(cls, file: ImageFile) -> Scene:
@@ -76,7 +77,7 @@ class Scene(StoredImage):
             raise TypeError(f"a scene is read by slices of rows and columns without a step, got {window!r}")
         ranges = [range(size)[span] for size, span in zip(sides, (*given, *[slice(None)] * len(sides)))]
         spans = tuple(slice(kept.start, kept.start + len(kept)) for kept in ranges)
-        # One read a file, which decodes interleaved bands once.
+        # Each file is read once, so that its interleaved bands are decoded once.
         wanted = (*self._bands, *self._masks)
         reads = {
             placed: iter(placed.read(spans, [band for owner, band in wanted if owner == placed]))
@@ -86,7 +87,13 @@ class Scene(StoredImage):
         values = np.stack(planes, axis=-1) if len(planes) > 1 else planes[0][..., None]
         for placed, _ in self._masks:
             values[np.nan_to_num(next(reads[placed])) == 0] = np.nan
+        if self._user_mask is not None:
+            values[~self._user_mask.is_marked(spans)] = np.nan
         return values
+
+    def is_marked(self, window: slice | tuple[slice, ...]) -> NDArray[np.bool_]:
+        """The scene as a mask: True where some band is neither zero nor invalid, so paint of any colour counts."""
+        return np.asarray(np.nan_to_num(self[window]).any(axis=-1))
 
 
 def open_image(
@@ -106,10 +113,11 @@ def open_image(
         *paths: One file, or several on one grid, whose bands are stacked. If their footprints differ, the scene is
             the part that they share.
         bands: The bands or variables to keep, by name or by number from 1 in the stack.
-        mask: A file on the same grid whose first band is nonzero where pixels are valid, or polygons around those
-            pixels, or a file of polygons.
+        mask: A file on the same grid that is nonzero, in any band, where pixels are valid. It may also be polygons
+            around those pixels, or a file of polygons.
         channel_axis: The axis of the bands, in a file that does not say.
         volume: Take the pages of a file that does not say what they are, or several flat files, as slices.
+            Numbered files in alphabetical order are sorted by their numbers.
         bbox: Crop to (left, bottom, right, top) in the image's coordinates; without georeferencing, in pixels.
         frame: The time point or page to read, from 1.
         series: Which of a file's separate images to read, from 1.
@@ -127,7 +135,7 @@ def open_image(
     if frame not in (None, 1) and not any(file.facts.has_frames for file in files):
         raise ValueError(f"{paths[0]}: it has no time points or pages for `frame` to pick from")
     if volume and len(files) > 1 and not any(file.facts.grid.is_volume for file in files):
-        paths, files = paths[:1], [SliceStack(files)]
+        paths, files = paths[:1], [SliceStack([files[index] for index in in_slice_order(paths)])]
     elif volume:
         files = [_as_volume(path, file) for path, file in zip(paths, files)]
 
@@ -141,7 +149,7 @@ def open_image(
     if mask is None:
         return scene
     cover = open_on_grid(mask, grid, replace(choices, palette="values"), paths[0])
-    return replace(scene, files=scene.files + cover.files, _masks=(*scene._masks, cover._bands[0], *cover._masks))
+    return replace(scene, files=scene.files + cover.files, _user_mask=cover)
 
 
 def open_on_grid(source: Any, grid: Grid, choices: Choices, image: PathLike = "the image") -> Scene:

@@ -26,6 +26,7 @@ _GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 50844)  # georeferencing, band 
 _NODATA_TAG = 42113
 _MOST_KEPT_BYTES = 2**28  # a larger array is read a window at a time
 _ROWS_PER_STRIP = 64  # divides those of `images.strips`
+_USUAL_DOTS_PER_INCH = (72, 96, 144, 150, 300, 600)
 _LOSS = re.compile("missing|corrupt|invalid (page )?offset|failed to read|expected .* frames")
 _ROLES = {"X": "X", "Y": "Y", "Z": "Z", "T": "T", "C": "C", "S": "C", "E": "C"}
 
@@ -180,8 +181,9 @@ def _sizes_and_names(tiff: Any, page: Any, series: int) -> tuple[Sizes, list[str
         sizes["Z"] = abs(float(notes.get("spacing", 1))), notes.get("zunit", unit)
         # A label for each page names bands only if each page is one.
         return sizes if unit or "spacing" in notes or across != 1 else {}, _listed(notes.get("Labels"))
-    # Dots per inch are nearly always a printer's, not the specimen's.
-    if page.resolutionunit == tifffile.RESUNIT.CENTIMETER:
+    # Dots per inch are nearly always a printer's, not the specimen's, also where they were converted to centimetres.
+    is_for_print = any(math.isclose(2.54, dots * across, rel_tol=1e-3) for dots in _USUAL_DOTS_PER_INCH)
+    if page.resolutionunit == tifffile.RESUNIT.CENTIMETER and not is_for_print:
         return {"X": (1e4 * across, "µm"), "Y": (1e4 * down, "µm"), "Z": (1e4 * across, "µm")}, []
     return {}, []
 

@@ -130,14 +130,14 @@ def write_variables(path: Path, painting: Painting) -> None:
     import xarray
 
     grid = painting.grid
-    dims = ("z", "y", "x")[-len(grid.shape) :]
+    dims, is_store = ("z", "y", "x")[-len(grid.shape) :], path.suffix.lower() == ".zarr"
     names = painting.band_names or ["regions"] * painting.band_count
     names = [name.replace("/", "_") if name[0].isalpha() and name not in dims else f"band_{name}" for name in names]
     dataset = xarray.Dataset({name: (dims, band) for name, band in zip(names, painting.whole())})
     for dim, size, count in zip(dims, grid.spacing or (), grid.shape):
         dataset[dim] = dim, (np.arange(count) + 0.5) * size, {"units": grid.unit} if grid.unit else {}
     for name in names:
-        dataset[name].encoding |= {"_FillValue": painting.nodata} | ({"zlib": True} if path.suffix != ".zarr" else {})
+        dataset[name].encoding |= {"_FillValue": painting.nodata} | ({} if is_store else {"zlib": True})
     if grid.is_placed:
         import rasterio
         import rioxarray  # noqa: F401
@@ -150,7 +150,7 @@ def write_variables(path: Path, painting: Painting) -> None:
         dataset = dataset.rio.write_transform(rasterio.Affine(*grid.transform))
         if grid.crs:
             dataset = dataset.rio.write_crs(grid.crs).rio.write_coordinate_system()
-    if path.suffix == ".zarr":
+    if is_store:
         dataset.attrs[MEMBERS] = list(dataset.variables)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             dataset.to_zarr(path, zarr_format=2)

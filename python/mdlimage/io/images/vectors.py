@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mdlimage._extras import require
 from mdlimage.images.grid import Grid
+from mdlimage.io.geopackage import layers_of
 from mdlimage.io.images.file import Band, Facts, ImageFile, Spans
 from mdlimage.io.paths import reading
 
@@ -31,8 +32,6 @@ def is_vector_file(name: str) -> bool:
     suffix = Path(file).suffix.lower()
     if suffix != ".gpkg" or layer or not Path(file).is_file():
         return suffix in _SUFFIXES
-    from mdlimage.io.geopackage import layers_of
-
     return "features" in layers_of(file).values()
 
 
@@ -89,11 +88,14 @@ def _read_layer(name: str, layer: str | None) -> Any:
     import geopandas
 
     Path(name).stat()
+    address = name
+    if {"!", ";"} & set(name):  # pyogrio would cut the name there, unless it begins as one of GDAL's own
+        address = f"{'/vsizip/' if name.lower().endswith('.zip') else '/vsisubfile/0,'}{Path(name).absolute()}"
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        layers = geopandas.list_layers(name).dropna()["name"].tolist()
+        layers = geopandas.list_layers(address).dropna()["name"].tolist()
         if layer is None and len(layers) > 1:
             raise ValueError(f"it has the layers {', '.join(layers)}: pick one, as in {name}:{layers[0]}")
-        return geopandas.read_file(name, layer=layer or (layers or [None])[0])
+        return geopandas.read_file(address, layer=layer or (layers or [None])[0])
 
 
 def _names(polygons: Any, count: int) -> NDArray[Any]:
@@ -123,10 +125,14 @@ def _in_pixels(polygons: Any, grid: Grid) -> NDArray[np.object_]:
     shapes = shapely.segmentize(shapes, np.where(extent > 0, extent * _LONGEST_EDGE, 1))
     if series.crs and grid.world_crs:
         shapes = np.array(geopandas.GeoSeries(shapes, crs=series.crs).to_crs(grid.world_crs).values, object)
+    if grid.reaches_past_180_east:
+        once_round = shapely.transform(shapes, lambda points: points + np.array([360, 0]))
+        shapes = np.asarray(shapely.geometrycollections(np.stack([shapes, once_round], axis=-1)))
     shapes = shapely.transform(shapes, grid.to_pixels if grid.is_placed else lambda points: points - grid.corner[::-1])
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None  # beyond the edge of the projection
     left, top, right, bottom = shapely.bounds(shapes).T
     if not ((left < grid.shape[-1]) & (right > 0) & (top < grid.shape[-2]) & (bottom > 0)).any():
-        hint = "" if grid.world_crs else ", which has no coordinate system"
+        lacking = "; the image has" if not grid.world_crs else "; they have" if not series.crs else ""
+        hint = lacking and f"{lacking} no coordinate system"
         raise ValueError(f"none of the {len(shapes):,} polygons lies on the image{hint}")
     return shapes

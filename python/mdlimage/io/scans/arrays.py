@@ -7,23 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._checks import as_array, check_integer, check_positive
-from mdlimage.io.matlab import load_mat
-from mdlimage.io.numpy_files import load_npz, map_npy
+from mdlimage.io.arrays import ARRAY_SUFFIXES, load_named
+from mdlimage.io.numpy_files import map_npy
 from mdlimage.io.paths import PathLike, reading, suffix_of
 from mdlimage.io.scans.scan import SIGN, Frame, Scan, make_frame
 from mdlimage.io.scans.sinograms import GEOMETRY, challenge_arrays, sinogram_scan
 
 Arrays = dict[str, NDArray[Any]]
 
-_LOADERS = {".npz": load_npz, ".mat": load_mat}
-
 
 def load_arrays(path: PathLike) -> Arrays:
     """Return a file's arrays under lower-case names. A .npy file's one array is called uv."""
-    suffix = suffix_of(path, (".npz", ".mat", ".npy"))
-    with reading(path, f"a {suffix} file"):
-        content = {"uv": np.array(map_npy(path))} if suffix == ".npy" else _LOADERS[suffix](path)
-    return {name.lower(): array for name, array in content.items()}
+    if suffix_of(path, (*ARRAY_SUFFIXES, ".npy")) == ".npy":
+        with reading(path, "a .npy file"):
+            return {"uv": np.array(map_npy(path))}
+    return {name.lower(): array for name, array in load_named(path).items()}
 
 
 def scan_from_arrays(path: PathLike, arrays: Arrays, files: tuple[str, ...], rows: Sequence[int] | None) -> Scan:

@@ -1,5 +1,6 @@
 """ISMRMRD (MRD) raw data in HDF5."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -36,12 +37,13 @@ _NOT_IMAGING = (
 def read_mrd(path: PathLike, trajectory_unit: str | None, group: str | None = None) -> Scan:
     """Read the imaging readouts of the first encoding, in millimetres."""
     require("ismrmrd", f"reading {path}")
-    import ismrmrd
+    with warnings.catch_warnings(record=True):  # its import turns every warning on, and then causes some
+        import ismrmrd
 
     with reading(path, "ISMRMRD"), ismrmrd.File(str(path), "r") as file:
         groups = sorted(name for name in file.find_data() if file[name].has_acquisitions())
         if not groups:
-            raise ValueError("it holds no group of raw data")
+            raise ValueError("it holds no group of raw data, and is neither fastMRI nor Data Exchange")
         chosen = groups[0] if group is None and len(groups) == 1 else str(group).strip("/")
         if chosen not in groups:
             raise ValueError(f"it holds raw data in {', '.join(groups)}: pick one with `group`")
