@@ -74,7 +74,7 @@ def _following(stops: _Stops) -> _Indices:
         is_level = (direction == _EAST) | (direction == _WEST)
         line, along = np.where(is_level, stops["y"], stops["x"]), np.where(is_level, stops["x"], stops["y"])
         along = np.where((direction == _NORTH) | (direction == _WEST), 2**_POSITION_BITS - 1 - along, along)
-        return (4 * line.astype(np.int64) + direction) << _POSITION_BITS | along
+        return np.asarray((4 * line.astype(np.int64) + direction) << _POSITION_BITS | along)
 
     arrivals, departures = places(stops["arrives"]), places(stops["leaves"])
     by_arrival, by_departure = np.argsort(arrivals), np.argsort(departures)
