@@ -79,6 +79,21 @@ def test_one_small_island_of_data_is_found(fill):
     assert scenes.scores(mi.segment(image, tile=256).labels[1900:, :112], TRUTH[:100, :112])["ari"] > 0.95
 
 
+def test_a_class_that_lies_between_the_sampled_windows_is_found(monkeypatch):
+    monkeypatch.setattr("mdlimage.segmentation.tiling.sampling._CLASS_WINDOWS", 4)  # one in each corner
+    truth = np.tile(np.repeat([2, 3], 60), (600, 5))
+    truth[260:330, 250:340] = 1
+    result = mi.segment(np.random.default_rng(0).normal(4 * truth), classes=3, tile=256)
+    assert np.mean(result.classes == truth) > 0.999
+
+
+def test_a_band_that_is_constant_in_the_sampled_windows_still_counts():
+    bands = np.random.default_rng(0).normal(50, 4, (2, 1200, 1200))
+    patch = np.pad(np.ones((60, 70), bool), ((80, 1060), (80, 1050)))
+    bands[1] *= patch
+    assert_array_equal(mi.segment(bands, channel_axis=0, tile=512).labels == 2, patch)
+
+
 def test_featureless_and_empty_scenes():
     assert mi.segment(np.random.default_rng(0).gamma(1, size=(500, 500)), tile=64).n_regions == 1
     assert mi.segment(da.ones((300, 200)), tile=64).n_regions == 1

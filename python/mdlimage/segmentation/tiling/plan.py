@@ -20,25 +20,26 @@ from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.table import RegionSums
 from mdlimage.segmentation.search import ClassCount, Search
-from mdlimage.segmentation.tiling.sampling import estimate_in_tiles, fit_classes_in_tiles
+from mdlimage.segmentation.tiling.sampling import estimate_in_tiles, fit_classes_in_tiles, missed_classes
 from mdlimage.segmentation.tiling.seams import join_tiles
 from mdlimage.segmentation.tiling.tasks import MEMORY_BUDGET, default_workers, map_windows, working_bytes
 from mdlimage.segmentation.tiling.tile import HALOS, Tile, segment_tile, with_halo
 
 MIN_TILE = 32
-_LARGEST = {2: 16_384, 3: 512}  # sides, by the number of axes
+_LARGEST_SIDES = {2: 16_384, 3: 512}  # by the number of axes
 MAX_TILES = 2**17
-_DEFAULTS = {2: (1536, 1024, 512, 256, 128), 3: (160, 128, 96, 64, 32)}
+_DEFAULT_SIDES = {2: (1536, 1024, 512, 256, 128), 3: (160, 128, 96, 64, 32)}
+_TILES_IN_MEMORY = 4  # the default side is the largest at which this many tiles fit in the budget
 
 
 def check_tile(tile: int | None, source: Source) -> int | None:
     """The side of a tile, or None to segment the image whole."""
     rank = len(source.shape)
     if tile is not None:
-        tile = check_integer("tile", tile, MIN_TILE, _LARGEST[rank])
+        tile = check_integer("tile", tile, MIN_TILE, _LARGEST_SIDES[rank])
     elif _stays_lazy(source):
-        sides = _DEFAULTS[rank]
-        tile = next((side for side in sides if working_bytes(source, side**rank) <= MEMORY_BUDGET // 4), sides[-1])
+        sides, budget = _DEFAULT_SIDES[rank], MEMORY_BUDGET // _TILES_IN_MEMORY
+        tile = next((side for side in sides if working_bytes(source, side**rank) <= budget), sides[-1])
     else:
         return None
     if math.prod(-(-size // tile) for size in source.shape) > MAX_TILES:
@@ -50,7 +51,7 @@ def check_tile(tile: int | None, source: Source) -> int | None:
 def segment_in_tiles(
     source: Source, tile: int, asked: Search, count: ClassCount, threads: int, progress: bool
 ) -> tuple[Any, RegionGraph, RegionSums, NoiseModel]:
-    """Return the labels, their graph and sums, and the model. That of `asked` may leave properties open."""
+    """Return the labels, their graph and sums, and the noise model with all that `asked` left open filled in."""
     axes = [spans(size, tile) for size in source.shape]
     cores = list(product(*axes))
     padded = [with_halo(core, source.shape) for core in cores]
@@ -58,9 +59,16 @@ def segment_in_tiles(
     search = replace(asked, noise=estimate_in_tiles(source, cores, workers, asked.noise))
     if count is not None:
         search = replace(search, classes=fit_classes_in_tiles(source, cores, workers, search, count))
-    work = partial(_work, asked=asked.noise, search=search, threads=max(1, threads // workers))
-    jobs = [(window, partial(work, core=core, padded=window)) for core, window in zip(cores, padded)]
-    tiles = map_windows("tiles", source, jobs, workers, progress)
+
+    def run(shared: Search) -> list[Tile]:
+        work = partial(_work, asked=asked.noise, search=shared, threads=max(1, threads // workers))
+        jobs = [(window, partial(work, core=core, padded=window)) for core, window in zip(cores, padded)]
+        return map_windows("tiles", source, jobs, workers, progress)
+
+    tiles = run(search)
+    if count is not None and (better := missed_classes([tile.draft for tile in tiles if tile.draft], search, count)):
+        del tiles
+        tiles = run(replace(search, classes=better))
     layout, noise = tuple(map(len, axes)), search.noise
     labels, graph, sums = join_tiles(tiles, layout, noise, asked.coarseness, threads, lazy=_stays_lazy(source))
     if isinstance(labels, np.ndarray):

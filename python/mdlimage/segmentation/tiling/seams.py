@@ -35,9 +35,9 @@ def join_tiles(
     whole = RegionGraph.concatenate([tile.graph for tile in tiles], *(edges for edges, _ in found))
     if whole.classes is None:
         joined = _join_pairs(
-            whole.count, np.concatenate([whole.edges[:0], *(edges[unseen] for edges, unseen in found)])
+            whole.count, np.concatenate([whole.edges[:0], *(edges[is_false] for edges, is_false in found)])
         )
-        # A sliver that a seam cut off has found its own region, so a neighbour in its tile can no longer claim it.
+        # Joining comes before merging, or a sliver that a seam cut off could merge with another region of its tile.
         merged, graph = whole.regrouped(joined).merge(noise, threads=threads)
         mapping = merged[joined]
     else:
@@ -46,7 +46,14 @@ def join_tiles(
         mapping = _join_pairs(whole.count, whole.edges[is_alike])
         graph = whole.regrouped(mapping)
     sums = RegionSums.concatenate([tile.sums for tile in tiles]).regroup(mapping)
+    return _scene_labels(tiles, indices, offsets, mapping, lazy), graph, sums
 
+
+def _scene_labels(
+    tiles: Sequence[Tile], indices: NDArray[np.intp], offsets: NDArray[np.intp], mapping: Labels, lazy: bool
+) -> Any:
+    """Lay the tiles out as `indices` says. Label k of tile t becomes mapping[offsets[t] + k]."""
+    layout = indices.shape
     blocks = {
         at: partial(tile.labels.unpack, np.insert(mapping[first + 1 : last + 1], 0, 0))
         for at, tile, first, last in zip(np.ndindex(layout), tiles, offsets, offsets[1:])
@@ -59,15 +66,15 @@ def join_tiles(
         labels = np.empty([sum(sizes) for sizes in chunks], np.int32)
         for window, unpack in zip(product(*(spans(sum(sizes), sizes[0]) for sizes in chunks)), blocks.values()):
             labels[window] = unpack()
-        return labels, graph, sums
+        return labels
     from dask.array import Array
 
     name = f"labels-{uuid.uuid4().hex}"
-    return Array({(name, *at): (unpack,) for at, unpack in blocks.items()}, name, chunks, np.int32), graph, sums
+    return Array({(name, *at): (unpack,) for at, unpack in blocks.items()}, name, chunks, np.int32)
 
 
 def _join_pairs(count: int, pairs: Edges) -> Labels:
-    """Each label's new one, with 0 for 0, once the ends of every edge are one region."""
+    """The new label for each old one, once the two regions of every pair are joined. Label 0 stays 0."""
     from scipy.sparse import coo_array, csgraph
 
     links = coo_array((np.ones(len(pairs)), (pairs["one"], pairs["other"])), (count + 1, count + 1))
@@ -77,7 +84,10 @@ def _join_pairs(count: int, pairs: Edges) -> Labels:
 def _seam_edges(
     sides: tuple[Side, Side], axis: int, offsets: NDArray[np.intp], noise: NoiseModel, coarseness: float
 ) -> tuple[Edges, NDArray[np.bool_]]:
-    """The edges between two tiles' regions, in the scene's labels, and those of which neither tile saw the most."""
+    """The edges between two tiles' regions, in the scene's labels, and which of them only the seam made.
+
+    The seam made an edge if, along most of it, both tiles saw their region go on into the halo.
+    """
     near, far = (side.labels.unpack() for side in sides)
     split = near.max()
     far = np.where(far > 0, far + split, 0)
@@ -88,9 +98,9 @@ def _seam_edges(
         return one.astype(np.int64) << 32 | other
 
     continues = np.unpackbits(sides[0].continues & sides[1].continues, count=near.size).view(np.bool_)
-    unseen = np.sort(keys(near.ravel()[continues], far.ravel()[continues]))
+    crossings = np.sort(keys(near.ravel()[continues], far.ravel()[continues]))
     pairs = keys(edges["one"], edges["other"])
-    lengths = np.searchsorted(unseen, pairs, "right") - np.searchsorted(unseen, pairs, "left")
+    lengths = np.searchsorted(crossings, pairs, "right") - np.searchsorted(crossings, pairs, "left")
     edges["one"] += offsets[0]
     edges["other"] += offsets[1] - split
     return edges, 2 * lengths > edges["length"]

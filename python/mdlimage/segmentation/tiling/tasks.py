@@ -14,8 +14,8 @@ from mdlimage.images.source import Source
 from mdlimage.images.stored import StoredImage
 from mdlimage.images.windows import Window
 
-MEMORY_BUDGET = 2**30  # bytes of pixels in work at once
-_WIDE_READ = 100 * 2**20  # bytes
+MEMORY_BUDGET = 2**30  # bytes, for all the tiles that are in work at once
+_WIDE_READ = 100 * 2**20  # bytes that windows side by side may read together
 
 
 def working_bytes(source: Source, pixels: int) -> int:

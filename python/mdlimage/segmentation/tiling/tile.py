@@ -12,17 +12,18 @@ from mdlimage.images.strips import runs
 from mdlimage.images.windows import Window
 from mdlimage.segmentation.classes.search import Draft, describe_classes
 from mdlimage.segmentation.regions.graph import RegionGraph
+from mdlimage.segmentation.regions.levels import Totals
 from mdlimage.segmentation.regions.table import RegionSums, measure_regions
 from mdlimage.segmentation.search import Search
 
-# A tile is segmented with this many of its neighbours' pixels, so that its boundaries meet theirs.
-# The halo starts at a multiple of it, so that the tree's blocks lie where they do in the whole image.
+# The halo is a margin of the neighbours' pixels that is segmented with a tile, so that its boundaries meet theirs.
+# It starts at a multiple of its width, so that the tree's blocks lie where they do in the whole image.
 HALOS = {2: 64, 3: 16}  # by the number of axes
 
 
 @dataclass(frozen=True)
 class PackedLabels:
-    """A label image as deflated runs."""
+    """A label image, compressed as its runs of equal labels."""
 
     shape: tuple[int, ...]
     content: bytes
@@ -48,10 +49,13 @@ class Side:
 
 @dataclass(frozen=True)
 class Tile:
+    """The regions of one tile, numbered from 1, with positions that count from the corner of the scene."""
+
     labels: PackedLabels
     graph: RegionGraph
     sums: RegionSums
     sides: list[tuple[Side, Side]]  # the first and the last along each axis
+    draft: Totals | None  # if classes were asked for, the regions from which they were assigned
 
 
 def with_halo(core: Window, shape: tuple[int, ...]) -> Window:
@@ -69,9 +73,11 @@ def segment_tile(pixels: Pixels, core: Window, padded: Window, search: Search, t
     if search.classes is None:
         found, _ = image.find_regions(search.method, pixels.zones)
         labels, graph = image.crop(inner).describe_regions(found[inner])
-        graph = graph.grouped(labels, kept.zones)
+        graph, totals = graph.grouped(labels, kept.zones), None
     else:
-        found = search.classes.classify(Draft.of(image, search.method)).reshape(image.planes.shape[1:])
+        draft = Draft.of(image, search.method)
+        found, totals = search.classes.classify(draft).reshape(image.planes.shape[1:]), draft.totals
+        del draft
         labels, graph = describe_classes(image.crop(inner), found[inner], kept.zones)
     graph = replace(graph, base_cost=search.coded(kept, threads).base_cost).shifted(search.noise, *corner)
     sums = measure_regions(kept.values, labels, graph.count, search.noise.scale, threads)
@@ -85,4 +91,4 @@ def segment_tile(pixels: Pixels, core: Window, padded: Window, search: Search, t
         (side(axis, 0, span.start, span.start - 1), side(axis, -1, span.stop - 1, span.stop))
         for axis, span in enumerate(inner)
     ]
-    return Tile(PackedLabels.pack(labels), graph, sums.shifted(*corner), sides)
+    return Tile(PackedLabels.pack(labels), graph, sums.shifted(*corner), sides, totals)
