@@ -74,4 +74,4 @@ def check_threads(threads: object) -> int:
     """Return the number of threads to use; None means every core that the process may run on."""
     if threads is not None:
         return check_integer("threads", threads, 1, MAX_THREADS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1

@@ -39,11 +39,9 @@ def crop_seasons(
     size: int = 256, rng: int | np.random.Generator | None = None
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """Return radar intensity of fields on eight dates, as (dates, rows, columns), and each pixel's crop from 1 to 4."""
-    from scipy.spatial import KDTree
-
     size, random = check_integer("size", size, 32, 4096), np.random.default_rng(rng)
     sites = random.uniform(0, size, (max(size**2 // 1400, 4), 2))
-    field = np.reshape(KDTree(sites).query(np.argwhere(np.ones((size, size), bool)))[1], (size, size))
+    field = nearest_site(sites, size)
     crop = random.permutation(len(sites)) % 4
     # Each crop is brightest at its own time of the season.
     growth = np.exp(-np.square((np.arange(8)[:, None] - 0.5 - 2 * crop) / 1.8))
@@ -51,8 +49,15 @@ def crop_seasons(
     return (power * random.gamma(4, 1 / 4, power.shape)).astype(np.float32), (crop[field] + 1).astype(np.int32)
 
 
+def nearest_site(sites: NDArray[np.float64], size: int) -> NDArray[np.intp]:
+    """Return a square image in which each pixel has the index of the nearest site."""
+    from scipy.spatial import KDTree
+
+    return np.reshape(KDTree(sites).query(np.argwhere(np.ones((size, size), bool)))[1], (size, size))
+
+
 def _ellipsoids(shape: tuple[int, ...], count: int, radius: float, random: np.random.Generator) -> NDArray[np.int32]:
-    """Up to `count` of them, which may touch, but stay clear of the image's edge."""
+    """Return the labels of up to `count` ellipsoids, which may touch each other but not the image's edge."""
     labels, rank, reach, placed = np.zeros(shape, np.int32), len(shape), round(1.25 * radius), 0
     offsets = np.moveaxis(np.indices((2 * reach + 1,) * rank), 0, -1) - reach
     for _ in range(_TRIES_PER_OBJECT * count):

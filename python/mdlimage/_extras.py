@@ -1,5 +1,6 @@
 """Optional dependencies, which load on first use."""
 
+import sys
 from importlib.util import find_spec
 
 _EXTRA_OF = {
@@ -24,3 +25,8 @@ def require(module: str, purpose: str) -> None:
     if find_spec(module) is None:
         extra = _EXTRA_OF[module]
         raise ImportError(f"{purpose} needs {module}: install the extra mdlimage[{extra}]", name=module)
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Whether a value is of a library's class. The library is not imported: until it is, no such value exists."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

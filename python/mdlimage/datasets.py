@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from mdlimage._checks import check_integer, check_positive
 from mdlimage._example_images import crop_seasons as crop_seasons
+from mdlimage._example_images import nearest_site
 from mdlimage._example_images import nuclei as nuclei
 from mdlimage._example_images import porous_rock as porous_rock
 from mdlimage._head_scans import follow_up_scan as follow_up_scan
@@ -17,8 +18,6 @@ def speckled_fields(
     size: int = 256, rng: Seed = None, *, looks: float = 4
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """Return a SAR-like intensity image of straight-edged fields, and their labels from 1."""
-    from scipy.spatial import KDTree
-
     size, looks = check_integer("size", size, 8, 16_384), check_positive("looks", looks)
     random = np.random.default_rng(rng)
     # A jittered lattice, coloured in a 3 x 3 pattern, keeps neighbouring fields at least 2 dB apart.
@@ -26,7 +25,7 @@ def speckled_fields(
     rows, columns = np.indices((count, count)).reshape(2, -1)
     sites = (np.c_[rows, columns] + random.uniform(0.05, 0.95, (count**2, 2))) * size / count
     decibels = -22 + 2 * random.permutation(9)[rows % 3 * 3 + columns % 3]
-    field = np.reshape(KDTree(sites).query(np.argwhere(np.ones((size, size), bool)))[1], (size, size))
+    field = nearest_site(sites, size)
     image = 10 ** (decibels[field] / 10) * random.gamma(looks, 1 / looks, field.shape)
     return image.astype(np.float32), (field + 1).astype(np.int32)
 

@@ -75,7 +75,7 @@ def test_the_published_estimator_on_a_table_whose_frame_name_stays_text(command)
         ("scan.npz -o nowhere/out.csv", "nowhere/out.csv: cannot be written"),
         ("scan.npz -o out.csv --table out.csv", "two outputs"),
         ("scan.npz -o out.csv --coil-axis 5", "--coil-axis must be at most 1"),
-        ("scan.npz -o out.csv --noise-variance -1", "noise_variance"),
+        ("scan.npz -o out.csv --noise-variance -1", "--noise-variance must be positive"),
         ("scan.npz -o out.csv --intensity bright", "--intensity must be a number"),
         ("scan.npz -o out.csv --trajectory-unit cycles/m", "does not apply"),
         ("scan.npz", "required: -o"),

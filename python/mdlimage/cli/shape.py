@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from mdlimage._checks import check_threads
+from mdlimage._checks import check_positive, check_threads
 from mdlimage._progress import progress_bar
 from mdlimage.cli import common
 from mdlimage.cli.shape_reports import FrameResult, write_reports
@@ -83,6 +83,8 @@ def run(arguments: argparse.Namespace) -> int:
     check_outputs(outputs.values(), [*scan.files, *fields.values(), *filter(None, [arguments.start])])
     options: dict[str, Any] = {name: _number_or_raster(name, text) for name, text in fields.items()}
     options |= {"fov": scan.fov, "threads": check_threads(arguments.threads)}
+    if arguments.noise_variance is not None:  # it overrides the file's
+        options["noise_variance"] = check_positive("--noise-variance", arguments.noise_variance)
     options["start"] = arguments.start and read_outline(arguments.start)
 
     with common.staged_outputs(outputs) as scratch:
@@ -134,15 +136,15 @@ def _fit_frames(scan: Scan, arguments: argparse.Namespace, options: dict[str, An
 
 
 def _fit_frame(frame: Frame | SinogramFrame, arguments: argparse.Namespace, options: dict[str, Any]) -> FrameResult:
-    # Only the Fourier route has the published estimator, and a known intensity or background.
-    by_rays = isinstance(frame, SinogramFrame) and not (arguments.sweep or arguments.intensity or arguments.background)
-    stored = frame.reading_variance if by_rays and isinstance(frame, SinogramFrame) else frame.noise_variance
-    options = options | {"noise_variance": stored if arguments.noise_variance is None else arguments.noise_variance}
+    # A sinogram is turned into Fourier samples for the options that `fit_sinogram` lacks.
+    needs_samples = arguments.sweep or arguments.intensity or arguments.background
     try:
-        if by_rays and isinstance(frame, SinogramFrame):
+        if isinstance(frame, SinogramFrame) and not needs_samples:
+            options = {"noise_variance": frame.reading_variance, **frame.geometry, **options}
             del options["fov"]
-            options |= frame.geometry | {"fixed_topology": arguments.fixed_topology}
-            return FrameResult.of_fit(frame.name, fit_sinogram(frame.sinogram, frame.angles, **options))
+            fit = fit_sinogram(frame.sinogram, frame.angles, fixed_topology=arguments.fixed_topology, **options)
+            return FrameResult.of_fit(frame.name, fit)
+        options = {"noise_variance": frame.noise_variance, **options}
         if not arguments.sweep:
             options |= {"coil_axis": frame.coil_axis, "fixed_topology": arguments.fixed_topology}
             return FrameResult.of_fit(frame.name, fit_shape(frame.uv, frame.samples, **options))

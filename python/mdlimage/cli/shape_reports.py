@@ -9,7 +9,7 @@ import numpy as np
 
 from mdlimage._polygons import ring_area, rings_of
 from mdlimage.cli.common import save_figure
-from mdlimage.io.outlines import Outline, write_json, write_outlines
+from mdlimage.io.outlines import FrameOutline, write_json, write_outlines
 from mdlimage.io.scans import Scan
 from mdlimage.io.tables import write_rows
 from mdlimage.shapes import Contour, OrderSweep, ShapeFit
@@ -39,7 +39,7 @@ class FrameResult:
 
     @classmethod
     def of_fit(cls, name: str, fit: ShapeFit) -> FrameResult:
-        # The tables' "ok" is the frame's.
+        # In the files, the column "ok" is the verdict on the whole frame.
         columns = _real_parts({"curve_ok" if key == "ok" else key: column for key, column in fit.objects.items()})
         objects = [dict(zip(columns, row)) for row in zip(*(column.tolist() for column in columns.values()))]
         totals = {key: getattr(fit, key) for key in ("area", "area_std", "noise_variance", "description_length")}
@@ -63,14 +63,14 @@ class FrameResult:
             return self.fit.summary()
         return "order {order}, area {area:.6g}".format_map(self.totals) if self.fit else f"failed: {self.problems[0]}"
 
-    def outline(self) -> Outline:
+    def outline(self) -> FrameOutline:
         curves = [(contour.points(_VERTICES), row["is_hole"]) for contour, row in zip(self.contours, self.objects)]
-        return Outline(self.name, self.geometry, curves, {**self.verdict, **self.totals})
+        return FrameOutline(self.name, self.geometry, curves, {**self.verdict, **self.totals})
 
-    def band(self, level: float) -> Outline:
+    def band(self, level: float) -> FrameOutline:
         band = self.fit.band(level) if isinstance(self.fit, ShapeFit) else None
         curves = [(ring, ring_area(ring) < 0) for ring in rings_of(band)] if band else []
-        return Outline(self.name, band, curves, {**self.verdict, "level": level})
+        return FrameOutline(self.name, band, curves, {**self.verdict, "level": level})
 
 
 def _real_parts(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from mdlimage.images.grid import Grid
 from mdlimage.images.strips import runs, strips
 
-# A pixel's area varies slowly, so it is measured on a lattice: the coarse one if it varies by under 1%.
-# On a whole globe the fine one errs by 2e-5.
-_COARSE, _FINE = (17, 16), (257, 64)
+# A pixel's area varies slowly, so it is measured at a lattice of so many rows and columns, and interpolated.
+_COARSE, _FINE = (17, 16), (257, 64)  # on a whole globe the fine one errs by 2e-5
+_MOST_COARSE_VARIATION = 0.01  # of a pixel's area over the image; more takes the fine lattice
 
 
 def ground_areas(labels: Any, n_regions: int, grid: Grid) -> NDArray[np.float64] | None:
@@ -21,7 +21,7 @@ def ground_areas(labels: Any, n_regions: int, grid: Grid) -> NDArray[np.float64]
     from scipy.ndimage import map_coordinates
 
     lattice = _pixel_areas(grid, *_COARSE)
-    if np.ptp(lattice) >= 0.01 * lattice.max():
+    if np.ptp(lattice) >= _MOST_COARSE_VARIATION * lattice.max():
         lattice = _pixel_areas(grid, *_FINE)
     (height, width), (row_count, column_count) = grid.shape, lattice.shape
     area_to_the_left = np.pad(lattice.cumsum(axis=1) * width / column_count, ((0, 0), (1, 0)))
@@ -51,7 +51,7 @@ def _to_space(crs: str) -> Any:
 
 
 def _pixel_areas(grid: Grid, row_count: int, column_count: int) -> NDArray[np.float64]:
-    """At rows from the first to the last, and at the middles of equal stretches along them."""
+    """The areas of pixels in rows from the first to the last, at the middles of equal stretches along them."""
     height, width = grid.shape
     row_count, column_count = min(height, row_count), min(width, column_count)
     rows, columns = np.linspace(0.5, height - 0.5, row_count), (np.arange(column_count) + 0.5) * width / column_count

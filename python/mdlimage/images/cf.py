@@ -57,7 +57,7 @@ def decoded(array: Any, band_dim: Hashable | None = None) -> Any:
     values = stored.astype(f"u{stored.dtype.itemsize}") if is_unsigned else stored
 
     def as_stored(given: Any) -> Any:
-        """A marker is rounded as the pixels were: a double's -9999.9 is not a float's."""
+        """Round an attribute's numbers as the pixels were rounded, because -9999.9 differs by precision."""
         numbers = np.array([np.nan if number is None else number for number in np.ravel(given).tolist()], np.float64)
         with np.errstate(over="ignore"):
             if is_unsigned:
@@ -85,7 +85,7 @@ def decoded(array: Any, band_dim: Hashable | None = None) -> Any:
     if "nodatavals" in attrs:
         markers.append(per_band("nodatavals", as_stored(attrs["nodatavals"])))
     valid = [values != marker for marker in markers]
-    # Limits are in the packed unit, which values that xarray has unpacked no longer have.
+    # The valid range is given in the packed unit, so it does not apply once xarray has unpacked the values.
     if not {"scale_factor", "add_offset"} & array.encoding.keys():
         low, high = attrs.get("valid_range", (attrs.get("valid_min"), attrs.get("valid_max")))
         valid += [] if low is None else [values >= as_stored(low)[0]]
@@ -120,8 +120,8 @@ def spatial_dims(array: Any, volume: bool = False) -> tuple[Hashable, ...]:
         unknown = [array.sizes[dim] for dim, axis in axes.items() if axis is None and array.sizes[dim] > 1]
         if len(unknown) > 2 + volume and unknown[-1] < min(unknown[-3:-1]):
             raise ValueError(f"{array.name} of {dict(array.sizes)} needs channel_axis, the axis of its bands")
-    rest = [dim for dim in axes if dim not in plane and array.sizes[dim] > 1]
-    slices = [dim for dim in rest if axes[dim] == "Z"] or [dim for dim in rest if volume and axes[dim] != "C"]
+    others = [dim for dim in axes if dim not in plane and array.sizes[dim] > 1]
+    slices = [dim for dim in others if axes[dim] == "Z"] or [dim for dim in others if volume and axes[dim] != "C"]
     return (*slices[:1], *plane)
 
 

@@ -28,11 +28,11 @@ class Coordinates:
     coords: Any
     grid_mapping: str | None
     attrs: Mapping[str, Any]
-    file: str | None  # that it was read from
+    file: str | None  # the one that the image was read from
 
     @classmethod
     def of(cls, plane: Any) -> Coordinates:
-        """Those of a DataArray with no other dimensions."""
+        """The coordinates of a DataArray that has no bands."""
         mapping = plane.encoding.get("grid_mapping", plane.attrs.get("grid_mapping"))
         attrs = {key: plane.attrs[key] for key in _PLACING_ATTRIBUTES if key in plane.attrs}
         return cls(
@@ -112,7 +112,7 @@ class Coordinates:
     def _transform(
         self, stored: tuple[float, ...], lines: list[tuple[float, float] | None], is_turned: bool, scale: float
     ) -> tuple[float, ...]:
-        """Coordinates follow a crop or a stride and the stored transform does not, so they come first."""
+        """The affine transform. Coordinates overrule the stored one, which does not follow a crop or a stride."""
         a, b, c, d, e, f = stored
         # What a step down and a step across add to x and y, and where the first pixel's centre lies.
         steps = np.array([(a, d), (b, e)] if is_turned else [(b, e), (a, d)])
@@ -187,4 +187,4 @@ def _line(axis: Any) -> tuple[float, float] | None:
     if axis.dtype.kind not in "iuf" or len(axis) < 2:
         return None
     line, step = np.linspace(float(axis[0]), float(axis[-1]), len(axis), retstep=True)
-    return (line[0], float(step)) if np.abs(axis - line).max() < 0.25 * abs(step) else None  # single precision jitters
+    return (line[0], float(step)) if np.abs(axis - line).max() < 0.25 * abs(step) else None  # allows for float32

@@ -37,7 +37,7 @@ def unpack_data_array(name: str, image: Any, channel_axis: int | str | None, vol
         raise ValueError(f"channel_axis must be one of the dimensions {image.dims}, got {channel_axis!r}")
     bands = _band_dims(image, channel_axis, volume)
     dims = [dim for dim in image.dims if dim not in bands]
-    # One date or one level is no axis.
+    # A dimension with one date or one level is dropped.
     single = [dim for dim in dims if image.sizes[dim] == 1 and axis_of(image, dim) not in ("X", "Y")]
     single = single[: max(len(dims) - 2 - volume, 0)]
     image, dims = image.squeeze(single), [dim for dim in dims if dim not in single]
@@ -67,7 +67,7 @@ def unpack_data_array(name: str, image: Any, channel_axis: int | str | None, vol
 
 
 def _band_dims(image: Any, channel_axis: int | str | None, volume: bool) -> list[Hashable]:
-    """The one that was named, those that say they are bands, and dates, while enough others are left."""
+    """The dimension that was named, then any that are marked as bands or dates, as long as the image keeps its axes."""
     found: list[Hashable] = []
     if isinstance(channel_axis, str):
         found.append(channel_axis)

@@ -1,13 +1,14 @@
 """Dask arrays, recognised without importing Dask."""
 
-import sys
 from typing import Any
+
+from mdlimage._extras import is_instance
 
 
 def computed(array: Any) -> Any:
-    """Unlike asarray, this keeps the mask of a masked Dask array."""
+    """Compute a Dask array, and return anything else as it is. Unlike asarray, this keeps a mask."""
     return array.compute() if is_dask(array) else array
 
 
 def is_dask(array: object) -> bool:
-    return isinstance(array, getattr(sys.modules.get("dask.array"), "Array", ()))
+    return is_instance(array, "dask.array", "Array")

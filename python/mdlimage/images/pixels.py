@@ -42,9 +42,8 @@ class Pixels:
     def band_range(self, band: int) -> tuple[float, float]:
         """The least and greatest valid value of a band; (inf, -inf) if there is none."""
         values, where = self.values[..., band], True if self.valid is None else self.valid
-        return float(np.fmin.reduce(values, None, initial=np.inf, where=where)), float(
-            np.fmax.reduce(values, None, initial=-np.inf, where=where)
-        )
+        least = np.fmin.reduce(values, None, initial=np.inf, where=where)
+        return float(least), float(np.fmax.reduce(values, None, initial=-np.inf, where=where))
 
     def crop(self, window: Window | int) -> Pixels:
         """A copy of part of the image, or of one slice of a volume."""

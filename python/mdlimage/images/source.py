@@ -1,13 +1,13 @@
-"""The kinds of image that users bring (NumPy, Dask, xarray, files) behind one face."""
+"""The kinds of image that users bring (NumPy, Dask, xarray, files) behind one interface."""
 
 import numbers
-import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mdlimage._checks import as_array, check_positive
+from mdlimage._extras import is_instance
 from mdlimage._types import Columns
 from mdlimage.images.cf import axis_of
 from mdlimage.images.coordinates import Coordinates
@@ -97,7 +97,7 @@ def open_source(
     volume: bool = False,
     spacing: Any = None,
 ) -> Source:
-    """Take what a public function was given as an image. `name` is that argument's.
+    """Check what a public function was given as an image. Messages call that argument `name`.
 
     A file or DataArray that declares a z axis is a volume without `volume`. `spacing` overrides the image's own.
     """
@@ -135,8 +135,8 @@ def open_beside(other: Any, origin: Origin, channel_axis: int | str | None, name
     shape = origin.grid.shape
     if is_data_array(other) and origin.coordinates:
         other = origin.coordinates.aligned(other)
-        if channel_axis is None and len(rest := set(other.dims) - set(origin.coordinates.dims)) == 1:
-            channel_axis = other.dims.index(rest.pop())
+        if channel_axis is None and len(extra := set(other.dims) - set(origin.coordinates.dims)) == 1:
+            channel_axis = other.dims.index(extra.pop())
     is_named = is_dataset(other) or (is_data_array(other) and {"C", "T"} & {axis_of(other, dim) for dim in other.dims})
     if channel_axis is None and not is_named and np.ndim(other) == len(shape) + 1:
         channel_axis = origin.channel_axis
@@ -154,8 +154,8 @@ def _check_spacing(spacing: Any, shape: tuple[int, ...]) -> tuple[float, ...]:
 
 
 def is_data_array(array: object) -> bool:
-    return isinstance(array, getattr(sys.modules.get("xarray"), "DataArray", ()))
+    return is_instance(array, "xarray", "DataArray")
 
 
 def is_dataset(array: object) -> bool:
-    return isinstance(array, getattr(sys.modules.get("xarray"), "Dataset", ()))
+    return is_instance(array, "xarray", "Dataset")

@@ -1,4 +1,4 @@
-"""The face that an image on disk shows to code that knows no file formats."""
+"""What code that knows no file formats sees of an image on disk."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from mdlimage.images.grid import Grid
 
 @dataclass(frozen=True)
 class StoredImage(ABC):
-    """The grid's axes, then bands. It is read when it is sliced, with NaN where invalid, and holds no open file."""
+    """An image with the grid's axes, then bands. Slicing reads it, with NaN where invalid. It holds no open file."""
 
     grid: Grid
     band_names: tuple[str, ...]

@@ -18,7 +18,7 @@ _PIXELS_PER_READ = 2**24
 
 @dataclass(frozen=True, eq=False)
 class Zones:
-    """Zones from 1 on an image's grid, and 0 outside. Slicing reads them; a file's or polygons' pickle small."""
+    """Zones on an image's grid, numbered from 1, with 0 outside. They are read only when they are sliced."""
 
     stored: Any  # NumPy, Dask, or a StoredImage whose first band counts
     shape: tuple[int, ...]
@@ -42,7 +42,7 @@ class Zones:
         return _numbered(self.values, self.stored, window)
 
     def delayed(self, window: tuple[slice, ...]) -> Any:
-        """A Dask task that reads a window, and carries no more than that of an array."""
+        """A Dask task that reads a window. Of an array in memory, it carries only that window to the worker."""
         from dask import delayed
 
         if isinstance(self.stored, StoredImage):

@@ -20,7 +20,7 @@ OUTLINE_SUFFIXES = (".csv", ".geojson", ".json")
 
 
 @dataclass(frozen=True)
-class Outline:
+class FrameOutline:
     """The area that one frame's curves enclose, and what GeoJSON should say of it."""
 
     frame: str
@@ -29,7 +29,7 @@ class Outline:
     properties: Mapping[str, Any]
 
 
-def write_outlines(path: PathLike, outlines: Iterable[Outline]) -> None:
+def write_outlines(path: PathLike, outlines: Iterable[FrameOutline]) -> None:
     """Write a row per vertex as CSV, or a feature per frame as GeoJSON."""
     import shapely
 

@@ -56,10 +56,10 @@ def side_files(path: Path, *, overviews: bool = True) -> list[Path]:
 
 
 def _stale_side_files(path: Path) -> list[Path]:
-    """Those that would be taken to describe a new file of this name, and that no other image shares."""
+    """The side files that would be taken to describe a new file of this name, and that no other image shares."""
     others = [path.with_suffix(end) for suffix in _PICTURES for end in (suffix, suffix.upper())]
     shared = {side for other in others if other != path and other.exists() for side in side_files(other)}
-    # One that has only the stem in common may be anything, unless there was a file for it to describe.
+    # A file that shares only the stem, such as a.tfw for a.tif, may be anything unless an old a.tif is there.
     is_own = path.exists()
     return [
         side
@@ -113,7 +113,7 @@ def reading(path: PathLike, kind: str) -> Iterator[None]:
         while cause.__cause__:
             cause = cause.__cause__
         words = str(cause.strerror if isinstance(cause, OSError) and cause.strerror else cause)
-        # These speak of the parser's insides, which met something that they did not expect.
+        # These errors mean that a parser met something unexpected, and their own words would not help.
         if isinstance(cause, AttributeError | IndexError | ZeroDivisionError) or "NoneType" in words or not words:
             words = "it is cut off or damaged"
         elif isinstance(cause, KeyError):
@@ -129,7 +129,7 @@ def reading(path: PathLike, kind: str) -> Iterator[None]:
 def staged(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` if the block ends well.
 
-    Entering fails at once if `path` cannot be written. The old side files go, and any beside the scratch path come.
+    Entering fails at once if `path` cannot be written. Old side files are removed, and new ones moved in.
     """
     target = Path(path).resolve()
     try:

@@ -26,7 +26,7 @@ _FEATURES = b'"features": ['
 
 
 def check_polygon_path(path: PathLike, crs: Any = None) -> None:
-    """Refuse a name of the wrong kind, a GeoPackage whose other layers would be lost, and GeoJSON of another world."""
+    """Refuse a wrong suffix, a GeoPackage whose other layers would be lost, and GeoJSON that is not of the Earth."""
     suffix = suffix_of(path, POLYGON_SUFFIXES)
     require("geopandas", "writing polygons")
     if suffix == ".gpkg":
@@ -112,7 +112,7 @@ class _Features:
             yield slice(first, last), encoded
 
     def write(self, target: Any, rows: slice, encoded: NDArray[np.object_], **options: Any) -> None:
-        """Not by pyogrio.write_dataframe, which takes only a CRS that the first version of WKT can hold."""
+        """Write some rows. pyogrio.write_dataframe would lose a CRS that the first version of WKT cannot hold."""
         from pyogrio import raw
 
         values, missing = [], []
@@ -173,13 +173,13 @@ def _write_geojson(path: Path, features: _Features) -> None:
             content = io.BytesIO()
             encoded = shapely.to_wkb(_on_the_globe(shapely.from_wkb(encoded))) if is_geographic else encoded
             features.write(content, rows, encoded, driver="GeoJSON", layer_options=options)
-            head, mark, rest = content.getvalue().partition(_FEATURES)
-            file.write((b"," if rows.start else head + mark) + rest.rpartition(b"]")[0].rstrip())
+            head, mark, body = content.getvalue().partition(_FEATURES)
+            file.write((b"," if rows.start else head + mark) + body.rpartition(b"]")[0].rstrip())
         file.write(b"\n]\n}\n")
 
 
 def _on_the_globe(polygons: Any) -> Any:
-    """Pixels that are centred on a pole reach beyond it."""
+    """Cut latitudes off at ±90°, because pixels that are centred on a pole reach beyond it."""
     import shapely
 
     return shapely.transform(polygons, lambda points: points.clip((-np.inf, -90), (np.inf, 90)))

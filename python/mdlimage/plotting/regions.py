@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
@@ -19,6 +18,7 @@ _LARGEST_SIDE = 1024
 _SATURATED_PERCENT = 1
 _VALUES_PER_READ = 2**24
 _SAMPLING_STEP = 17  # pixels, for the limits of the grey scale
+_MOST_UNSAMPLED = 4096  # pixels
 _SECTIONS = {2: [(0, 1)], 3: [(1, 2), (0, 2), (0, 1)]}
 
 
@@ -90,7 +90,7 @@ def plot_regions(picture: RegionPicture, ax: Axes | None, image: Source | None, 
         lookup = np.arange(len(regions), dtype=regions.dtype)
         values[(regions == 0) & (not picture.are_objects)] = np.nan
     values, unit = _for_display(values, picture.scale)
-    sparse = slice(None, None, 1 if len(regions) <= 4096 else _SAMPLING_STEP)
+    sparse = slice(None, None, 1 if len(regions) <= _MOST_UNSAMPLED else _SAMPLING_STEP)
     # Fill values and saturation would wash out the rest, so flat regions set the limits only if nothing else does.
     in_varied = np.r_[picture.are_objects, ~picture.is_fill[:, shown].all(axis=1)][regions[sparse]]
     some = lookup[sparse]
@@ -117,6 +117,8 @@ def plot_regions(picture: RegionPicture, ax: Axes | None, image: Source | None, 
 def _panels(ax: Axes | None, count: int) -> list[Axes]:
     """Axes side by side in the place of `ax`, which becomes the first."""
     if ax is None:
+        from matplotlib import pyplot as plt
+
         size = None if count == 1 else (4 * count, 4.5)
         return list(plt.subplots(1, count, squeeze=False, layout="constrained", figsize=size)[1][0])
     if count == 1:

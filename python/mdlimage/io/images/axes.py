@@ -26,7 +26,7 @@ _NOUNS = {"X": "columns", "Y": "rows", "Z": "slices", "C": "bands", "T": "time p
 def assign_axes(declared: str, shape: Sequence[int], choices: Choices) -> list[str | int]:
     """For each axis "X", "Y", "Z", "C" for bands, or the index to which it is fixed.
 
-    `declared` has a letter for each axis: one of those, "T" for time, or "?". Where no axis is "X", none is known.
+    `declared` has a letter for each axis: one of those, "T" for time, or "?". Without an "X", all are guessed.
     """
     if "X" not in declared:
         declared = _guess_axes(shape, choices)

@@ -19,7 +19,7 @@ _SMOOTH_SHARE = 0.9  # of the steps; the ends often mark what is out of range
 
 def is_alpha_mask(overview: NDArray[Any], band: int) -> bool:
     """Whether most pixels of a band that is tagged as alpha are opaque or clear. GDAL tags any fourth byte so."""
-    # A blank border is clear in near infrared too.
+    # A blank border is left out, because it is zero in a band of near infrared too.
     alpha = np.nan_to_num(overview[band][np.nan_to_num(overview).any(axis=0)]).real
     if not alpha.size:
         return True
@@ -52,8 +52,8 @@ class PaletteFile(ImageFile):
     def read(self, spans: Spans, bands: list[int]) -> NDArray[Any]:
         count = len(self._columns)
         indices, *others = self._indices.read(spans, [0, *(band - count + 1 for band in bands if band >= count)])
-        entries, rest = np.nan_to_num(indices).astype(np.intp), iter(others)
-        planes = [self._columns[band].take(entries, mode="clip") if band < count else next(rest) for band in bands]
-        if count == 1 and 0 in bands:  # which keeps a scale, and values beyond the table
+        entries, unchanged = np.nan_to_num(indices).astype(np.intp), iter(others)
+        planes = [self._columns[band].take(entries, mode="clip") if band < count else next(unchanged) for band in bands]
+        if count == 1 and 0 in bands:  # the values as read keep their scale, and may lie beyond the table
             planes[bands.index(0)] = np.where(np.isnan(planes[bands.index(0)]), np.nan, indices)
         return np.where(np.isnan(indices), np.nan, planes)

@@ -168,7 +168,7 @@ def _overview(dataset: Any) -> NDArray[Any]:
 
 
 def _absolute(name: str) -> str:
-    """Workers may run in another folder. GDAL's names, such as NETCDF:"a.nc":v and /vsizip/a.zip/b, hold a path."""
+    """Make the path in a name absolute, also in NETCDF:"a.nc":v or /vsizip/a.zip/b. Workers may run elsewhere."""
     if Path(name).exists():
         return str(Path(name).absolute())
     if "://" in name and not name.startswith(("vrt://", "zip://", "tar://", "gzip://")):
@@ -183,7 +183,7 @@ def _absolute(name: str) -> str:
 
 
 def _files_behind(dataset: Any) -> tuple[str, ...]:
-    """GDAL lists the sources of a virtual dataset, but not theirs."""
+    """Every file that a dataset depends on. GDAL lists the sources of a virtual dataset, but not theirs."""
     import rasterio
 
     found, pending = dict.fromkeys(dataset.files), list(dataset.files if dataset.driver == "VRT" else ())

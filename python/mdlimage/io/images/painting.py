@@ -19,6 +19,8 @@ class Page(NamedTuple):
 
 @dataclass(frozen=True)
 class Painting:
+    """An image to write. In band b, a pixel with label k has values[b, k]."""
+
     labels: Any  # NumPy or Dask
     values: NDArray[Any]  # (bands, labels from 0)
     grid: Grid
@@ -51,7 +53,7 @@ class Painting:
 
     @cached_property
     def _slab(self) -> Callable[[int], NDArray[Any]]:
-        """Lazy labels unpack in blocks, so the slices that follow one are kept."""
+        """Reads a stack of slices, and keeps the last: lazy labels unpack a whole block for any one slice."""
         return lru_cache(1)(partial(strip_from, self.labels))
 
     def write_into(self, bands: Any, has_bands: bool = True) -> None:

@@ -1,7 +1,6 @@
 """Polygons as an image on a grid: each pixel has the number of the last polygon that holds its centre."""
 
 import os
-import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._extras import require
+from mdlimage._extras import is_instance, require
 from mdlimage.images.grid import Grid
 from mdlimage.io.geopackage import layers_of
 from mdlimage.io.images.file import Band, Facts, ImageFile, Spans
@@ -42,7 +41,7 @@ def are_polygons(value: Any) -> bool:
     is_list = isinstance(value, list | tuple) or (
         isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1
     )
-    return is_list and len(value) > 0 and isinstance(value[0], getattr(sys.modules.get("shapely"), "Geometry", ()))
+    return is_list and len(value) > 0 and is_instance(value[0], "shapely", "Geometry")
 
 
 class PolygonImage(ImageFile):
@@ -99,7 +98,7 @@ def _read_layer(name: str, layer: str | None) -> Any:
 
 
 def _names(polygons: Any, count: int) -> NDArray[Any]:
-    """A table's own index, or a column that by its name and its values tells the polygons apart, or 1, 2, …."""
+    """The polygons' names: a table's own index, or a column of unique names, or else their numbers from 1."""
     candidates = []
     if hasattr(polygons, "iloc"):
         columns = {str(name).casefold(): name for name in getattr(polygons, "columns", ())}

@@ -68,7 +68,7 @@ def _as_plane(path: PathLike, kspace: NDArray[Any]) -> tuple[NDArray[Any], int]:
 
 
 def _lines_share_their_peak(kspace: NDArray[Any]) -> bool:
-    """A slice across the readout has the shape of spokes or spirals, but only those all pass through k = 0."""
+    """Tell spokes or spirals from a Cartesian slice of the same shape: only they all pass through the peak at k = 0."""
     size = np.abs(kspace[0]).reshape(*kspace.shape[1:3], -1).max(axis=-1)
     by_sample, by_line = (peaks[peaks > 0] for peaks in (size.max(axis=1), size.max(axis=0)))
     return bool(size.any() and np.median(by_sample) < np.median(by_line) and np.median(by_line) > size.max() / 2)

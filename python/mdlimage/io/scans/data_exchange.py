@@ -41,7 +41,7 @@ def _row_axis(dataset: Any) -> int:
 
 
 def _angles(group: Any, views: int) -> NDArray[np.float64]:
-    """The format has degrees, evenly from 0 to 180 if it lists none. Some programs write radians all the same."""
+    """The angles in radians. The format has degrees, by default from 0 to 180, but some programs write radians."""
     if "theta" not in group:
         return np.linspace(0, np.pi, views)
     theta, unit = np.ravel(group["theta"]).astype(np.float64), _text(group["theta"], "units")

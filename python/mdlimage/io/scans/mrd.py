@@ -177,7 +177,7 @@ def _check_flat_top(encoding: Any, readouts: list[Any]) -> None:
 
 
 def _third_coordinate(encoding: Any, readouts: list[Any]) -> str:
-    """Refuse a trajectory that leaves the plane. Many of one slice keep density weights where kz would be."""
+    """Refuse a trajectory that leaves the plane. Many files of one slice keep density weights where kz would be."""
     points = [readout.traj for readout in readouts if readout.trajectory_dimensions > 2]
     reach = max((np.abs(part[:, 2]).max(initial=0) for part in points), default=0)
     if reach <= _IN_PLANE * max((np.abs(part[:, :2]).max(initial=0) for part in points), default=0):
