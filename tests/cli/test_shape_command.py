@@ -1,3 +1,4 @@
+import io
 import json
 from pathlib import Path
 
@@ -83,6 +84,12 @@ def test_the_published_estimator_on_a_table_whose_frame_name_stays_text(command)
 )
 def test_a_mistake_gets_one_line(refused, scan, line, cause):
     assert cause in refused(f"shape {line}")
+
+
+def test_output_that_lacks_some_symbols_does_not_stop_the_fit(command, scan, monkeypatch):
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert command("shape scan.npz -o out.csv")[0] == 0
+    assert b"1 object and 1 hole" in pipe.buffer.getvalue()
 
 
 def test_measured_bart_star_in_millimetres(command, data_dir):

@@ -50,6 +50,7 @@ def test_a_table_as_spreadsheets_save_it(tmp_path, text, encoding):
         ("u;v;real;imag\n0,5;0.5;3;4\n", "line 2: v is '0.5'"),
         ("u;v;real;imag\n1;2;1.234;4\n", "decimals or thousands"),
         ("u,v,real,imag,coil\n0,1,3,4,a\n0,2,3,4,b\n", "same u and v"),
+        ("u,v,real,imag,coil,frame\n0,1,3,4,a,one\n0,1,3,4,b,one.\n", "frame 'one.' has the coils b"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_the_cause(tmp_path, text, message):
@@ -63,6 +64,11 @@ def test_frames_coils_and_variances(tmp_path):
     assert [frame.name for frame in frames] == ["b", "a"]
     np.testing.assert_array_equal(frames[1].samples, np.array([[1, 2], [2, 3]]) + 1j)
     np.testing.assert_array_equal(frames[1].noise_variance, [[1, 1], [2, 2]])
+
+
+def test_a_frames_name_may_be_typed_in_several_ways(tmp_path):
+    (frame,) = read(tmp_path, "u,v,real,imag,frame\n0,1,3,4,été\n0,2,3,4,ÉTÉ\n0,3,3,4,e\u0301te\u0301\n")
+    assert (frame.name, len(frame.uv)) == ("été", 3)
 
 
 def test_text_is_never_written_as_a_formula(tmp_path):

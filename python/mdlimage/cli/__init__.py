@@ -1,6 +1,7 @@
 """The mdlimage command."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot take every symbol that is printed
     words = sys.argv[1:] if argv is None else argv
     parser = build_parser()
     if not words:

@@ -71,9 +71,9 @@ def read_outline(path: PathLike) -> shapely.Geometry:
             return shapely.union_all(shapely.get_parts(shapely.from_geojson(Path(path).read_text("utf-8-sig"))))
     table = read_table(path, ("x", "y"))
     vertices = table.numbers("x", "y")
-    if len(frames := set(table.columns.get("frame", ()))) > 1:
+    if len(frames := set(table.labels("frame"))) > 1:
         raise ValueError(f"{path}: an outline must be of one frame, got {len(frames)}")
-    curve = np.array(table.columns.get("curve", [""] * len(vertices)))
+    curve = np.array(table.labels("curve"))
     column = next((name for name in ("is_hole", "ishole", "hole") if name in table.columns), None)
     is_hole = table.flags(column) if column else np.zeros(len(vertices), bool)
     with reading(path, "an outline"):

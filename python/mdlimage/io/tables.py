@@ -4,6 +4,7 @@ import csv
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,6 +65,15 @@ class TextTable:
                 raise ValueError(f"{self.path}, line {line}: {name} is {text!r}, not true, false, 1 or 0")
             values.append(_FLAGS[word])
         return np.array(values)
+
+    def labels(self, name: str) -> list[str]:
+        """Return a column whose text groups the rows, or empty text if there is no such column.
+
+        Labels that differ only in letter case, or in how their letters are encoded, all get the first one's spelling.
+        """
+        first: dict[str, str] = {}
+        texts = self.columns.get(name, [""] * len(self.lines))
+        return [first.setdefault(unicodedata.normalize("NFKC", text).casefold(), text) for text in texts]
 
     def _decimal_mark(self, cells: list[tuple[int, str, str]]) -> str:
         doubtful = None

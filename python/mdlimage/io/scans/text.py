@@ -16,13 +16,16 @@ def read_sample_table(path: PathLike, fov: float | None) -> Scan:
     table = read_table(path, _COLUMNS)
     has_variance = "noise_variance" in table.columns
     values = table.numbers(*_COLUMNS, *["noise_variance"] * has_variance)
-    frame_columns = [table.columns[name] for name in ("slice", "frame") if name in table.columns]
+    frame_columns = [table.labels(name) for name in ("slice", "frame") if name in table.columns]
     rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, coil in enumerate(table.columns.get("coil", [""] * len(values))):
+    for row, coil in enumerate(table.labels("coil")):
         rows[" ".join(column[row] for column in frame_columns) or "0"][coil].append(row)
 
-    frames = []
+    frames, first = [], next(iter(rows))
     for name, rows_of_coil in rows.items():
+        if rows_of_coil.keys() != rows[first].keys():
+            found, wanted = (", ".join(rows[frame]) for frame in (name, first))
+            raise ValueError(f"{path}: frame {name!r} has the coils {found}, but frame {first!r} has {wanted}")
         coils = [values[indices] for indices in rows_of_coil.values()]
         if not all(np.array_equal(coil[:, :2], coils[0][:, :2]) for coil in coils):
             raise ValueError(f"{path}: every coil of a frame must list the same u and v in the same order")
