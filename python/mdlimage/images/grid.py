@@ -79,14 +79,14 @@ class Grid:
         return len(self.gcps) > 2 and bool(np.linalg.matrix_rank([(1, p.row, p.col) for p in self.gcps], 1e-6) == 3)
 
     @property
-    def _is_affine(self) -> bool:
+    def is_affine(self) -> bool:
         return self.transform != IDENTITY or not self.is_placed
 
     def to_world(self, points: ArrayLike) -> Floats:
         """Map (..., 2) pixel coordinates, column first, to x and y."""
         pixels = np.asarray(points, np.float64)
         columns, rows = pixels.reshape(-1, 2).T
-        if self._is_affine or not pixels.size:
+        if self.is_affine or not pixels.size:
             a, b, c, d, e, f = self.transform
             world = a * columns + b * rows + c, d * columns + e * rows + f
         else:
@@ -97,7 +97,7 @@ class Grid:
     def to_pixels(self, points: ArrayLike) -> Floats:
         """The inverse of `to_world`."""
         world = np.asarray(points, np.float64)
-        if self._is_affine or not world.size:
+        if self.is_affine or not world.size:
             a, b, c, d, e, f = self.transform
             return np.asarray((world - (c, f)) @ np.linalg.inv([(a, d), (b, e)]))
         x, y = world.reshape(-1, 2).T

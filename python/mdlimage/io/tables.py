@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ _DELIMITERS = ",;\t| "
 _HEADER_LINES = 200
 _ROWS_PER_BATCH = 4096  # a number takes four times the memory once Python holds it
 _READS_BOTH_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,99}(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")  # always finite, and NumPy reads it
 _FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), True),
     **dict.fromkeys(("", "0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False),
@@ -40,15 +41,13 @@ class TextTable:
 
     def numbers(self, *names: str) -> NDArray[np.float64]:
         """Return the named columns as (rows, names). They must agree on one decimal mark."""
-        cells = [
-            (line, name, self.columns[name][row].replace("−", "-"))
-            for row, line in enumerate(self.lines)
-            for name in names
-        ]
-        mark = self._decimal_mark(cells)
+        mark = self._decimal_mark(self._cells(names))
+        columns = [self.columns[name] for name in names]
+        if mark == "." and all(all(map(_PLAIN_NUMBER.fullmatch, column)) for column in columns):
+            return np.array(columns, np.float64).T
         to_plain = str.maketrans(dict.fromkeys(".,'’ ", "") | {mark: "."})
         values = []
-        for line, name, text in cells:
+        for line, name, text in self._cells(names):
             is_number = _NUMBER_WITH_MARK[mark].fullmatch(text) and re.match(r"[+-]?[.,]?\d", text)
             if not is_number or not math.isfinite(value := float(text.translate(to_plain))):
                 what = f"{text!r}, not a finite number with the decimal mark {mark!r}" if text else "empty"
@@ -75,7 +74,14 @@ class TextTable:
         texts = self.columns.get(name, [""] * len(self.lines))
         return [first.setdefault(unicodedata.normalize("NFKC", text).casefold(), text) for text in texts]
 
-    def _decimal_mark(self, cells: list[tuple[int, str, str]]) -> str:
+    def _cells(self, names: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+        """The line, the column's name and the text of each cell, row by row."""
+        for row, line in enumerate(self.lines):
+            for name in names:
+                yield line, name, self.columns[name][row].replace("−", "-")
+
+    def _decimal_mark(self, cells: Iterable[tuple[int, str, str]]) -> str:
+        """The point or comma of the first number that cannot be read both as decimals and as thousands."""
         doubtful = None
         for line, name, text in cells:
             if _READS_BOTH_WAYS.fullmatch(text):

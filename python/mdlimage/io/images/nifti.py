@@ -54,10 +54,16 @@ class NiftiFile(ArrayFile):
             raise ValueError("its header is cut off or damaged") from None
 
     def _take(self, index: Index) -> Any:
-        part = self._load().dataobj[index[:-1]]
-        return (np.stack([part[name] for name in self._colors], -1) if self._colors else part[..., None])[
-            ..., index[-1]
-        ]
+        *axes, color = index
+        if self._path.lower().endswith(".gz"):
+            # A compressed file can only be read from its start, so the chosen frame is unpacked once and kept.
+            if self._whole is None:
+                self._whole = self._load().dataobj[tuple(at if isinstance(at, int) else slice(None) for at in axes)]
+            part = self._whole[tuple(at for at in axes if isinstance(at, slice))]
+        else:
+            part = self._load().dataobj[tuple(axes)]
+        colors = np.stack([part[name] for name in self._colors], -1) if self._colors else part[..., None]
+        return colors[..., color]
 
 
 def write_nifti(path: Path, painting: Painting) -> None:

@@ -119,10 +119,12 @@ def _in_pixels(polygons: Any, grid: Grid) -> NDArray[np.object_]:
     shapes = np.array(series.values, object)
     if (dimensions := shapely.get_dimensions(shapes[~shapely.is_empty(shapes)])).size and {0, 1} & set(dimensions):
         raise ValueError("polygons must all enclose an area, got points or lines")
-    left, bottom, right, top = shapely.bounds(shapes).T
-    extent = np.nan_to_num(np.hypot(right - left, top - bottom))
-    shapes = shapely.segmentize(shapes, np.where(extent > 0, extent * _LONGEST_EDGE, 1))
-    if series.crs and grid.world_crs:
+    is_reprojected = series.crs and grid.world_crs and series.crs != grid.world_crs
+    if is_reprojected or not grid.is_affine:
+        left, bottom, right, top = shapely.bounds(shapes).T
+        extent = np.nan_to_num(np.hypot(right - left, top - bottom))
+        shapes = shapely.segmentize(shapes, np.where(extent > 0, extent * _LONGEST_EDGE, 1))
+    if is_reprojected:
         shapes = np.array(geopandas.GeoSeries(shapes, crs=series.crs).to_crs(grid.world_crs).values, object)
     if grid.reaches_past_180_east:
         once_round = shapely.transform(shapes, lambda points: points + np.array([360, 0]))
