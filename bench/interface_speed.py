@@ -1,14 +1,18 @@
-"""Times what surrounds the two jobs: the import, tables, polygons, figures, files and the commands."""
+"""Times what surrounds the two jobs: the import, tables, polygons, figures, files and the commands.
+
+All times are processor time, summed over threads.
+"""
 
 import io
-import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -28,19 +32,24 @@ def write_geotiff(path: Path, image: np.ndarray) -> Path:
     return path
 
 
+def children_time() -> float:
+    """The processor seconds of all child processes that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def run_command(folder: Path, line: str) -> tuple[float, int]:
-    """The seconds and the peak bytes of one command, from a fresh interpreter. Linux only."""
+    """The processor seconds and the peak bytes of one command, from a fresh interpreter. Linux only."""
     # A child's own account of its peak would include what it inherited from this process.
     code = "import mdlimage.cli as c; assert not c.main(); print(open('/proc/self/status').read())"
-    start = time.perf_counter()
+    start = children_time()
     output = subprocess.check_output([sys.executable, "-c", code, *line.split()], cwd=folder, text=True)
-    return time.perf_counter() - start, 1024 * int(output.split("VmHWM:")[1].split()[0])
+    return children_time() - start, 1024 * int(output.split("VmHWM:")[1].split()[0])
 
 
 def imports() -> None:
-    ours, numpy = best_times(
-        *(partial(subprocess.check_call, [sys.executable, "-c", f"import {name}"]) for name in ("mdlimage", "numpy"))
-    )
+    calls = (partial(subprocess.check_call, [sys.executable, "-c", f"import {name}"]) for name in ("mdlimage", "numpy"))
+    ours, numpy = best_times(*calls, clock=children_time)
     print_table(
         ["Import", "ms", "× `import numpy`"], [["`import mdlimage`", f"{1e3 * ours:.0f}", f"{ours / numpy:.2f}"]]
     )
@@ -52,7 +61,7 @@ def outputs(folder: Path, size: int) -> Iterator[list[str]]:
     result = mi.segment(scene)
     layer = result.to_geopandas()
 
-    def draw(plot: object) -> None:
+    def draw(plot: Callable[[Any], object]) -> None:
         figure = Figure()
         plot(figure.subplots())
         figure.savefig(io.BytesIO(), format="png")
@@ -74,8 +83,9 @@ def outputs(folder: Path, size: int) -> Iterator[list[str]]:
             partial(layer.to_file, folder / "bare.gpkg"),
         ),
     }
+    (whole,) = best_times(partial(mi.segment, image, threads=1), clock=time.process_time)
     for name, (call, library) in calls.items():
-        whole, own, *bare = best_times(partial(mi.segment, image, threads=1), call, *filter(None, [library]), repeats=3)
+        own, *bare = best_times(call, *filter(None, [library]), repeats=3, clock=time.process_time)
         yield [name, f"{size}²", f"{1e3 * own:.1f}", f"{own / whole:.2f}", f"{bare[0] / whole:.2f}" if bare else ""]
 
 
@@ -102,8 +112,8 @@ def main() -> None:
     imports()
     with tempfile.TemporaryDirectory() as folder:
         rows = (row for size in (512, 2048) for row in outputs(Path(folder), size))
-        print_table(["Output", "`speckle4`", "ms", "× `segment`", "the library's share, × `segment`"], rows)
-        print_table([f"Command, {os.cpu_count()} cores", "seconds", "peak MiB"], commands(Path(folder)))
+        print_table(["Output", "`speckle4`", "ms", "× `segment`", "the library alone, × `segment`"], rows)
+        print_table(["Command", "seconds", "peak MiB"], commands(Path(folder)))
 
 
 if __name__ == "__main__":
