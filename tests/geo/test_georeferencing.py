@@ -54,7 +54,7 @@ def test_polygons_cover_exactly_the_labels_in_the_written_files(write_raster, tm
     mi.io.write_polygons(tmp_path / name, result.to_geopandas())
     layer = geopandas.read_file(tmp_path / name)
     assert layer.crs == ("EPSG:32633" if name.endswith("gpkg") else "EPSG:4326")
-    assert layer.is_valid.all()
+    assert layer.is_valid.all() and layer.exterior.is_ccw.all()
     with rasterio.open(tmp_path / "labels.tif") as labels:
         assert (labels.crs, labels.transform, labels.nodata) == ("EPSG:32633", transform, 0)
         assert labels.compression is not None

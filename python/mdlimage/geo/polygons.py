@@ -1,7 +1,7 @@
 """Regions as polygons that fit together without gaps, made a strip at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,19 @@ from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 
 from mdlimage._checks import check_finite
-from mdlimage._polygons import assembled
+from mdlimage._polygons import assembled, ring_area
 from mdlimage._types import Columns
-from mdlimage.geo.rings import trace_rings
+from mdlimage.geo.rings import Rings, trace_rings
 from mdlimage.images.grid import Grid
 from mdlimage.images.strips import runs, strips
+from mdlimage.images.windows import spans
 
 Geometries = NDArray[np.object_]
 Batch = tuple[NDArray[np.intp], Geometries]  # labels, and a geometry for each
 
 STRIP_PIXELS = 2**22
 _FEWEST_ROWS = 32
+_VERTICES_AT_ONCE = 2**18
 
 
 def polygon_frames(labels: Any, grid: Grid, table: Columns, simplify: float = 0) -> Iterator[Any]:
@@ -40,14 +42,14 @@ def polygon_batches(labels: Any, count: int, grid: Grid, simplify: float = 0) ->
     for index, rows in enumerate(_overlapping_strips(labels)):
         last_strip[runs(rows).labels] = index
     if simplify:
-        batches = _simplified(_traced(labels, last_strip, np.asarray), _last_neighbour(labels, last_strip), simplify)
-        batches = ((numbers, shapely.transform(polygons, grid.to_world)) for numbers, polygons in batches)
+        in_pixels = _traced(labels, last_strip, Grid(grid.shape))
+        batches: Iterator[Batch] = (
+            (numbers, shapely.orient_polygons(shapely.transform(polygons, grid.to_world)))
+            for numbers, polygons in _simplified(in_pixels, _last_neighbour(labels, last_strip), simplify)
+        )
     else:
-        batches = _traced(labels, last_strip, grid.to_world)
-    for numbers, polygons in batches:
-        if len(numbers) or not count:
-            polygons[:] = shapely.orient_polygons(polygons)
-            yield numbers, polygons
+        batches = _traced(labels, last_strip, grid)
+    yield from (batch for batch in batches if len(batch[0]) or not count)
 
 
 def _thin_strips(labels: Any) -> Iterator[tuple[int, NDArray[Any]]]:
@@ -65,32 +67,40 @@ def _overlapping_strips(labels: Any) -> Iterator[NDArray[Any]]:
         above = strip[-1:].copy()
 
 
-def _traced(labels: Any, last_strip: NDArray[np.intp], place: Callable[[Any], Any]) -> Iterator[Batch]:
-    """For each strip, the regions that are finished in it. `place` moves their vertices from pixel coordinates."""
-    waiting: defaultdict[int, list[tuple[NDArray[Any], ...]]] = defaultdict(list)
-    for index, found in enumerate(trace_rings(_thin_strips(labels), labels.shape[0])):
-        if len(found.labels):
-            rings = np.asarray(shapely.linearrings(place(found.vertices), indices=found.ring_of_vertex))
-            due = last_strip[found.labels]
-            for strip in np.unique(due).tolist():
-                waiting[strip].append(tuple(column[due == strip] for column in (found.labels, found.is_hole, rings)))
-            del rings
+def _traced(labels: Any, last_strip: NDArray[np.intp], grid: Grid) -> Iterator[Batch]:
+    """For each strip, the regions that are finished in it."""
+    waiting: defaultdict[int, list[Rings]] = defaultdict(list)
+    for index, rings in enumerate(trace_rings(_thin_strips(labels), labels.shape[0])):
+        due = last_strip[rings.labels]
+        for strip in np.unique(due).tolist():
+            waiting[strip].append(rings.take(np.flatnonzero(due == strip)))
         if index in waiting:
-            yield _polygons(*map(np.concatenate, zip(*waiting.pop(index))))
+            yield _polygons(Rings.concatenate(waiting.pop(index)), grid)
         else:
             yield np.empty(0, np.intp), np.empty(0, object)
 
 
-def _polygons(labels: NDArray[np.int32], is_hole: NDArray[np.bool_], rings: Geometries) -> Batch:
-    """Put each region's rings together."""
-    order = np.lexsort((is_hole, labels))
-    numbers, region = np.unique(labels[order], return_inverse=True)
-    rings, is_hole = rings[order], is_hole[order]
-    polygons = np.asarray(shapely.polygons(rings, indices=region))
+def _polygons(rings: Rings, grid: Grid) -> Batch:
+    """Put each region's rings together in the grid's world coordinates, with the outer ring counter-clockwise.
+
+    One region may have millions of vertices, so they are placed and turned before GEOS gets them, without a copy there.
+    """
+    rings = rings.take(np.lexsort((rings.is_hole, rings.labels)))
+    numbers, firsts = np.unique(rings.labels, return_index=True)
+    ring_offsets, region_offsets = np.r_[0, rings.sizes.cumsum()], np.r_[firsts, len(rings.sizes)]
+    is_mirrored = ring_area(grid.to_world([(0, 0), (1, 0), (0, 1)])) < 0
+    vertices = np.empty(rings.vertices.shape)
+    for span in spans(len(vertices), _VERTICES_AT_ONCE):
+        at = np.arange(span.start, span.stop)
+        if is_mirrored:
+            ring = np.searchsorted(ring_offsets, at, "right")
+            at = ring_offsets[ring - 1] + ring_offsets[ring] - 1 - at
+        vertices[span] = grid.to_world(rings.vertices[at])
+    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, vertices, (ring_offsets, region_offsets))
     # A mask can cut a leaf of `partition` into several parts, each with holes of its own.
-    for at in np.flatnonzero(np.bincount(region[~is_hole]) > 1):
-        first, end = np.searchsorted(region, [at, at + 1])
-        polygons[at] = assembled(zip(np.asarray(shapely.polygons(rings[first:end])), is_hole[first:end]))
+    for region in np.flatnonzero(np.add.reduceat(~rings.is_hole, firsts) > 1):
+        parts = np.asarray(shapely.polygons(shapely.get_rings(polygons[region])))
+        polygons[region] = shapely.orient_polygons(assembled(zip(parts, rings.is_hole[firsts[region] :])))
     return numbers.astype(np.intp), polygons
 
 

@@ -26,8 +26,19 @@ class Rings(NamedTuple):
 
     labels: NDArray[np.int32]
     is_hole: NDArray[np.bool_]
+    sizes: _Indices  # the number of vertices of each
     vertices: NDArray[np.int32]  # (vertices, 2): x and y in pixels, one ring after the other
-    ring_of_vertex: _Indices
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Rings]) -> Rings:
+        return cls(*map(np.concatenate, zip(*parts)))
+
+    def take(self, indices: _Indices) -> Rings:
+        """Some of the rings, in this order."""
+        sizes = self.sizes[indices]
+        positions = np.repeat(self.sizes.cumsum()[indices] - sizes.cumsum(), sizes)
+        positions += np.arange(len(positions))
+        return Rings(self.labels[indices], self.is_hole[indices], sizes, self.vertices[positions])
 
 
 def trace_rings(strips: Iterable[tuple[int, NDArray[Any]]], height: int) -> Iterator[Rings]:
@@ -105,7 +116,7 @@ def _closed_rings(stops: _Stops, following: _Indices, path: NDArray[np.int32]) -
     from scipy.sparse.csgraph import breadth_first_order
 
     if not len(stops):
-        return Rings(np.empty(0, np.int32), np.empty(0, bool), np.empty((0, 2), np.int32), np.empty(0, np.intp))
+        return Rings(np.empty(0, np.int32), np.empty(0, bool), np.empty(0, np.intp), np.empty((0, 2), np.int32))
     # A valid ring must not touch itself, so one that passes a pinch twice is parted there into two.
     pinches = np.flatnonzero(stops["is_pinch"])
     pinches = pinches[np.argsort(path[pinches], kind="stable")]
@@ -124,4 +135,4 @@ def _closed_rings(stops: _Stops, following: _Indices, path: NDArray[np.int32]) -
     order = breadth_first_order(_links(following), int(firsts[0]), return_predecessors=False)
     vertices = np.stack([stops["x"][order], stops["y"][order]], axis=-1)
     # The first stop is a ring's upper left corner, which only a hole leaves downwards.
-    return Rings(stops["label"][firsts], stops["leaves"][firsts] == _SOUTH, vertices, ring[order].astype(np.intp))
+    return Rings(stops["label"][firsts], stops["leaves"][firsts] == _SOUTH, np.bincount(ring), vertices)

@@ -96,6 +96,7 @@ class _Features:
             self._sizes[numbers - 1] = sizes = np.array(list(map(len, encoded)), np.int64)
             self._starts[numbers - 1] = file.tell() + sizes.cumsum() - sizes
             file.writelines(encoded)
+            del encoded
             kinds.update(np.unique(shapely.get_type_id(polygons)).tolist())
         kinds.discard(shapely.GeometryType.MISSING)
         single, multiple = shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON
