@@ -1,10 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <limits>
+#include <span>
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -60,13 +63,25 @@ void store(Element* to, const Vector& values) {
   std::memcpy(to, &values, sizeof values);
 }
 
+inline void store_doubles(double* to, const Doubles& values) {
+  store(to, values.low);
+  store(to + kLanes / 2, values.high);
+}
+
 inline Floats splat(float value) { return value - Floats{}; }
+
+// Each lane's own number.
+inline Floats indices() { return Floats{0, 1, 2, 3, 4, 5, 6, 7}; }
 
 inline double narrow(double value) { return value; }
 inline Floats narrow(const Doubles& values) {
+#ifdef __AVX2__
+  return _mm256_set_m128(_mm256_cvtpd_ps(values.high), _mm256_cvtpd_ps(values.low));
+#else
   using HalfFloats = float __attribute__((vector_size(2 * kLanes)));
   return __builtin_shufflevector(__builtin_convertvector(values.low, HalfFloats),
                                  __builtin_convertvector(values.high, HalfFloats), 0, 1, 2, 3, 4, 5, 6, 7);
+#endif
 }
 
 inline Doubles widen(Floats values) {
@@ -82,10 +97,54 @@ inline double total(const Doubles& values) {
 
 inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
 
+inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
+
 inline float smallest(Floats values) {
   values = min(values, __builtin_shufflevector(values, values, 4, 5, 6, 7, 0, 1, 2, 3));
   values = min(values, __builtin_shufflevector(values, values, 2, 3, 0, 1, 2, 3, 0, 1));
   return std::min(values[0], values[1]);
+}
+
+inline float smallest(std::span<const Floats> vectors) {
+  Floats least = splat(std::numeric_limits<float>::infinity());
+  for (const Floats values : vectors) least = min(values, least);
+  return smallest(least);
+}
+
+// a * b + c, fused where the processor can. Its rounding then depends on the instruction set, so use it only for
+// bounds.
+inline Floats multiply_add(Floats a, Floats b, Floats c) {
+#ifdef __FMA__
+  return _mm256_fmadd_ps(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+inline Doubles multiply_add(const Doubles& a, double b, const Doubles& c) {
+#ifdef __FMA__
+  return {_mm256_fmadd_pd(a.low, _mm256_set1_pd(b), c.low), _mm256_fmadd_pd(a.high, _mm256_set1_pd(b), c.high)};
+#else
+  return a * b + c;
+#endif
+}
+
+// Lane j of vector k changes places with lane k of vector j.
+inline void transpose(std::array<Floats, kLanes>& vectors) {
+  std::array<Floats, kLanes> pairs, fours;
+  for (int k = 0; k < kLanes; k += 2) {
+    pairs[k] = __builtin_shufflevector(vectors[k], vectors[k + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+    pairs[k + 1] = __builtin_shufflevector(vectors[k], vectors[k + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+  }
+  for (int k = 0; k < kLanes; k += 2) {
+    const int from = k / 4 * 4 + k % 4 / 2;
+    fours[k] = __builtin_shufflevector(pairs[from], pairs[from + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+    fours[k + 1] = __builtin_shufflevector(pairs[from], pairs[from + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+  for (int k = 0; k < kLanes / 2; ++k) {
+    vectors[k] = __builtin_shufflevector(fours[k], fours[k + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+    vectors[k + 4] = __builtin_shufflevector(fours[k], fours[k + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+  }
 }
 
 // Bit k is set where lane k is not zero.
@@ -101,6 +160,9 @@ inline unsigned nonzero_bits(Ints values) {
 
 inline bool any(Ints mask) { return nonzero_bits(mask) != 0; }
 
+// False in the lanes that are NaN.
+inline Ints is_number(Floats values) { return values == values; }  // NOLINT(misc-redundant-expression)
+
 inline double magnitude(double value) { return std::abs(value); }
 inline Floats magnitude(Floats values) { return std::bit_cast<Floats>(std::bit_cast<Bits>(values) & 0x7fffffffU); }
 
@@ -115,6 +177,21 @@ inline Floats log(Floats values) {
   const Floats square = z * z;
   return __builtin_convertvector(std::bit_cast<Ints>(shifted) >> 23, Floats) * 0.69314718F +
          z * (2.0000008F + square * (0.66644078F + square * 0.41517706F));
+}
+
+constexpr double kRoughLogError = 1e-3;
+
+// The natural logarithm. It is never too high, and at most kRoughLogError too low. Numbers that are not positive give
+// less than -87. A float's bits, read as an integer, follow straight lines between the logarithms of the powers of two,
+// and a cubic adds the rest.
+inline Floats rough_log(Floats values) {
+  constexpr float kBit = 1.0F / (1 << 23);
+  const Ints bits = std::bit_cast<Ints>(values);
+  const Floats fraction = __builtin_convertvector(bits & 0x007fffff, Floats);
+  const Floats line = multiply_add(__builtin_convertvector(bits, Floats), splat(0.69314718F * kBit), splat(-88.02974F));
+  const Floats curve =
+      multiply_add(fraction, splat(0.10969017F * kBit * kBit * kBit), splat(-0.40003608F * kBit * kBit));
+  return multiply_add(fraction, multiply_add(fraction, curve, splat(0.29034591F * kBit)), line);
 }
 
 // The exponential, to 3e-7 of its value, of numbers within ±87. Others are clamped to that range, and NaN stays.

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "common/lanes.hpp"
-#include "segmentation/trees/prefix_sums.hpp"
+#include "segmentation/trees/pixel_rows.hpp"
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -12,33 +12,60 @@
 
 namespace mdlimage::segmentation {
 
-// For each pixel corner of an area, the statistics of all pixels above and left of it.
-// Rows may be read a whole vector past their end. Counts are stored only if some pixel is invalid.
+// The number of doubles from one row of running sums to the next. Rows that lay nearly a power of two apart would
+// compete for the same few places in the cache, so long rows take five more than a multiple of 16 cache lines.
+constexpr int row_stride(int columns) { return columns < 128 ? columns + 1 : (columns + 88) / 128 * 128 + 40; }
+
+// Writes the running sums of a statistic along one row, from 0 before the pixel `left` to the total before `right`.
+inline void sum_along_row(const Image& image, Statistic statistic, int row, int left, int right, double* out) {
+  using Four = double __attribute__((vector_size(32)));
+  const auto term = [power = statistic.power](auto value) {
+    const decltype(value) zero{}, raised = power == 0 ? zero + 1 : power == 1 ? value : value * value;
+    return value == value ? raised : zero;  // NOLINT(misc-redundant-expression): false for NaN
+  };
+  const float* values = image.row(statistic.band, row) + left;
+  const Index columns = right - left;
+  out[0] = 0;
+  Index column = 0;
+  // Summing within groups of four first shortens the chain of additions that wait for each other.
+  for (Four before{}; column + 4 <= columns; column += 4) {
+    Four sums = term(Four{values[column], values[column + 1], values[column + 2], values[column + 3]});
+    sums += __builtin_shufflevector(sums, Four{}, 4, 0, 6, 2);
+    sums += __builtin_shufflevector(sums, Four{}, 4, 5, 1, 1);
+    lanes::store(out + column + 1, before + sums);
+    before += sums[3];
+  }
+  for (; column < columns; ++column) out[column + 1] = out[column] + term(double{values[column]});
+}
+
+// Holds, for each pixel corner of an area, the statistics of all pixels above and left of it. Any box's statistics then
+// follow from its four corners. Rows may be read a whole vector past their end. Counts are stored only if some pixel is
+// invalid.
 class IntegralImage {
  public:
   IntegralImage(const Image& image, int moments, const Box& area, const Workers& workers)
       : area_(area),
         width_(1 + moments * image.bands),
         counted_(has_invalid_pixels(image, area)),
-        stride_(area.columns() + 1),
+        stride_(row_stride(area.columns())),
         plane_(stride_ * (area.rows() + 1) + lanes::kLanes),
         values_(allocate(plane_ * width_)) {
-    for (int k = first_stored(); k < width_; ++k) {
-      std::fill_n(&values_[k * plane_], stride_, 0.0);
-      std::fill_n(&values_[(k + 1) * plane_ - lanes::kLanes], lanes::kLanes, 0.0);
-    }
-    for (int row = 0; row < area.rows(); ++row) {
-      if (row % rows_per_task(area.columns()) == 0) workers.checkpoint();
-      double* out = &values_[(row + 1) * stride_];
-      sum_along_row(image, moments, area.top + row, area.left, area.right, counted_, out, plane_);
-      for (int k = first_stored(); k < width_; ++k) {
-        double* sums = out + k * plane_;
-        for (Index column = 0; column < stride_; ++column) sums[column] += sums[column - stride_];
+    workers.for_each(width_ - first_stored(), [&](std::size_t task, int) {
+      const int k = first_stored() + static_cast<int>(task);
+      double* sums = &values_[k * plane_];
+      std::fill_n(sums, stride_, 0.0);
+      std::fill_n(sums + plane_ - lanes::kLanes, lanes::kLanes, 0.0);
+      for (int row = 0; row < area.rows(); ++row) {
+        if ((row + 1) % rows_per_task(area.columns()) == 0) workers.checkpoint();
+        sums += stride_;
+        sum_along_row(image, Statistic::at(k, moments), area.top + row, area.left, area.right, sums);
+        for (Index column = 0; column <= area.columns(); ++column) sums[column] += sums[column - stride_];
+        std::fill(sums + area.columns() + 1, sums + stride_, 0.0);
       }
-    }
+    });
   }
 
-  [[nodiscard]] int width() const { return width_; }
+  [[nodiscard]] Index stride() const { return stride_; }
 
   [[nodiscard]] const double* at(int statistic, int row, int column) const {
     return &values_[statistic * plane_ + (row - area_.top) * stride_ + (column - area_.left)];
@@ -61,7 +88,7 @@ class IntegralImage {
            (*at(k, box.bottom, box.left) - *at(k, box.top, box.left));
   }
 
-  // Faulting in small pages would take longer than the sums do.
+  // Asks for huge pages, because faulting in small ones would take longer than the sums do.
   static std::unique_ptr<double[]> allocate(Index count) {
     std::unique_ptr<double[]> values(new double[count]);
 #ifdef __linux__

@@ -2,22 +2,24 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
-#include <numeric>
+#include <tuple>
 #include <vector>
 
+#include "segmentation/trees/shortlist.hpp"
+#include "segmentation/trees/split_scan.hpp"
 #include "segmentation/trees/split_screen.hpp"
 #include "segmentation/trees/tree.hpp"
 
-// ARP's exact search for the best split of one block. A bound rules out most four-way splits, many rows at a time.
-// The rest are screened in float, and those within rounding error of the best are settled in double.
+// ARP's exact search for the best split of one block. Costs are first estimated in float. Only the splits that are
+// within rounding error of the best, and that may beat the cost which is already known, are then settled in double.
 namespace mdlimage::segmentation {
 
 // A split at a row, a column or both. The one that is unused equals the block's bottom or right.
 struct Candidate {
   double cost = kImpossible;
   int row = 0, column = 0;
+  std::array<double, 4> parts{};  // the code length of each of its `quarters`, as a leaf
 };
 
 inline std::array<Box, 4> quarters(const Box& box, int row, int column) {
@@ -27,168 +29,257 @@ inline std::array<Box, 4> quarters(const Box& box, int row, int column) {
            {row, column, box.bottom, box.right}}};
 }
 
+// The nats that it takes to describe each kind of split, beyond the pixels of its parts.
+struct Overheads {
+  double horizontal, vertical, four_way;
+
+  [[nodiscard]] double of(const Box& box, int row, int column) const {
+    return column == box.right ? horizontal : row == box.bottom ? vertical : four_way;
+  }
+};
+
 template <typename Model>
 class SplitSearch {
   using Floats = lanes::Floats;
 
  public:
-  SplitSearch(const IntegralImage& integral, const LeafCode<Model>& code, const Workers& workers)
-      : integral_(integral),
-        code_(code),
+  SplitSearch(const LeafCode<Model>& code, const Workers& workers)
+      : code_(code),
         workers_(workers),
-        screen_(integral, code.model),
-        totals_(integral.width()),
-        statistics_(integral.width()) {
-    for (const Band& band : code.model.bands) weight_ += band.weight;
+        block_(statistics_width(code.model)),
+        scan_(code.model),
+        screen_(code.model),
+        statistics_(statistics_width(code.model)) {}
+
+  double leaf_cost(const IntegralImage& integral, const Box& box) {
+    integral.sum(box, statistics_.data());
+    return code_(statistics_.data());
   }
 
-  // Starts on a block, and returns its code length as a leaf.
-  double start(const Box& box) {
-    box_ = box;
-    integral_.sum(box, totals_.data());
-    whole_ = code_(totals_.data());
-    if (count() >= 2 * Model::kMinCount) screen_.start(box, totals_.data());
-    return whole_;
+  // Starts on a block that costs `whole` as a leaf. The integral image must outlive the calls below.
+  void start(const IntegralImage& integral, const Box& box, double whole, const Overheads& overheads) {
+    block_.start(integral, box);
+    whole_ = whole;
+    overheads_ = overheads;
+    rounding_ = rounding_error(code_.model, block_.count(), whole);
   }
 
-  [[nodiscard]] double count() const { return totals_[0]; }
-
-  // The best horizontal, vertical and four-way split, with the code length of their parts as cost.
-  std::array<Candidate, 3> best_splits() {
-    const int vectors = divide_up(box_.columns() - 1, lanes::kLanes);
-    start_shortlist(2);
-    for (int vector = 0; vector < divide_up(box_.rows() - 1, lanes::kLanes); ++vector) {
-      offer(screen_.horizontal(vector), [&](int index) { return std::pair(box_.top + index, box_.right); }, vector);
-    }
-    const Candidate horizontal = settle();
-    start_shortlist(2);
+  // The best horizontal or vertical split. Its cost is impossible unless it beats the leaf.
+  Candidate best_two_way() {
+    const int vectors = divide_up(block_.two_way_count(), lanes::kLanes), horizontal = box().rows() - 1;
+    make_room(costs_, vectors);
     for (int vector = 0; vector < vectors; ++vector) {
-      offer(screen_.vertical(vector), [&](int index) { return std::pair(box_.bottom, box_.left + index); }, vector);
+      const int first = vector * lanes::kLanes;
+      costs_[vector] = estimate_two_way(code_.model, block_.first_parts() + first, block_.stride(), block_.totals()) +
+                       (lanes::indices() < static_cast<float>(horizontal - first)
+                            ? lanes::splat(static_cast<float>(overheads_.horizontal))
+                            : lanes::splat(static_cast<float>(overheads_.vertical)));
     }
-    const Candidate vertical = settle();
-    if (vectors == 0 || box_.rows() == 1 || count() < 4 * Model::kMinCount) return {horizontal, vertical, {}};
+    start_shortlist(whole_, 2);
+    const auto position = [&](int vector, int lane) {
+      const int split = vector * lanes::kLanes + lane;
+      return split < horizontal ? std::pair(box().top + 1 + split, box().right)
+                                : std::pair(box().bottom, box().left + 1 + split - horizontal);
+    };
+    shortlist_.offer(std::span(costs_).first(vectors), position);
+    return settle(whole_);
+  }
 
-    start_shortlist(4);
-    if (std::ssize(costs_) < vectors) {
-      costs_.resize(vectors);
-      open_.resize(Index{vectors} * (kMostHalvings + 2));
+  // The best four-way split. Its cost is impossible unless it is under `known`.
+  Candidate best_four_way(double known) {
+    if (box().rows() == 1 || box().columns() == 1 || block_.count() < 4 * Model::kMinCount) return {};
+    start_shortlist(known - overheads_.four_way, 4);
+    const int step = first_step(whole_ + overheads_.four_way - known);
+    if constexpr (kIsLogarithmic<Model>) {
+      if (step <= kLongestScannedStep && !block_.has_gaps() &&
+          lanes::kRoughLogError * dilution() * block_.count() <= kLargestScanError) {
+        search_by_scan();
+        return settle(known);
+      }
     }
-    std::iota(open_.begin(), open_.begin() + vectors, 0);
-    const std::span<int> all(open_.data(), vectors);
-    const int height = bounded_height(whole_ - std::min(horizontal.cost, vertical.cost));
-    if (height > 1 && horizontal.cost < kImpossible) search_rows(horizontal.row, horizontal.row, all);  // a good start
-    for (int row = box_.top + 1; row < box_.bottom; row += height) {
-      search_rows(row, std::min(row + height, box_.bottom) - 1, all);
+    const int last_row = box().rows() - 1;
+    const int vectors = std::min(divide_up(box().columns() - 1, lanes::kLanes), kWidestPatch);
+    const int width = vectors * lanes::kLanes, height = kProbesPerPatch / vectors * step;
+    for (int top = 1; top <= last_row; top += height + 1) {
+      for (int left = 0; left < box().columns() - 1; left += width) {
+        search_patch({top, left, std::min(top + height, last_row) + 1, std::min(left + width, box().columns() - 1)},
+                     step);
+      }
     }
-    return {horizontal, vertical, settle()};
+    return settle(known);
   }
 
  private:
   static constexpr Index kWorkPerCheckpoint = 65536;
-  static constexpr int kMostHalvings = 5;
-  static constexpr int kFewestBoundedRows = 4;
-  // More candidates than this within rounding error of each other are ties, as in a flat block.
-  static constexpr std::size_t kLongestShortlist = 256;
+  static constexpr int kProbesPerPatch = 256, kWidestPatch = 16, kLongestStep = 128;
+  static constexpr int kLongestScannedStep = 8;
+  static constexpr double kLargestScanError = 8;  // nats
+  static constexpr float kPromising = 3;          // nats above the least bound
 
-  // The number of rows over which the bound stays well within what a split is known to gain.
-  [[nodiscard]] int bounded_height(double gain) const {
+  // The rows between two probes, of which one lies straight above the other. Both are indices into `probes_`.
+  struct Interval {
+    int above, below;
+  };
+
+  [[nodiscard]] const Box& box() const { return block_.box(); }
+  [[nodiscard]] double dilution() const { return Model::kDilution * total_weight(code_.model); }
+
+  // The number of rows over which the bound loses less than the nats that a typical split is `behind` the best.
+  [[nodiscard]] int first_step(double behind) const {
     if (Model::kDilution == 0) return 1;
-    const double rows = gain * box_.rows() / (Model::kDilution * weight_ * count());
-    if (rows < kFewestBoundedRows) return 1;
-    return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(rows, double{side_of(kMostHalvings)}))));
+    const double rows = 1.5 * behind * box().rows() / (dilution() * block_.count());
+    return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(rows, 1.0, double{kLongestStep}))));
   }
 
-  // Searches the four-way splits at rows first..last, for the vectors of columns that are still open.
-  void search_rows(int first, int last, std::span<int> open) {
-    work_ += std::ssize(open) * integral_.width();
+  // Bounds every probe roughly, and estimates only those that may be the best. The most promising go first, because
+  // they lower the threshold for the others.
+  void search_by_scan() {
+    const std::span<const Floats> bounds = scan_.bounds(block_);
+    const float least = lanes::smallest(bounds);
+    if (least >= shortlist_.threshold()) return;
+    make_room(probes_, std::ssize(bounds) + 1);
+    const float promising = std::min(shortlist_.threshold(), least + kPromising);
+    const auto cost_within = [&](float from, float to) {
+      int probes = 0;
+      const Floats* bound = bounds.data();
+      for (int across = 0; across < box().columns() - 1; across += lanes::kLanes) {
+        for (int down = 1; down < box().rows(); ++down, ++bound) {
+          if (lanes::any(*bound < to) && !lanes::any(*bound < from)) probes_[probes++] = {down, across};
+        }
+      }
+      cost_probes(0, probes);
+    };
+    cost_within(-kNever, promising);
+    if (promising < shortlist_.threshold()) cost_within(promising, shortlist_.threshold());
+  }
+
+  // Searches the probes of a patch of the block. It starts with every `step`-th row, and then halves each interval
+  // between two probes until the bound rules it out. No split is costed twice, so a weak bound wastes little.
+  void search_patch(const Box& patch, int step) {
+    const int vectors = divide_up(patch.columns(), lanes::kLanes);
+    make_room(probes_, vectors * (patch.rows() + 1));
+    make_room(intervals_, vectors * patch.rows());
+    make_room(halves_, vectors * patch.rows());
+    int probes = 0, intervals = 0;
+    for (int across = patch.left; across < patch.right; across += lanes::kLanes)
+      probes_[probes++] = {patch.top, across};
+    for (; probes_[probes - vectors].down < patch.bottom - 1; ++probes) {
+      const Probe above = probes_[probes - vectors];
+      probes_[probes] = {std::min(above.down + step, patch.bottom - 1), above.across};
+      intervals_[intervals] = {probes - vectors, probes};
+      intervals += static_cast<int>(probes_[probes].down - above.down > 1);
+    }
+    for (int costed = 0; costed < probes;) {
+      cost_probes(costed, probes);
+      costed = probes;
+      std::tie(probes, intervals) = halve_intervals(probes, intervals);
+    }
+    work_ += probes * std::ssize(statistics_);
     if (work_ > kWorkPerCheckpoint) {
       workers_.checkpoint();
       work_ = 0;
     }
-    screen_.four_way(first, last, open, costs_.data());
-    int* kept = open.data() + open.size();
-    std::size_t count = 0;
-    for (std::size_t k = 0; k < open.size(); ++k) {
-      if (first == last) {
-        offer(costs_[k], [&](int index) { return std::pair(first, box_.left + index); }, open[k]);
-      } else {
-        kept[count] = open[k];
-        count += static_cast<std::size_t>(lanes::any(costs_[k] < threshold_));
-      }
-    }
-    if (count == 0) return;
-    const int step = last - first < kFewestBoundedRows ? 1 : (last - first + 2) / 2;
-    for (int row = first; row <= last; row += step) search_rows(row, std::min(row + step - 1, last), {kept, count});
   }
 
-  void start_shortlist(int parts) {
-    shortlist_.clear();
-    least_ = threshold_ = std::numeric_limits<float>::infinity();
-    rounding_ = 1e-3 + 2e-6 * (weight_ * count() + std::abs(whole_));
-    margin_ = rounding_ + parts * code_.size_cost_range();
+  // Puts a probe in the middle of each interval that the bound leaves open, and replaces the intervals by the halves of
+  // those. Returns the new counts of probes and intervals.
+  std::pair<int, int> halve_intervals(int probes, int count) {
+    const std::span<const Interval> intervals(intervals_.data(), count);
+    const ProbedParts* parts = parts_.data();
+    make_room(costs_, count);
+    std::ranges::transform(intervals, costs_.data(), [&](Interval interval) {
+      return screen_.bound_between(parts[interval.above], parts[interval.below]);
+    });
+    // Entries are written in any case and counted only if they are needed, because a branch would be unpredictable.
+    int open = 0, halves = 0;
+    for (int index = 0; index < count; ++index) {
+      const Interval interval = intervals[index];
+      intervals_[open] = interval;
+      open += static_cast<int>(lanes::any(costs_[index] < shortlist_.threshold()));
+    }
+    for (const auto [above, below] : intervals.first(open)) {
+      const int top = probes_[above].down, bottom = probes_[below].down, middle = (top + bottom) / 2;
+      probes_[probes] = {middle, probes_[above].across};
+      halves_[halves] = {above, probes};
+      halves += static_cast<int>(middle - top > 1);
+      halves_[halves] = {probes++, below};
+      halves += static_cast<int>(bottom - middle > 1);
+    }
+    intervals_.swap(halves_);
+    return {probes, halves};
   }
 
-  // Keeps the candidates of a vector that may be the best. `position` gives the row and column of a split.
-  template <typename Position>
-  void offer(Floats costs, const Position& position, int vector) {
-    if (!lanes::any(costs < threshold_)) return;
-    least_ = std::min(least_, lanes::smallest(costs));
-    if (shortlist_.size() >= 2 * kLongestShortlist) {
-      std::erase_if(shortlist_, [&](const Candidate& candidate) { return candidate.cost >= threshold_; });
-      if (shortlist_.size() >= kLongestShortlist) {
-        std::ranges::stable_sort(shortlist_, {}, &Candidate::cost);
-        shortlist_.resize(kLongestShortlist / 2);
-        margin_ = 0;
-      }
-    }
-    threshold_ = least_ + static_cast<float>(margin_);
-    for (unsigned bits = lanes::nonzero_bits(costs <= threshold_); bits != 0; bits &= bits - 1) {
-      const int lane = std::countr_zero(bits);
-      const auto [row, column] = position(1 + vector * lanes::kLanes + lane);
-      shortlist_.push_back({costs[lane], row, column});
-    }
+  void cost_probes(int begin, int end) {
+    make_room(parts_, end);
+    const Probe* probes = &probes_[begin];
+    make_room(costs_, end - begin);
+    screen_.estimate(block_, {probes, probes + (end - begin)}, parts_.data() + begin, costs_.data());
+    const auto position = [&](int vector, int lane) {
+      return std::pair(box().top + probes[vector].down, box().left + probes[vector].across + lane + 1);
+    };
+    shortlist_.offer(std::span(costs_).first(end - begin), position);
   }
 
-  Candidate settle() {
-    // Adding the exact size costs leaves few candidates that need their data costs in double.
-    std::erase_if(shortlist_, [&](const Candidate& candidate) { return candidate.cost > threshold_; });
-    double least = kImpossible;
-    for (Candidate& candidate : shortlist_) {
-      for (const Box& part : quarters(box_, candidate.row, candidate.column)) {
-        candidate.cost += code_.size_cost(integral_.count(part));
+  // The screen leaves out the size costs of the parts, so the shortlist allows for their whole range.
+  void start_shortlist(double ceiling, int parts) {
+    shortlist_.start(ceiling - parts * code_.size_cost(Model::kMinCount) + rounding_,
+                     rounding_ + parts * code_.size_cost_range());
+  }
+
+  // The best entry of the shortlist, if it costs less than `known`. Of equal ones, it takes the first in raster order.
+  Candidate settle(double known) {
+    const std::span<Shortlist::Entry> entries = shortlist_.entries();
+    // With their exact size costs, few entries are still near enough to the best to need their data costs in double.
+    float least = kNever;
+    if (entries.size() > 1) {
+      for (Shortlist::Entry& entry : entries) {
+        double sizes = 0;
+        for (const Box& part : quarters(box(), entry.row, entry.column))
+          sizes += code_.size_cost(block_.integral().count(part));
+        entry.cost += static_cast<float>(sizes);
+        least = std::min(least, entry.cost);
       }
-      least = std::min(least, candidate.cost);
     }
     Candidate best;
-    for (const Candidate& candidate : shortlist_) {
-      if (candidate.cost > least + rounding_) continue;
-      double cost = 0;
-      for (const Box& part : quarters(box_, candidate.row, candidate.column)) {
-        if (part.rows() == 0 || part.columns() == 0) continue;
-        integral_.sum(part, statistics_.data());
-        cost += code_(statistics_.data());
-      }
-      if (cost < best.cost) best = {cost, candidate.row, candidate.column};
+    for (const Shortlist::Entry& entry : entries) {
+      if (entry.cost > least + rounding_) continue;
+      const Candidate exact = cost_exactly(entry.row, entry.column);
+      if (exact.cost < known &&
+          std::tie(exact.cost, exact.row, exact.column) < std::tie(best.cost, best.row, best.column))
+        best = exact;
     }
     return best;
   }
 
-  const IntegralImage& integral_;
+  Candidate cost_exactly(int row, int column) {
+    Candidate split{0, row, column};
+    const std::array<Box, 4> parts = quarters(box(), row, column);
+    for (int part = 0; part < 4; ++part) {
+      if (parts[part].rows() == 0 || parts[part].columns() == 0) continue;
+      split.parts[part] = leaf_cost(block_.integral(), parts[part]);
+      split.cost += split.parts[part];
+    }
+    split.cost += overheads_.of(box(), row, column);
+    return split;
+  }
+
   const LeafCode<Model>& code_;
   const Workers& workers_;
+  BlockSums block_;
+  SplitScan<Model> scan_;
   SplitScreen<Model> screen_;
-  double weight_ = 0;
+  Shortlist shortlist_;
   Index work_ = 0;  // since the last checkpoint
 
-  Box box_{};
+  Overheads overheads_{};
   double whole_ = 0;
-  std::vector<double> totals_, statistics_;
-  std::vector<Floats> costs_;
-  std::vector<int> open_;  // a stack of lists of vectors, one for each halving
+  double rounding_ = 0;  // how far rounding can move the screen's estimates
 
-  std::vector<Candidate> shortlist_;
-  double rounding_ = 0, margin_ = 0;
-  float least_ = 0, threshold_ = 0;
+  std::vector<double> statistics_;
+  std::vector<Floats> costs_;
+  std::vector<Probe> probes_;
+  std::vector<ProbedParts> parts_;  // of each probe
+  std::vector<Interval> intervals_, halves_;
 };
 
 }  // namespace mdlimage::segmentation

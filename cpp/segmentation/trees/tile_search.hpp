@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <numeric>
+#include <span>
 #include <vector>
 
-#include "common/lanes.hpp"
 #include "segmentation/trees/tree.hpp"
-#include "segmentation/trees/wedge_table.hpp"
+#include "segmentation/trees/wedge_screen.hpp"
 
 // The lower levels of WDDP. Each lane holds one tile, so that all lanes try the same wedge on the same block.
+// The parameter `Gaps` says that a block may have invalid pixels, so that its counts differ from lane to lane.
 namespace mdlimage::segmentation {
 
 template <typename Model>
@@ -19,282 +20,256 @@ class TileSearch {
   using Ints = lanes::Ints;
 
  public:
-  using Tiles = std::array<Box, lanes::kLanes>;
-
   TileSearch(const Image& image, const Model& model, double leaf_cost, int first_wedge_level)
-      : image_(image),
-        model_(model),
+      : model_(model),
         first_wedge_level_(first_wedge_level),
-        width_(statistics_width(model)),
-        prefix_(width_ * kPlane),
-        before_(width_),
-        total_(width_),
-        blocks_(block_index(0, kTile - 1, kTile - 1) + 1),
-        sizes_(kTile * kTile + 1) {
+        sums_(image, Model::kMoments),
+        screen_(model, sums_),
+        before_(statistics_width(model)),
+        total_(statistics_width(model)) {
     for (int n = 1; n <= kTile * kTile; ++n) {
       sizes_[n] = {static_cast<float>(coded_count<Model>(n)), 1.0F / n,
                    static_cast<float>(model.size_cost(n) + leaf_cost)};
     }
+    std::iota(every_wedge_.begin(), every_wedge_.end(), 0);
   }
 
-  // Finds the best tree of each tile, from blocks of the given level down.
+  // Finds the best tree of each tile. The tree's root is the tile's first block of the given level.
   void search(const Tiles& tiles, int level) {
     tiles_ = tiles;
-    if (read_tiles()) {
-      solve_from<kTileLevel, true>(level);
-    } else {
-      solve_from<kTileLevel, false>(level);
-    }
+    sums_.read(tiles);
+    solve_from<kTileLevel>(level);
   }
 
-  // Appends the pruned tree of one block of a lane.
-  void extract(int lane, int level, int row, int column, int parent, std::vector<Node>& nodes) const {
-    const Box& tile = tiles_[lane];
-    if (row >= tile.rows() || column >= tile.columns()) return;
-    const Block& block = blocks_[block_index(level, row, column)];
-    if (block.choice[lane] == kEmpty) return;
-    const int top = tile.top + row, left = tile.left + column, side = side_of(level);
-    Node node{.parent = parent,
-              .box = {top, left, std::min(top + side, tile.bottom), std::min(left + side, tile.right)},
-              .whole = block.whole[lane],
-              .two_way = block.wedge[lane],
-              .four_way = block.quad[lane]};
-    if (node.four_way < std::min(node.whole, node.two_way)) {
-      node.split = kFourWay;
-    } else if (node.two_way < node.whole) {
-      node.split = kWedge;
-      node.wedge = WedgeTable::of_level(level).lines[block.choice[lane]].shifted(top, left);
-    }
-    const auto index = static_cast<int>(nodes.size());
-    nodes.push_back(node);
-    if (node.split != kFourWay) return;
-    for (int child = 0; child < 4; ++child) {
-      extract(lane, level - 1, row + child / 2 * side / 2, column + child % 2 * side / 2, index, nodes);
-    }
+  std::vector<Node> tree_of(int lane, int level) {
+    nodes_.clear();
+    extract(lane, level, 0, 0, -1);
+    return nodes_;
   }
 
  private:
-  static constexpr int kPlane = kTile * kPrefixStride;
-  static constexpr int kEmpty = -1;
-  static constexpr auto kNever = static_cast<float>(kImpossible);
-
-  struct Block {
-    Floats whole, wedge, quad;
-    Ints choice;  // the best wedge, or kEmpty
-  };
-
-  // What a leaf's cost takes from its pixel count: the same for all lanes, unless some pixels are invalid.
-  template <typename Count>
-  struct Leaf {
-    Size<Floats, Count> size;
-    Floats cost;
-  };
-  struct TabulatedLeaf {
+  // What a leaf's cost takes from its pixel count.
+  struct SizeTerms {
     float coded, inverse, cost;
+  };
+
+  // The codes of a block that can be split, beside its code as a leaf.
+  struct Splits {
+    Floats wedge, quad;
+    Ints choice;  // the best wedge
   };
 
   struct Solved {
     Floats best;
-    Floats bound;  // data cost with a region for every pixel, which no split can beat
+    Floats bound;  // the data cost with a region for every pixel, which no split can beat
   };
 
+  // Blocks are numbered from the whole tile down, each level in raster order.
   static constexpr int block_index(int level, int row, int column) {
     const int across = kTile / side_of(level);
     return (across * across - 1) / 3 + row / side_of(level) * across + column / side_of(level);
   }
 
-  // Fills the row prefix sums. Returns whether any pixel is invalid or outside the image.
-  bool read_tiles() {
-    rows_ = columns_ = 0;
-    for (const Box& tile : tiles_) {
-      rows_ = std::max(rows_, tile.rows());
-      columns_ = std::max(columns_, tile.columns());
+  // Appends the pruned tree of one block of a lane.
+  void extract(int lane, int level, int row, int column, int parent) {
+    const Box& tile = tiles_[lane];
+    const int block = block_index(level, row, column);
+    if (wholes_[block][lane] == kNever) return;
+    const int top = tile.top + row, left = tile.left + column, side = side_of(level);
+    Node node{.parent = parent,
+              .box = {top, left, std::min(top + side, tile.bottom), std::min(left + side, tile.right)},
+              .whole = wholes_[block][lane]};
+    if (level > 0) {
+      node.two_way = splits_[block].wedge[lane];
+      node.four_way = splits_[block].quad[lane];
+      node.split = shortest_split(node);
     }
-    Ints gaps{};
-    for (int band = 0; band < image_.bands; ++band) {
-      for (int row = 0; row < kTile; ++row) {
-        const std::array<Floats, kTile> values = read_row(band, row);
-        Doubles* out = &prefix_[(1 + band * Model::kMoments) * kPlane + row * kPrefixStride];
-        Doubles sum{}, squares{};
-        Floats count{};
-        for (int column = 0; column < kTile; ++column) {
-          const Ints invalid = values[column] != values[column];  // NOLINT(misc-redundant-expression): finds NaN
-          gaps |= invalid;
-          const Doubles value = lanes::widen(invalid ? Floats{} : values[column]);
-          out[column + 1] = sum = sum + value;
-          if constexpr (Model::kMoments == 2) out[kPlane + column + 1] = squares = squares + value * value;
-          counts_[row * kPrefixStride + column + 1] = count += invalid ? Floats{} : lanes::splat(1);
-        }
-      }
+    if (node.split == kWedge) {
+      node.wedge = WedgeTable::of_level(level).lines[splits_[block].choice[lane]].shifted(top, left);
+    } else {
+      node.two_way = kImpossible;  // whether the best wedge was ruled out or costed depends on the other lanes
     }
-    return lanes::any(gaps);
+    const auto index = static_cast<int>(nodes_.size());
+    nodes_.push_back(node);
+    if (node.split != kFourWay) return;
+    for (int child = 0; child < 4; ++child) {
+      extract(lane, level - 1, row + child / 2 * side / 2, column + child % 2 * side / 2, index);
+    }
   }
 
-  [[nodiscard]] std::array<Floats, kTile> read_row(int band, int row) const {
-    std::array<Floats, kTile> values;
-    values.fill(lanes::splat(std::numeric_limits<float>::quiet_NaN()));
-    for (int lane = 0; lane < lanes::kLanes; ++lane) {
-      const Box& tile = tiles_[lane];
-      if (row >= tile.rows()) continue;
-      const float* source = image_.row(band, tile.top + row) + tile.left;
-      const int columns = tile.columns();
-#pragma GCC unroll 8
-      for (int column = 0; column < columns; ++column) values[column][lane] = source[column];
-    }
-    return values;
+  [[nodiscard]] Size<Floats, double> size_of(int n) const {
+    return {static_cast<double>(n), lanes::splat(sizes_[n].coded), lanes::splat(sizes_[n].inverse)};
   }
 
-  [[nodiscard]] Leaf<double> leaf_of(int n) const {
-    const TabulatedLeaf& leaf = sizes_[n];
-    return {{static_cast<double>(n), lanes::splat(leaf.coded), lanes::splat(leaf.inverse)}, lanes::splat(leaf.cost)};
-  }
-
-  [[nodiscard]] Leaf<Doubles> leaf_of(Floats n) const {
-    Floats cost{};
-    for (int lane = 0; lane < lanes::kLanes; ++lane) cost[lane] = sizes_[static_cast<int>(n[lane])].cost;
+  [[nodiscard]] static Size<Floats, Doubles> size_of(Floats n) {
     const Floats coded = n < float{Model::kMinCount} ? Floats{} : n - float{Model::kLostCount};
-    return {{lanes::widen(n), coded, n > 0 ? 1.0F / n : Floats{}}, cost};
+    return {lanes::widen(n), coded, n > 0 ? 1.0F / n : Floats{}};
   }
 
-  template <int Side, typename Sum>
-  static Sum sum_at(const Sum* origin, const int* offsets) {
-    Sum even = origin[offsets[0]], odd = origin[offsets[1]];
-#pragma GCC unroll 4
-    for (int row = 2; row < Side; row += 2) {
-      even = even + origin[offsets[row]];
-      odd = odd + origin[offsets[row + 1]];
-    }
-    return even + odd;
+  static Floats count_lanes(int n) { return lanes::splat(static_cast<float>(n)); }
+  static Floats count_lanes(Floats n) { return n; }
+
+  [[nodiscard]] Floats size_cost(int n) const { return lanes::splat(sizes_[n].cost); }
+
+  [[nodiscard]] Floats size_cost(Floats n) const {
+    const Ints whole = __builtin_convertvector(n, Ints);
+    Floats cost{};
+    for (int lane = 0; lane < lanes::kLanes; ++lane) cost[lane] = sizes_[whole[lane]].cost;
+    return cost;
   }
 
-  template <int Side, typename Sum>
-  static Sum sum_down(const Sum* origin) {
-    Sum sum = *origin;
-    for (int row = 1; row < Side; ++row) sum = sum + origin[row * kPrefixStride];
-    return sum;
-  }
-
-  template <int Level, bool Gaps>
+  template <int Level>
   void solve_from(int level) {
     if constexpr (Level > 0) {
-      if (level < Level) return solve_from<Level - 1, Gaps>(level);
+      if (level < Level) return solve_from<Level - 1>(level);
     }
-    solve<Level, Gaps>(0, 0);
+    sums_.has_gaps() ? solve<Level, true>(0, 0) : solve<Level, false>(0, 0);
   }
 
   template <int Level, bool Gaps>
-  [[gnu::always_inline]] Solved solve(int row, int column) {
+  Solved solve(int row, int column) {
     constexpr int kSide = side_of(Level);
-    if (Gaps && (row >= rows_ || column >= columns_)) return {Floats{}, Floats{}};
-    Solved quad{lanes::splat(kNever), Floats{}};
+    const int origin = row * kPrefixStride + column, block = block_index(Level, row, column);
+    const auto count = count_block<kSide, Gaps>(origin);
+    if constexpr (Gaps && Level > 1) {
+      if (!lanes::any(count < float{kSide * kSide})) return solve<Level, false>(row, column);
+      wholes_[block] = lanes::splat(kNever);
+      if (!lanes::any(count > 0)) return {Floats{}, Floats{}};
+    }
+    Solved quad{lanes::splat(kNever), lanes::splat(-kNever)};
     if constexpr (Level > 0) {
       if (Level >= first_wedge_level_ - 1) {
-        quad.best = Floats{};
+        quad = {Floats{}, Floats{}};
         for (int child = 0; child < 4; ++child) {
           const Solved part = solve<Level - 1, Gaps>(row + child / 2 * kSide / 2, column + child % 2 * kSide / 2);
           quad = {quad.best + part.best, quad.bound + part.bound};
         }
-      } else {
-        quad.bound = lanes::splat(-kNever);
       }
     }
-
-    const int origin = row * kPrefixStride + column;
-    const auto count = count_block<kSide, Gaps>(origin);
-    const auto leaf = leaf_of(count);
-    Floats data{};
-    for (int band = 0; kSide * kSide >= Model::kMinCount && band < image_.bands; ++band) {
-      const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
-      for (int moment = first; moment <= last; ++moment) {
-        before_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin]);
-        total_[moment] = sum_down<kSide>(&prefix_[moment * kPlane + origin + kSide]) - before_[moment];
+    const Floats data = kSide * kSide >= Model::kMinCount ? sum_and_cost<kSide>(origin, size_of(count)) : Floats{};
+    const Floats whole = data + size_cost(count);
+    wholes_[block] = count_lanes(count) > 0 ? whole : lanes::splat(kNever);
+    if constexpr (Level == 0) {
+      return {whole, data};
+    } else {
+      Splits& splits = splits_[block];
+      splits.quad = quad.best;
+      splits.wedge = lanes::splat(kNever);
+      const Floats known = lanes::min(whole, quad.best);
+      if constexpr (kSide * kSide >= 2 * Model::kMinCount) {
+        // The data cost that a wedge must stay under to be of use.
+        const Floats limit = known - (2 * sizes_[Model::kMinCount].cost + WedgeTable::of_level(Level).choice_cost);
+        if (Level >= first_wedge_level_ && (Model::kMinCount > 1 || lanes::any(quad.bound < limit))) {
+          try_wedges<Level, Gaps>(origin, count, limit, splits);
+        }
       }
-      data += band_cost(model_, band, leaf.size, total_[first], total_[last]);
+      return {lanes::min(known, splits.wedge), quad.bound};
     }
-    Block& block = blocks_[block_index(Level, row, column)];
-    block.whole = data + leaf.cost;
-    block.wedge = lanes::splat(kNever);
-    block.quad = quad.best;
-    block.choice = Ints{};
-    const Floats unsplit = lanes::min(block.whole, block.quad);
-
-    if constexpr (kSide * kSide >= 2 * Model::kMinCount) {
-      const Floats least = quad.bound + (2 * sizes_[1].cost + WedgeTable::of_level(Level).choice_cost);
-      if (Level >= first_wedge_level_ && (Model::kMinCount > 1 || lanes::any(least < unsplit))) {
-        try_wedges<Level, Gaps>(origin, count, block);
-      }
-    }
-    if constexpr (Gaps) block.choice = count > 0 ? block.choice : kEmpty - Ints{};
-    return {lanes::min(unsplit, block.wedge), Level == 0 ? data : quad.bound};
   }
 
   template <int Side, bool Gaps>
   [[nodiscard]] auto count_block(int origin) const {
     if constexpr (Gaps) {
-      return sum_down<Side>(&counts_[origin + Side]) - sum_down<Side>(&counts_[origin]);
+      return sum_down<Side>(sums_.counts() + origin + Side) - sum_down<Side>(sums_.counts() + origin);
     } else {
       return Side * Side;
     }
   }
 
-  template <int Level, bool Gaps, typename Count>
-  [[gnu::noinline]] void try_wedges(int origin, Count count, Block& block) const {
-    constexpr int kSide = side_of(Level);
-    const WedgeTable& table = WedgeTable::of_level(Level);
-    const int wedges = table.count_with_at_least(Model::kMinCount);
-    std::array<Floats, kMostWedges> costs, counts;
-    const auto leaves = [&](int wedge) {
-      if constexpr (Gaps) {
-        return std::pair(leaf_of(counts[wedge]), leaf_of(count - counts[wedge]));
-      } else {
-        return std::pair(leaf_of(table.counts[wedge]), leaf_of(count - table.counts[wedge]));
-      }
-    };
-    const Floats count_before = Gaps ? sum_down<kSide>(&counts_[origin]) : Floats{};
-    for (int wedge = 0; wedge < wedges; ++wedge) {
-      if constexpr (Gaps) counts[wedge] = sum_at<kSide>(&counts_[origin], &table.offsets[wedge * kSide]) - count_before;
-      const auto [one, other] = leaves(wedge);
-      costs[wedge] = one.cost + other.cost;
-      if constexpr (Gaps)
-        costs[wedge] = lanes::min(one.size.coded, other.size.coded) > 0 ? costs[wedge] : lanes::splat(kNever);
-    }
-    for (int band = 0; band < image_.bands; ++band) {
+  // Makes this the current block, and returns its data cost as a leaf.
+  template <int Side, typename Count>
+  [[gnu::always_inline]] Floats sum_and_cost(int origin, const Size<Floats, Count>& size) {
+    Floats cost{};
+    for (int band = 0; band < std::ssize(model_.bands); ++band) {
       const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
-      const Doubles *sums = &prefix_[first * kPlane + origin], *all_squares = &prefix_[last * kPlane + origin];
-      std::array<Floats, kMostWedges> fits, other_fits;
-      for (int wedge = 0; wedge < wedges; ++wedge) {
-        const auto [one, other] = leaves(wedge);
-        const Doubles sum = sum_at<kSide>(sums, &table.offsets[wedge * kSide]) - before_[first];
-        const Doubles squares = sum_at<kSide>(all_squares, &table.offsets[wedge * kSide]) - before_[last];
-        fits[wedge] = model_.fit(band, one.size, sum, squares);
-        other_fits[wedge] = model_.fit(band, other.size, total_[first] - sum, total_[last] - squares);
+      for (int moment = first; moment <= last; ++moment) {
+        before_[moment] = sum_down<Side>(sums_.sums(moment) + origin);
+        total_[moment] = sum_down<Side>(sums_.sums(moment) + origin + Side) - before_[moment];
       }
-      for (int wedge = 0; wedge < wedges; ++wedge) {
-        const auto [one, other] = leaves(wedge);
-        costs[wedge] +=
-            model_.cost(band, one.size.coded, fits[wedge]) + model_.cost(band, other.size.coded, other_fits[wedge]);
-      }
+      cost += band_cost(model_, band, size, total_[first], total_[last]);
     }
-    Floats best = lanes::splat(kNever);
-    Ints choice{};
-    for (int wedge = 0; wedge < wedges; ++wedge) {
-      choice = costs[wedge] < best ? wedge - Ints{} : choice;
-      best = lanes::min(costs[wedge], best);
-    }
-    block.wedge = best + table.choice_cost;
-    block.choice = choice;
+    return cost;
   }
 
-  const Image& image_;
+  // Finds the best wedge of the current block, at least in the lanes where its data cost is under `limit`.
+  template <int Level, bool Gaps, typename Count>
+  [[gnu::noinline]] void try_wedges(int origin, Count count, Floats limit, Splits& splits) {
+    constexpr int kSide = side_of(Level);
+    const WedgeTable& table = WedgeTable::of_level(Level);
+    const int possible = table.count_with_at_least[Model::kMinCount];
+    std::array<Floats, kMostWedges> counts;
+    const Count* first_counts = nullptr;
+    if constexpr (Gaps) {
+      const Floats before = sum_down<kSide>(sums_.counts() + origin);
+      for (int wedge = 0; wedge < possible; ++wedge) {
+        counts[wedge] = sum_at<kSide>(sums_.counts() + origin, &table.offsets[wedge * kSide]) - before;
+      }
+      first_counts = counts.data();
+    } else {
+      first_counts = table.counts.data();
+    }
+    const auto parts = [&](int wedge) {
+      return std::pair(size_of(first_counts[wedge]), size_of(count - first_counts[wedge]));
+    };
+    std::span<const int> wedges = std::span(every_wedge_).first(possible);
+    if constexpr (kIsLogarithmic<Model> && Level > 1 && Level <= WedgeScreen<Model>::kLastLevel) {
+      wedges = screen_.template keep<Level, Gaps>(origin, possible, total_.data(), count_lanes(count), parts, limit);
+      if (wedges.empty()) return;
+    }
+
+    std::array<Floats, kMostWedges> costs;
+    for (const int wedge : wedges) {
+      costs[wedge] = size_cost(first_counts[wedge]) + size_cost(count - first_counts[wedge]);
+      if constexpr (Gaps) {
+        const Floats fewest = lanes::min(first_counts[wedge], count - first_counts[wedge]);
+        costs[wedge] = fewest >= float{Model::kMinCount} ? costs[wedge] : lanes::splat(kNever);
+      }
+    }
+    for (int band = 0; band < std::ssize(model_.bands); ++band) {
+      add_data_costs<Level>(origin, band, wedges, parts, costs);
+    }
+    Floats best = lanes::splat(kNever);
+    for (const int wedge : wedges) {
+      splits.choice = costs[wedge] < best ? wedge - Ints{} : splits.choice;
+      best = lanes::min(costs[wedge], best);
+    }
+    splits.wedge = best + table.choice_cost;
+  }
+
+  template <int Level, typename Parts>
+  void add_data_costs(int origin, int band, std::span<const int> wedges, const Parts& parts,
+                      std::array<Floats, kMostWedges>& costs) const {
+    constexpr int kSide = side_of(Level);
+    const int* offsets = WedgeTable::of_level(Level).offsets.data();
+    const int first = 1 + band * Model::kMoments, last = first + Model::kMoments - 1;
+    const Doubles *all_sums = sums_.sums(first) + origin, *all_squares = sums_.sums(last) + origin;
+    std::array<Floats, kMostWedges> fits, other_fits;
+    for (const int wedge : wedges) {
+      const auto [one, other] = parts(wedge);
+      const Doubles sum = sum_at<kSide>(all_sums, offsets + wedge * kSide) - before_[first];
+      const Doubles squares = sum_at<kSide>(all_squares, offsets + wedge * kSide) - before_[last];
+      fits[wedge] = model_.fit(band, one, sum, squares);
+      other_fits[wedge] = model_.fit(band, other, total_[first] - sum, total_[last] - squares);
+    }
+    for (const int wedge : wedges) {
+      const auto [one, other] = parts(wedge);
+      costs[wedge] += model_.cost(band, one.coded, fits[wedge]) + model_.cost(band, other.coded, other_fits[wedge]);
+    }
+  }
+
   const Model& model_;
-  int first_wedge_level_, width_;
+  int first_wedge_level_;
+  std::array<SizeTerms, kTile * kTile + 1> sizes_{};
+  std::array<int, kMostWedges> every_wedge_{};
+
   Tiles tiles_{};
-  int rows_ = 0, columns_ = 0;  // of the largest tile
-  std::vector<Floats> counts_ = std::vector<Floats>(kPlane);
-  std::vector<Doubles> prefix_;          // a plane for each statistic
-  std::vector<Doubles> before_, total_;  // of the current block: prefix sums at its left side, and its statistics
-  std::vector<Block> blocks_;
-  std::vector<TabulatedLeaf> sizes_;
+  TileSums sums_;
+  WedgeScreen<Model> screen_;
+  std::vector<Doubles> before_, total_;  // of the current block: the running sums at its left side, and its statistics
+  // For each block. One without a valid pixel costs kNever as a leaf, and adds nothing to its parent.
+  std::vector<Floats> wholes_ = std::vector<Floats>(block_index(0, kTile - 1, kTile - 1) + 1);
+  std::vector<Splits> splits_ = std::vector<Splits>(block_index(0, 0, 0));
+  std::vector<Node> nodes_;
 };
 
 }  // namespace mdlimage::segmentation

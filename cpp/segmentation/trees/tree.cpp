@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "segmentation/trees/prefix_sums.hpp"
+#include "segmentation/trees/pixel_rows.hpp"
 
 namespace mdlimage::segmentation {
 namespace {
@@ -20,12 +20,18 @@ void paint_node(const Node& node, Grid<Label> labels) {
 
 }  // namespace
 
-void graft(std::vector<Node>& nodes, const std::vector<Node>& branch, int parent) {
+void graft(std::vector<Node>& nodes, std::span<const Node> branch, int parent) {
   const auto start = static_cast<int>(nodes.size());
   for (Node node : branch) {
     node.parent = node.parent < 0 ? parent : node.parent + start;
     nodes.push_back(node);
   }
+}
+
+std::size_t count_nodes(std::span<const Tree> trees) {
+  std::size_t count = 0;
+  for (const Tree& tree : trees) count += tree.nodes.size();
+  return count;
 }
 
 Label paint_leaves(Tree& tree, const Image& image, Grid<Label> labels, const Workers& workers) {

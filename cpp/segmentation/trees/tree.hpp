@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "segmentation/labels/grid.hpp"
@@ -25,6 +27,12 @@ struct Node {
   double four_way = kImpossible;
 };
 
+// The choice of a WDDP node that has the shortest code. Of equal ones, it takes the simplest.
+inline Split shortest_split(const Node& node) {
+  if (node.four_way < std::min(node.whole, node.two_way)) return kFourWay;
+  return node.two_way < node.whole ? kWedge : kLeaf;
+}
+
 // Parents come before their children. Blocks without a valid pixel are left out.
 struct Tree {
   std::vector<Node> nodes;
@@ -46,7 +54,9 @@ Tree wddp(const Image& image, const PixelModel& model, Purpose purpose, const Wo
 Tree arp(const Image& image, const PixelModel& model, Purpose purpose, const Workers& workers);
 
 // Appends a tree whose indices start at zero, under `parent`.
-void graft(std::vector<Node>& nodes, const std::vector<Node>& branch, int parent);
+void graft(std::vector<Node>& nodes, std::span<const Node> branch, int parent);
+
+std::size_t count_nodes(std::span<const Tree> trees);
 
 // Numbers the leaves from 1 in the order of their nodes, and writes them out. Returns how many there are.
 Label paint_leaves(Tree& tree, const Image& image, Grid<Label> labels, const Workers& workers);

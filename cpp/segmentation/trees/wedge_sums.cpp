@@ -2,126 +2,195 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <ranges>
+#include <span>
+#include <tuple>
 
-#include "segmentation/trees/prefix_sums.hpp"
+#include "segmentation/trees/pixel_rows.hpp"
 
-// A task sums a patch that lies within one row of blocks at every level. Its results are added up in a fixed order.
+// The image is read in patches that fit the cache. A task sums the pieces of all blocks that meet one patch. The sums
+// of the pieces are then added up in a fixed order, so that the result does not depend on the number of threads.
 namespace mdlimage::segmentation {
 namespace {
 
-constexpr int kPatchRows = 32;
-constexpr int kPatchColumns = 512;
-constexpr int kPatchesPerBatch = 64;
+constexpr int kPatchPixels = 16384;
+constexpr int kUsualPatchRows = 64;
+constexpr int kPatchesPerBatch = 256;
 
-// Row prefix sums lie in pairs, so that one look-up fetches a sum and a sum of squares.
-class PatchSums {
- public:
-  void read(const Image& image, int moments, const Box& patch) {
-    patch_ = patch;
-    width_ = 1 + moments * image.bands;
-    pairs_ = divide_up(width_, 2);
-    counted_ = has_invalid_pixels(image, patch);
-    prefix_.resize(Index{pairs_} * kPlane);
-    along_.resize(Index{2} * pairs_ * kStride);
-    for (int row = 0; row < patch.rows(); ++row) {
-      sum_along_row(image, moments, patch.top + row, patch.left, patch.right, counted_, along_.data(), kStride);
-      for (int pair = 0; pair < pairs_; ++pair) {
-        if (!is_needed(pair)) continue;
-        const double *first = &along_[statistic(2 * pair) * kStride],
-                     *second = &along_[statistic(2 * pair + 1) * kStride];
-        Pair* out = &prefix_[Index{pair} * kPlane + row * kStride];
-        for (int column = 0; column <= patch.columns(); ++column) out[column] = Pair{first[column], second[column]};
-      }
+// Calls visit(piece, block) for the piece of each block of a level that lies within a patch.
+template <typename Visit>
+void for_each_block(const Image& image, const Box& patch, int level, const Visit& visit) {
+  const int side = side_of(level);
+  for (int top = patch.top; top < patch.bottom; top += side) {
+    for (int left = patch.left; left < patch.right; left += side) {
+      const Box piece{top, left, std::min(top + side, patch.bottom), std::min(left + side, patch.right)};
+      visit(piece, Index{top / side} * divide_up(image.columns, side) + left / side);
     }
   }
+}
 
-  // Appends the patch's share of each block of a level that it meets.
-  void sum_level(const WedgeSums& level, std::vector<double>& out) {
-    const int side = side_of(level.level), span = std::min(side, patch_.columns());
-    cuts_.resize(level.lines.size());
-    for (std::size_t wedge = 0; wedge < cuts_.size(); ++wedge) {
-      const Line line = level.lines[wedge].shifted(-(patch_.top % side), -(patch_.left % side));
-      const int first = line.cut(0, 0, span);
-      if (first == line.cut(kPatchRows - 1, 0, span)) {
-        cuts_[wedge].fill(first);
-      } else {
-        for (int row = 0; row < kPatchRows; ++row) cuts_[wedge][row] = line.cut(row, 0, span);
-      }
+// Running sums along the rows of a patch are made for a vector of rows at once, and are stored in those vectors.
+// This gives the place of one, where each row has `stride` sums.
+constexpr int place_of(int row, int column, int stride) {
+  return (row / lanes::kLanes * stride + column) * lanes::kLanes + row % lanes::kLanes;
+}
+
+// Where the first part of each wedge lies in a piece of a block. Pieces at the same place in their blocks share this.
+class PiecePlan {
+ public:
+  struct Rows {
+    int top, bottom;
+  };
+  struct Part {
+    Rows whole;    // the rows that lie wholly in it
+    Rows crossed;  // the rows that its line crosses
+    int pixels;
+  };
+  std::vector<Part> parts;
+  std::vector<int> ends;  // for each part and crossed row in turn: the place of the running sum at its end
+
+  // `piece` is in the block's coordinates.
+  void update(std::span<const Line> lines, const Box& piece, int stride) {
+    if (std::tie(piece.top, piece.left, piece.bottom, piece.right) ==
+        std::tie(piece_.top, piece_.left, piece_.bottom, piece_.right)) {
+      return;
     }
-    std::vector<double> before(width_);
-    Cuts right_side{};
-    right_side.fill(span);
-    for (int left = 0; left < patch_.columns(); left += side) {
-      out.resize(out.size() + level.block_size());
-      double *part = &out[out.size() - level.block_size()], *total = &out[out.size() - width_];
-      sum_to(Cuts{}, left, before.data());
-      const auto sum_part = [&](const Cuts& cuts, double* sums) {
-        sum_to(cuts, left, sums);
-        for (int k = 0; k < width_; ++k) sums[k] -= before[k];
-      };
-      sum_part(right_side, total);
-      for (const Cuts& cuts : cuts_) {
-        if (std::min(cuts.front(), cuts.back()) == span) {
-          for (int k = 0; k < width_; ++k) part[k] = total[k];
-        } else if (std::max(cuts.front(), cuts.back()) > 0) {
-          sum_part(cuts, part);
-        }
-        part += width_;
+    piece_ = piece;
+    parts.clear();
+    ends.clear();
+    for (const Line& line : lines) add(line.shifted(-piece.top, -piece.left), stride);
+  }
+
+ private:
+  void add(const Line& line, int stride) {
+    const int rows = piece_.rows(), columns = piece_.columns();
+    const int first = line.cut(0, 0, columns), last = line.cut(rows - 1, 0, columns);
+    // The cut moves one way, so the rows where it has not yet left a side, or has reached one, are found by bisection.
+    const auto count_rows = [&](const auto& is_early) {
+      const auto is_early_row = [&](int row) { return is_early(line.cut(row, 0, columns)); };
+      if (is_early(last) || !is_early(first)) return is_early(last) ? rows : 0;
+      return *std::ranges::partition_point(std::views::iota(0, rows), is_early_row);
+    };
+    const int from = first < last ? 0 : columns, to = columns - from;
+    const Rows crossed{count_rows([&](int cut) { return cut == from; }),
+                       count_rows([&](int cut) { return cut != to; })};
+    const Rows whole = from == 0 ? Rows{crossed.bottom, rows} : Rows{0, crossed.top};
+    int pixels = (whole.bottom - whole.top) * columns;
+    ends.resize(ends.size() + crossed.bottom - crossed.top);
+    int* end = ends.data() + ends.size();
+    for (int row = crossed.top; row < crossed.bottom; ++row) {
+      const int cut = line.cut(row, 0, columns);
+      end[row - crossed.bottom] = place_of(row, cut, stride);
+      pixels += cut;
+    }
+    parts.push_back({whole, crossed, pixels});
+  }
+
+  Box piece_{};
+};
+
+// Sums one patch at a time. It is aligned so that those of two threads share no cache line.
+class alignas(128) PatchSummer {
+ public:
+  PatchSummer(const Image& image, int moments, std::span<const WedgeSums> levels)
+      : image_(image), moments_(moments), levels_(levels), plans_(levels.size()) {}
+
+  // Writes the sums of each piece, level after level, in the layout of a block of `WedgeSums`.
+  void sum(const Box& patch, std::vector<double>& out) {
+    const bool has_gaps = has_invalid_pixels(image_, patch);
+    for (int k = has_gaps ? 0 : 1; k < levels_[0].width; ++k) {
+      sum_along_rows(patch, Statistic::at(k, moments_));
+      std::size_t start = 0;
+      for (std::size_t index = 0; index < levels_.size(); ++index) {
+        const WedgeSums& level = levels_[index];
+        for_each_block(image_, patch, level.level, [&](const Box& piece, Index) {
+          const int side = side_of(level.level), top = piece.top % side, left = piece.left % side;
+          PiecePlan& plan = plans_[index];
+          plan.update(level.lines, {top, left, top + piece.rows(), left + piece.columns()}, stride_);
+          out.resize(std::max(out.size(), start + level.block_size()));
+          if (k == 1 && !has_gaps) count_piece(plan, piece, &out[start]);
+          const double* running = &running_[place_of(piece.top - patch.top, piece.left - patch.left, stride_)];
+          sum_piece(plan, piece, running, &out[start + k * WedgeSums::kStride]);
+          start += level.block_size();
+        });
       }
     }
   }
 
  private:
-  using Cuts = std::array<int, kPatchRows>;
-  using Pair = double __attribute__((vector_size(16)));
-  static constexpr int kStride = kPatchColumns + 4;  // rows a power of two apart would share cache sets
-  static constexpr int kPlane = kPatchRows * kStride;
-
-  // The count comes last, so that it can be left out where no pixel is invalid.
-  [[nodiscard]] int statistic(int slot) const { return slot + 1 < width_ ? slot + 1 : 0; }
-  [[nodiscard]] bool is_needed(int pair) const { return counted_ || statistic(2 * pair) != 0; }
-
-  // The statistics of all pixels left of the cuts of a block.
-  void sum_to(const Cuts& cuts, int left, double* out) const {
-    const int rows = patch_.rows(), columns = patch_.columns();
-    Cuts offsets;  // those past the last row point at a zero
-    int count = 0;
-    for (int row = 0; row < kPatchRows; ++row) {
-      const int inside = static_cast<int>(row < rows), column = std::min(left + cuts[row], columns) * inside;
-      count += column;
-      offsets[row] = column + row * kStride * inside;
-    }
-    for (int pair = 0; pair < pairs_ && is_needed(pair); ++pair) {
-      const Pair* plane = &prefix_[Index{pair} * kPlane];
-      Pair even{}, odd{};
-      for (int row = 0; row < kPatchRows; row += 4) {
-        even += plane[offsets[row]] + plane[offsets[row + 2]];
-        odd += plane[offsets[row + 1]] + plane[offsets[row + 3]];
+  void sum_along_rows(const Box& patch, Statistic statistic) {
+    const int stride = divide_up(patch.columns(), lanes::kLanes) * lanes::kLanes + 1;
+    if (stride != stride_) plans_.assign(plans_.size(), {});
+    stride_ = stride;
+    running_.resize(place_of(divide_up(patch.rows(), lanes::kLanes) * lanes::kLanes, 0, stride));
+    double* out = running_.data();
+    for (int top = 0; top < patch.rows(); top += lanes::kLanes) {
+      RowsInLanes rows;
+      for (int lane = 0; lane < lanes::kLanes; ++lane) rows.set(lane, image_, statistic.band, patch, top + lane);
+      lanes::Doubles sums;
+      lanes::store_doubles(out, sums);
+      for (int left = 0; left < patch.columns(); left += lanes::kLanes) {
+        for (const lanes::Floats pixels : rows.columns_from(left)) {
+          const lanes::Floats terms = statistic.power == 0 ? lanes::splat(1) : pixels;
+          const lanes::Doubles values = lanes::widen(lanes::is_number(pixels) ? terms : lanes::Floats{});
+          sums = sums + (statistic.power == 2 ? values * values : values);
+          lanes::store_doubles(out += lanes::kLanes, sums);
+        }
       }
-      out[statistic(2 * pair)] = even[0] + odd[0];
-      out[statistic(2 * pair + 1)] = even[1] + odd[1];
+      out += lanes::kLanes;
     }
-    if (!counted_) out[0] = count;
   }
 
-  Box patch_{};
-  int width_ = 0, pairs_ = 0;
-  bool counted_ = false;
-  std::vector<double> along_;
-  std::vector<Pair> prefix_;
-  std::vector<Cuts> cuts_;
+  static void count_piece(const PiecePlan& plan, const Box& piece, double* out) {
+    for (const PiecePlan::Part& part : plan.parts) *out++ = part.pixels;
+    *out = piece.rows() * piece.columns();
+  }
+
+  void sum_piece(const PiecePlan& plan, const Box& piece, const double* running, double* out) {
+    before_.resize(piece.rows() + 1);
+    within_.resize(piece.rows() + 1);
+    double before = 0, within = 0;
+    for (int row = 0; row < piece.rows(); ++row) {
+      const double left = running[place_of(row, 0, stride_)], right = running[place_of(row, piece.columns(), stride_)];
+      before_[row + 1] = before += left;
+      within_[row + 1] = within += right - left;
+    }
+    const int* ends = plan.ends.data();
+    for (const auto& [whole, crossed, pixels] : plan.parts) {
+      std::array<double, 4> sums{within_[whole.bottom] - within_[whole.top],
+                                 before_[crossed.top] - before_[crossed.bottom]};
+      int rows = crossed.bottom - crossed.top;
+      for (; rows >= 4; rows -= 4) {
+        for (double& sum : sums) sum += running[*ends++];
+      }
+      for (; rows > 0; --rows) sums[0] += running[*ends++];
+      *out++ = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    }
+    *out = within;
+  }
+
+  const Image& image_;
+  int moments_;
+  std::span<const WedgeSums> levels_;
+  std::vector<PiecePlan> plans_;  // the last one used at each level
+  int stride_ = 0;
+  std::vector<double> running_;  // one statistic's running sums along each row of the patch
+  // Running sums down the rows of a piece: of the patch's pixels left of it, and of its own.
+  std::vector<double> before_, within_;
 };
 
-void add_patch(const Image& image, const Box& patch, const double* share, std::vector<WedgeSums>& levels) {
+void add_patch(const Image& image, const Box& patch, const double* sums, std::vector<WedgeSums>& levels) {
   for (WedgeSums& level : levels) {
-    const int side = side_of(level.level);
-    const Index first = Index{patch.top / side} * divide_up(image.columns, side) + patch.left / side;
-    const Index count = divide_up(patch.columns(), side) * level.block_size();
-    double* to = &level.values[first * level.block_size()];
-    for (Index k = 0; k < count; ++k) to[k] += share[k];
-    share += count;
+    for_each_block(image, patch, level.level, [&](const Box&, Index block) {
+      double* to = &level.values[block * level.block_size()];
+      for (Index k = 0; k < level.block_size(); ++k) to[k] += sums[k];
+      sums += level.block_size();
+    });
   }
 }
+
+int power_of_two_from(int count) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(count))); }
 
 }  // namespace
 
@@ -135,23 +204,23 @@ std::vector<WedgeSums> sum_wedges(const Image& image, int moments, int first_lev
   }
   if (levels.empty()) return levels;
 
-  const int across = divide_up(image.columns, kPatchColumns);
-  const Index patches = Index{divide_up(image.rows, kPatchRows)} * across;
+  // A patch's sides are powers of two, so that it nests with the blocks. In a narrow image it grows along the other
+  // side.
+  const int rows = std::min(power_of_two_from(image.rows),
+                            std::max(kUsualPatchRows, kPatchPixels / power_of_two_from(image.columns)));
+  const int columns = kPatchPixels / rows, across = divide_up(image.columns, columns);
+  const Index patches = Index{divide_up(image.rows, rows)} * across;
   const auto patch_box = [&](Index patch) -> Box {
-    const int top = static_cast<int>(patch / across) * kPatchRows,
-              left = static_cast<int>(patch % across) * kPatchColumns;
-    return {top, left, std::min(top + kPatchRows, image.rows), std::min(left + kPatchColumns, image.columns)};
+    const int top = static_cast<int>(patch / across) * rows, left = static_cast<int>(patch % across) * columns;
+    return {top, left, std::min(top + rows, image.rows), std::min(left + columns, image.columns)};
   };
-  std::vector<PatchSums> scratch(workers.threads());
-  std::vector<std::vector<double>> shares(kPatchesPerBatch);
-  for (Index begin = 0; begin < patches; begin += kPatchesPerBatch) {
-    const Index count = std::min<Index>(kPatchesPerBatch, patches - begin);
-    for_each_piece(workers, count, 1, [&](Index task, Index, int worker) {
-      scratch[worker].read(image, moments, patch_box(begin + task));
-      shares[task].clear();
-      for (const WedgeSums& level : levels) scratch[worker].sum_level(level, shares[task]);
-    });
-    for (Index task = 0; task < count; ++task) add_patch(image, patch_box(begin + task), shares[task].data(), levels);
+  std::vector<PatchSummer> summers(workers.threads(), {image, moments, levels});
+  std::vector<std::vector<double>> sums(divide_up(kPatchesPerBatch, image.bands) + workers.threads());
+  for (Index begin = 0; begin < patches; begin += std::ssize(sums)) {
+    const Index count = std::min(std::ssize(sums), patches - begin);
+    for_each_piece(workers, count, 1,
+                   [&](Index task, Index, int worker) { summers[worker].sum(patch_box(begin + task), sums[task]); });
+    for (Index task = 0; task < count; ++task) add_patch(image, patch_box(begin + task), sums[task].data(), levels);
   }
   return levels;
 }

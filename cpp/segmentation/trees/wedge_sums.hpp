@@ -7,21 +7,25 @@
 
 namespace mdlimage::segmentation {
 
-// For every dyadic block of one level, in raster order: the statistics of each wedge's first part, then the block's.
+// The statistics of the wedges of every block at one level of the quadtree. Blocks are in raster order. For each of its
+// statistics, a block has the sum over the first part of every wedge, and then the sum over the whole block.
 struct WedgeSums {
-  int level, width;
+  static constexpr Index kStride = kMostWedges + 1;
+
+  int level;
+  int width;  // the number of statistics
   Index blocks;
   std::vector<Line> lines;
   std::vector<double> values;
 
-  [[nodiscard]] Index block_size() const { return (std::ssize(lines) + 1) * width; }
-  [[nodiscard]] const double* first_part(Index block, Index wedge) const {
-    return &values[block * block_size() + wedge * width];
+  [[nodiscard]] Index block_size() const { return kStride * width; }
+  [[nodiscard]] const double* first_parts(Index block, int statistic) const {
+    return &values[block * block_size() + statistic * kStride];
   }
-  [[nodiscard]] const double* total(Index block) const { return first_part(block, std::ssize(lines)); }
+  [[nodiscard]] double total(Index block, int statistic) const { return first_parts(block, statistic)[kMostWedges]; }
 };
 
-// Sums the wedges of all the given levels in one pass over the image.
+// Sums the wedges of all the given levels in one pass over the image. Blocks must have a side of at least 4.
 std::vector<WedgeSums> sum_wedges(const Image& image, int moments, int first_level, int last_level,
                                   const Workers& workers);
 

@@ -14,17 +14,16 @@ namespace mdlimage::segmentation {
 constexpr int kTileLevel = 5;
 constexpr int kTile = side_of(kTileLevel);
 constexpr int kPrefixStride = kTile + 1;
-constexpr int kMostWedges = 80;
 
 // The distinct wedge splits of the blocks of one size within a tile. The most lopsided ones come last.
 struct WedgeTable {
   std::vector<Line> lines;
-  std::vector<int> counts;   // pixels in the first part
-  std::vector<int> smaller;  // pixels in the smaller part
-  std::vector<int> offsets;  // per line and row: where the first part ends in a tile's row prefix sums
-  float choice_cost = 0;
+  std::vector<int> counts;               // the pixels in each line's first part
+  std::vector<int> offsets;              // for each line and row: where the first part ends in a tile's running sums
+  std::vector<int> count_with_at_least;  // for each number of pixels: how many wedges leave that many on both sides
+  float choice_cost = 0;                 // the nats that name one line
 
-  explicit WedgeTable(int side) {
+  explicit WedgeTable(int side) : count_with_at_least(side * side / 2 + 1) {
     const auto first_count = [side](const Line& line) {
       int count = 0;
       for (int row = 0; row < side; ++row) count += line.cut(row, 0, side);
@@ -43,14 +42,9 @@ struct WedgeTable {
       if (!seen.insert(ends).second) continue;
       lines.push_back(line);
       counts.push_back(first_count(line));
-      smaller.push_back(smaller_count(line));
+      for (int pixels = 0; pixels <= smaller_count(line); ++pixels) ++count_with_at_least[pixels];
       offsets.insert(offsets.end(), ends.begin(), ends.end());
     }
-  }
-
-  // The number of wedges that leave at least this many pixels on each side.
-  [[nodiscard]] int count_with_at_least(int pixels) const {
-    return static_cast<int>(std::ranges::upper_bound(smaller, pixels, std::ranges::greater()) - smaller.begin());
   }
 
   static const WedgeTable& of_level(int level) {

@@ -25,7 +25,10 @@ struct Line {
   }
 };
 
-// The lines between marks on different sides of a block: 80, or 16 on a block of side 2.
+constexpr int kMostWedges = 80;
+
+// A block has a mark at every quarter of each side. These are the lines between marks on different sides.
+// There are 80, or 16 on a block of side 2.
 std::vector<Line> wedge_lines(int side);
 
 }  // namespace mdlimage::segmentation
