@@ -160,6 +160,12 @@ def test_the_longitudes_and_latitudes_of_a_swath_are_no_bands(tmp_path):
     assert open_image(tmp_path / "a.nc").band_names == ("sst",)
 
 
+def test_a_variable_with_a_short_last_axis_does_not_hide_the_others(tmp_path):
+    variables = {"no2": (("line", "pixel"), VALUES[0]), "corners": (("line", "pixel", "corner"), np.ones((40, 50, 4)))}
+    xr.Dataset(variables).to_netcdf(tmp_path / "a.nc")
+    assert_array_equal(open_image(tmp_path / "a.nc", bands=["no2"])[:][..., 0], VALUES[0])
+
+
 def test_polygons_west_of_greenwich_lie_on_a_grid_that_runs_to_360(write_raster):
     path = write_raster("a.tif", VALUES[0, :18, :36], crs="EPSG:4326", transform=Affine(10, 0, 0, 0, -10, 90))
     europe = geopandas.GeoSeries([shapely.box(-20, 30, 30, 60), None], crs=4326)

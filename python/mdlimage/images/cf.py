@@ -116,10 +116,6 @@ def spatial_dims(array: Any, volume: bool = False) -> tuple[Hashable, ...]:
     plane = [dim for dim, axis in axes.items() if axis in ("X", "Y")]
     if len(plane) != 2:
         plane = [dim for dim, axis in axes.items() if axis != "C"][-2:]
-        # The conventions put rows and columns last. Colours come last too, but are fewer than either.
-        unknown = [array.sizes[dim] for dim, axis in axes.items() if axis is None and array.sizes[dim] > 1]
-        if len(unknown) > 2 + volume and unknown[-1] < min(unknown[-3:-1]):
-            raise ValueError(f"{array.name} of {dict(array.sizes)} needs channel_axis, the axis of its bands")
     others = [dim for dim in axes if dim not in plane and array.sizes[dim] > 1]
     slices = [dim for dim in others if axes[dim] == "Z"] or [dim for dim in others if volume and axes[dim] != "C"]
     return (*slices[:1], *plane)
@@ -177,7 +173,17 @@ def dataset_planes(
             for dims, planes in by_grid.values()
         )
         raise ValueError(f"its variables lie on several grids: {grids}. Pick those of one with `bands`")
+    if band_dim is None:
+        _refuse_colours_as_columns(images[chosen[0][1][0].variable], volume)
     return chosen[0]
+
+
+def _refuse_colours_as_columns(array: Any, volume: bool) -> None:
+    """Unless they are named, the last two dimensions are taken for rows and columns. But colours come last too."""
+    axes = {dim: axis_of(array, dim) for dim in array.dims}
+    unknown = [array.sizes[dim] for dim, axis in axes.items() if axis is None and array.sizes[dim] > 1]
+    if "X" not in axes.values() and len(unknown) > 2 + volume and unknown[-1] < min(unknown[-3:-1]):
+        raise ValueError(f"{array.name} of {dict(array.sizes)} needs channel_axis, the axis of its bands")
 
 
 def labels_along(array: Any, dim: Hashable) -> list[str]:
