@@ -10,6 +10,7 @@ from mdlimage.segmentation.models.noise_model import KINDS, NoiseModel, check_mo
 from mdlimage.segmentation.regions.table import measure_regions
 from mdlimage.segmentation.results import Partition
 from mdlimage.segmentation.trees.growing import grow_tree
+from mdlimage.segmentation.trees.pooling import with_pooled_variance
 
 METHODS = ("wddp", "arp", "cart")
 
@@ -59,7 +60,10 @@ def partition(
         raise ValueError(f"image must be flat for the trees, got a volume of shape {source.shape}")
     pixels = source.pixels()
 
+    is_given = noise.coding is not None
     noise = estimate_noise([pixels], noise, without_regions=True)
+    if method == "cart" and not is_given:
+        noise = with_pooled_variance(noise, pixels)
     tree = grow_tree(pixels, coding_of(noise), method, published, threads)
     return Partition(
         _labels=tree.labels,

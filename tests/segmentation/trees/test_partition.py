@@ -60,7 +60,7 @@ def fixed_model(model):
 def brute_force(name, model, method, bands):
     """The reference's labels, and the nats that it saves over a single leaf."""
     image = small_image(name, model, bands)
-    coding = mi.partition(image, model=fixed_model(model), channel_axis=bands and -1).model.coding
+    coding = mi.partition(image, method=method, model=fixed_model(model), channel_axis=bands and -1).model.coding
     if model == "gaussian":
         image = ((np.atleast_3d(image) / coding.unit) @ coding.whitening.T).reshape(image.shape)
     if method == "cart":
@@ -184,6 +184,42 @@ def test_arp_follows_hundreds_of_stripes():
     result = mi.partition(100 * stripes + np.random.default_rng(0).normal(size=stripes.shape), method="arp")
     assert result.regions["std_1"].max() < 10  # a leaf with pixels of two stripes would have more
     assert result.n_regions >= 600
+
+
+def test_cart_pools_the_variance_of_quiet_and_rough_parts():
+    deviation = np.where(np.arange(256) < 176, 1.0, 8.0)
+    steps = 500 * (np.arange(256)[:, None] // 41 % 2)
+    result = mi.partition(steps + deviation * np.random.default_rng(0).normal(size=(256, 256)), method="cart")
+    assert result.model.deviation[0] == pytest.approx(np.sqrt(np.mean(deviation**2)), rel=0.25)
+
+
+def best_splits(image, code, box):
+    """The shortest two-way and four-way code of a box, less its code as a leaf, from running sums."""
+    block = image[box[0] : box[2], box[1] : box[3]]
+    rows, columns = block.shape
+    sums = np.pad(np.stack([np.ones_like(block), block]).cumsum(1).cumsum(2), [(0, 0), (1, 0), (1, 0)])
+    above, left, total = sums[:, :, -1:], sums[:, -1:], sums[:, -1:, -1:]
+    costs = sum(map(code, (sums, above - sums, left - sums, total - above - left + sums))) - code(total)
+    down, across, statistics = math.log(max(rows - 1, 1)), math.log(max(columns - 1, 1)), 0.5 * math.log(block.size)
+    horizontal, vertical = costs[1:-1, -1].min(initial=np.inf) + down, costs[-1, 1:-1].min(initial=np.inf) + across
+    return min(horizontal, vertical) + statistics, costs[1:-1, 1:-1].min(
+        initial=np.inf
+    ) + down + across + 3 * statistics
+
+
+def test_arp_prunes_no_better_split_of_a_large_block(kernels):
+    image = mi.datasets.speckled_fields(300, rng=3)[0].astype(float)
+
+    def code(sums):
+        with np.errstate(all="ignore"):
+            return np.where(sums[0] > 0, 4 * sums[0] * np.log(sums[1] / sums[0]), 0)
+
+    tree = mi.partition(image, method="arp", model=fixed_model("speckle")).tree
+    boxes = np.stack([tree[name] for name in ("top", "left", "bottom", "right")], axis=1)
+    expected = np.array([best_splits(image, code, box) for box in boxes]).min(axis=1, initial=0)
+    found = np.minimum(np.minimum(tree["length_two_way"], tree["length_four_way"]) - tree["length_whole"], 0)
+    assert set(tree["split"]) == {"leaf", "horizontal", "vertical", "four-way"}
+    np.testing.assert_allclose(found, expected, atol=0.01, rtol=1e-5)
 
 
 def test_cart_refuses_other_models():
