@@ -196,3 +196,26 @@ def test_a_mask_may_be_painted_in_any_colour(tmp_path):
     Image.fromarray(np.uint8([[(255, 0, 0), (0, 0, 0), (0, 255, 0)], [(0, 0, 9)] * 3])).save(tmp_path / "mask.png")
     assert_array_equal(open_image(tmp_path / "a.npy", mask=tmp_path / "mask.png")[:][..., 0], [[1, NAN, 0], [4, 5, 6]])
     assert_array_equal(mi.segment(VALUES, mask=tmp_path / "mask.png").labels > 0, [[1, 0, 1], [1, 1, 1]])
+
+
+def test_a_band_may_be_named_by_a_number(write_raster):
+    path = write_raster("a.tif", [VALUES, 2 * VALUES], {"descriptions": ["490", "560"]})
+    assert_array_equal(open_image(path, bands=560)[:][..., 0], 2 * VALUES)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda path, result: mi.io.write_table(path, result.regions), "must end in .csv"),
+        (lambda path, result: mi.io.write_table("t.csv", result), "such as a result's .regions"),
+        (lambda path, result: mi.io.write_labels(path, result.labels), "what segment or partition returned"),
+        (lambda path, result: mi.io.write_polygons("p.gpkg", result.regions), "a result or a GeoDataFrame"),
+        (lambda path, result: result.summarize(path), "pass mdlimage.io.open_image"),
+        (lambda path, result: open_image(path, mask=VALUES > 0), "pass an array to segment"),
+    ],
+)
+def test_a_wrong_argument_is_named_and_the_image_is_kept(write_raster, call, cause):
+    path = write_raster("a.tif", VALUES)
+    with pytest.raises((TypeError, ValueError), match=cause):
+        call(path, mi.segment(path))
+    assert_array_equal(open_image(path)[:][..., 0], VALUES)

@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,6 +76,11 @@ def test_text_is_never_written_as_a_formula(tmp_path):
     write_table(tmp_path / "out.csv", {"=name": ["=1+1", 'a,"b"'], "value": np.array([-1.5, np.nan])})
     with (tmp_path / "out.csv").open(newline="") as file:
         assert list(csv.reader(file)) == [["'=name", "value"], ["'=1+1", "-1.5"], ['a,"b"', ""]]
+
+
+def test_a_data_frames_missing_values_are_left_empty(tmp_path):
+    write_table(tmp_path / "out.csv", pd.DataFrame({"count": pd.array([1, None], "Int64"), "share": [np.nan, 0.5]}))
+    assert (tmp_path / "out.csv").read_text().split() == ["count,share", "1,", ",0.5"]
 
 
 @given(st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 4), min_size=1, max_size=5))

@@ -1,6 +1,7 @@
 """The kinds of image that users bring (NumPy, Dask, xarray, files) behind one interface."""
 
 import numbers
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -132,6 +133,8 @@ def open_source(
 
 def open_beside(other: Any, origin: Origin, channel_axis: int | str | None, name: str) -> Source:
     """Take another image on the grid of a result. By default its bands are where the first image had them."""
+    if isinstance(other, str | os.PathLike):
+        raise TypeError(f"{name} must be an image, got a path: pass mdlimage.io.open_image({os.fspath(other)!r})")
     shape = origin.grid.shape
     if is_data_array(other) and origin.coordinates:
         other = origin.coordinates.aligned(other)

@@ -57,6 +57,8 @@ def write_polygons(
         columns: More columns, with an entry for each region.
     """
     is_result = isinstance(polygons, Regions)
+    if not (is_result or hasattr(polygons, "set_geometry")):
+        raise TypeError(f"polygons must be a result or a GeoDataFrame, got {type(polygons).__name__}")
     crs = polygons.grid.world_crs if is_result else polygons.crs and polygons.crs.to_wkt()
     check_polygon_path(path, crs)
     check_outputs([path], polygons.files if is_result else ())

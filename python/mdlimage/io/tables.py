@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage.images.windows import spans
-from mdlimage.io.paths import PathLike, reading, staged
+from mdlimage.io.paths import PathLike, reading, staged, suffix_of
 
 _DELIMITERS = ",;\t| "
 _HEADER_LINES = 200
@@ -134,6 +134,9 @@ def _find_header(lines: list[str], required: Collection[str]) -> tuple[int, str,
 
 def write_table(path: PathLike, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
     """Write a dict of columns, such as `.regions` or `.objects`, as CSV. Missing values are left empty."""
+    suffix_of(path, (".csv", ".txt"))
+    if not hasattr(columns, "keys"):
+        raise TypeError(f"columns must be a dict of columns, such as a result's .regions, got {type(columns).__name__}")
     count = max((len(columns[name]) for name in columns), default=0)
     if short := [name for name in columns if len(columns[name]) != count]:
         raise ValueError(f"columns must all have {count:,} entries, got {len(columns[short[0]]):,} in {short[0]!r}")
@@ -153,6 +156,8 @@ def _write_cells(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[
 
 def _cells(column: Sequence[Any] | NDArray[Any]) -> Iterable[object]:
     """A column of numbers without gaps needs no look at each cell."""
+    if hasattr(column, "to_numpy"):  # pandas has several kinds of missing value
+        return map(_cell, column.astype(object).to_numpy(na_value=None))
     if not isinstance(column, np.ndarray):
         return map(_cell, column)
     values: list[object] = column.tolist()

@@ -98,7 +98,7 @@ class Scene(StoredImage):
 
 def open_image(
     *paths: PathLike,
-    bands: Sequence[int | str] | None = None,
+    bands: Sequence[int | str] | int | None = None,
     mask: Any = None,
     channel_axis: int | None = None,
     volume: bool = False,
@@ -126,7 +126,7 @@ def open_image(
     """
     if not paths:
         raise TypeError("open_image needs at least one path")
-    bands = [bands] if isinstance(bands, str) else bands
+    bands = [bands] if isinstance(bands, str | int) else bands
     names = tuple(band for band in bands or () if isinstance(band, str))
     if channel_axis is not None:
         check_integer("channel_axis", channel_axis, -8, 7)
@@ -148,6 +148,8 @@ def open_image(
     scene = _stack(paths, files, grid, bands)
     if mask is None:
         return scene
+    if not (isinstance(mask, str | os.PathLike) or are_polygons(mask)):
+        raise TypeError(f"mask must be a path or polygons, got {type(mask).__name__}; pass an array to segment")
     cover = open_on_grid(mask, grid, replace(choices, palette="values"), paths[0])
     return replace(scene, files=scene.files + cover.files, _user_mask=cover)
 
@@ -230,6 +232,8 @@ def _stack(
 
 def _band_indices(band: int | str, names: list[str], groups: list[str | None]) -> list[int]:
     if not isinstance(band, str):
+        if isinstance(band, int) and band > len(names) and str(band) in names:  # such as a wavelength
+            return [names.index(str(band))]
         return [check_integer("bands", band, 1, len(names)) - 1]
     for candidates in (names, groups):
         if found := [index for index, name in enumerate(candidates) if name and name.casefold() == band.casefold()]:
