@@ -154,7 +154,7 @@ def _write_cells(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[
         csv.writer(file).writerows(itertools.chain([map(_cell, header)], rows))
 
 
-def _cells(column: Sequence[Any] | NDArray[Any]) -> Iterable[object]:
+def _cells(column: Any) -> Iterable[object]:
     """A column of numbers without gaps needs no look at each cell."""
     if hasattr(column, "to_numpy"):  # pandas has several kinds of missing value
         return map(_cell, column.astype(object).to_numpy(na_value=None))
