@@ -13,8 +13,9 @@
 #include <immintrin.h>
 #endif
 
-// Short vectors with the same number of lanes on every instruction set, so that all give the same result.
-// Each function has a scalar twin, so that one template serves a search in lanes and its check in double.
+// Short vectors, whose elements are called lanes. Every instruction set has the same number of lanes, so that all give
+// the same result. Some functions also take a double, so that one template serves a search in lanes and its exact
+// check.
 namespace mdlimage::lanes {
 
 constexpr int kLanes = 8;
@@ -23,7 +24,7 @@ using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
 using Bits = std::uint32_t __attribute__((vector_size(4 * kLanes)));
 
-// Two halves, because compilers keep a vector that is wider than a register in memory.
+// Lanes of double come in two halves, because compilers keep a vector that is wider than a register in memory.
 struct Doubles {
   using Half = double __attribute__((vector_size(4 * kLanes)));
   Half low{}, high{};
@@ -68,11 +69,24 @@ inline void store_doubles(double* to, const Doubles& values) {
   store(to + kLanes / 2, values.high);
 }
 
+// Stores each lane of `first` beside the same lane of `second`. The pairs are in the order that `pair_of` gives.
+inline void store_pairs(double* to, const Doubles& first, const Doubles& second) {
+  store(to, __builtin_shufflevector(first.low, second.low, 0, 4, 2, 6));
+  store(to + kLanes / 2, __builtin_shufflevector(first.high, second.high, 0, 4, 2, 6));
+  store(to + kLanes, __builtin_shufflevector(first.low, second.low, 1, 5, 3, 7));
+  store(to + 3 * kLanes / 2, __builtin_shufflevector(first.high, second.high, 1, 5, 3, 7));
+}
+
+// The even lanes come first, because that takes the fewest instructions.
+constexpr int pair_of(int lane) { return lane % 2 * (kLanes / 2) + lane / 2; }
+
+// The same value in every lane.
 inline Floats splat(float value) { return value - Floats{}; }
 
-// Each lane's own number.
+// Each lane holds its own number.
 inline Floats indices() { return Floats{0, 1, 2, 3, 4, 5, 6, 7}; }
 
+// Rounds lanes of double to float. A single double stays as it is.
 inline double narrow(double value) { return value; }
 inline Floats narrow(const Doubles& values) {
 #ifdef __AVX2__
@@ -179,19 +193,20 @@ inline Floats log(Floats values) {
          z * (2.0000008F + square * (0.66644078F + square * 0.41517706F));
 }
 
+// The natural logarithm, never too high and at most 0.06 too low. Numbers that are not positive give less than -87.
+// A float's bits, read as an integer, follow straight lines between the logarithms of the powers of two.
+inline Floats crude_log(Floats values) {
+  const Floats bits = __builtin_convertvector(std::bit_cast<Ints>(values), Floats);
+  return multiply_add(bits, splat(0.69314718F * 0x1p-23F), splat(-88.02974F));
+}
+
 constexpr double kRoughLogError = 1e-3;
 
-// The natural logarithm. It is never too high, and at most kRoughLogError too low. Numbers that are not positive give
-// less than -87. A float's bits, read as an integer, follow straight lines between the logarithms of the powers of two,
-// and a cubic adds the rest.
+// The same, but at most kRoughLogError too low. A cubic adds most of what the straight lines miss.
 inline Floats rough_log(Floats values) {
-  constexpr float kBit = 1.0F / (1 << 23);
-  const Ints bits = std::bit_cast<Ints>(values);
-  const Floats fraction = __builtin_convertvector(bits & 0x007fffff, Floats);
-  const Floats line = multiply_add(__builtin_convertvector(bits, Floats), splat(0.69314718F * kBit), splat(-88.02974F));
-  const Floats curve =
-      multiply_add(fraction, splat(0.10969017F * kBit * kBit * kBit), splat(-0.40003608F * kBit * kBit));
-  return multiply_add(fraction, multiply_add(fraction, curve, splat(0.29034591F * kBit)), line);
+  const Floats fraction = __builtin_convertvector(std::bit_cast<Ints>(values) & 0x007fffff, Floats);
+  const Floats curve = multiply_add(fraction, splat(0.10969017F * 0x1p-69F), splat(-0.40003608F * 0x1p-46F));
+  return multiply_add(fraction, multiply_add(fraction, curve, splat(0.29034591F * 0x1p-23F)), crude_log(values));
 }
 
 // The exponential, to 3e-7 of its value, of numbers within ±87. Others are clamped to that range, and NaN stays.

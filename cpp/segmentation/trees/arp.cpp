@@ -95,6 +95,7 @@ Tree partition(const Image& image, const Model& model, std::span<Splitter<Model>
     return trees;
   };
   Tree tree{{}, 0.5 * parameter_count(model) * std::log(integral.count(all))};
+  tree.may_have_gaps = integral.count(all) < static_cast<double>(image.size());
   std::vector<Node> small, large;
   (is_small(all) ? small : large).push_back({.box = all});
   while (!large.empty()) {

@@ -35,6 +35,12 @@ struct PartSums {
     return (lanes::load_doubles(top + probe.down * stride) - lanes::load_doubles(top)) - outside[probe.down - 1];
   }
 
+  [[gnu::always_inline]] void prefetch(Probe probe) const {
+    const double* here = corner + probe.down * stride + probe.across + 1;
+    __builtin_prefetch(here);
+    __builtin_prefetch(here + lanes::kLanes - 1);
+  }
+
   // All four parts from the first, in the order upper left, upper right, lower left, lower right.
   [[nodiscard, gnu::always_inline]] std::array<lanes::Doubles, 4> around(const lanes::Doubles& first,
                                                                          Probe probe) const {

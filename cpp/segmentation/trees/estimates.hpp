@@ -30,10 +30,11 @@ struct RoughMoments {
 
 // A lower bound on the logarithm of a part's variance or mean, for a logarithmic model. `inverse` is one over the
 // count. The caller must have taken the most that rounding can have added off the last moment, and added any prior.
-template <typename Model>
+template <typename Model, bool Crude = false>
 lanes::Floats least_log_fit(const RoughMoments& part, lanes::Floats inverse, lanes::Floats floor) {
-  const lanes::Floats fit = lanes::multiply_add(part.last, inverse, floor), mean = part.sum * inverse;
-  return lanes::rough_log(Model::kMoments == 2 ? lanes::multiply_add(-mean, mean, fit) : fit);
+  lanes::Floats fit = lanes::multiply_add(part.last, inverse, floor);
+  if constexpr (Model::kMoments == 2) fit = lanes::multiply_add(-(part.sum * inverse), part.sum * inverse, fit);
+  return Crude ? lanes::crude_log(fit) : lanes::rough_log(fit);
 }
 
 template <typename Model>

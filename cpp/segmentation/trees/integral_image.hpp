@@ -12,6 +12,16 @@
 
 namespace mdlimage::segmentation {
 
+// One of a region's statistics: the sum of a power of one band's valid values. Power 0 counts them.
+struct Statistic {
+  int band, power;
+
+  // The statistic with this index, in a model that has this many moments for each band.
+  static Statistic at(int index, int moments) {
+    return index == 0 ? Statistic{0, 0} : Statistic{(index - 1) / moments, 1 + (index - 1) % moments};
+  }
+};
+
 // The number of doubles from one row of running sums to the next. Rows that lay nearly a power of two apart would
 // compete for the same few places in the cache, so long rows take five more than a multiple of 16 cache lines.
 constexpr int row_stride(int columns) { return columns < 128 ? columns + 1 : (columns + 88) / 128 * 128 + 40; }

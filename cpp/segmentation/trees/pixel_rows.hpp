@@ -9,16 +9,6 @@
 
 namespace mdlimage::segmentation {
 
-// One of a region's statistics: the sum of a power of one band's valid values. Power 0 counts them.
-struct Statistic {
-  int band, power;
-
-  // The statistic with this index, in a model that has this many moments for each band.
-  static Statistic at(int index, int moments) {
-    return index == 0 ? Statistic{0, 0} : Statistic{(index - 1) / moments, 1 + (index - 1) % moments};
-  }
-};
-
 // Reads a different stretch of a row of pixels in each lane. Pixels beyond its end are NaN.
 class RowsInLanes {
  public:

@@ -36,7 +36,7 @@ class Shortlist {
     threshold_ = std::min(threshold_, least + margin_);
     for (int vector = 0; vector < std::ssize(costs); ++vector) {
       const lanes::Floats cost = costs[vector];
-      for (unsigned bits = lanes::nonzero_bits(cost < threshold_); bits != 0; bits &= bits - 1) {
+      for (unsigned bits = lanes::nonzero_bits(cost <= threshold_); bits != 0; bits &= bits - 1) {
         const int lane = std::countr_zero(bits);
         const auto [row, column] = position(vector, lane);
         entries_.push_back({cost[lane], row, column});

@@ -11,8 +11,8 @@
 
 namespace mdlimage::segmentation {
 
-// Finds a lower bound on the data cost of every four-way split of a block without gaps, at a third of what it takes to
-// estimate them. It works on sums in float and with a rough logarithm, and allows for the error of both.
+// Finds a lower bound on the data cost of every four-way split of a block without gaps, in half the time that it takes
+// to estimate them. It works on sums in float and with a rough logarithm, and allows for the error of both.
 template <typename Model>
 class SplitScan {
   using Doubles = lanes::Doubles;

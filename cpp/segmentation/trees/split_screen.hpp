@@ -57,7 +57,7 @@ class SplitScreen {
   }
 
  private:
-  static constexpr std::size_t kProbesAtOnce = 32;
+  static constexpr std::size_t kProbesAtOnce = 64, kProbesAhead = 6;
 
   using Fits = std::array<Floats, 4>;
 
@@ -72,7 +72,14 @@ class SplitScreen {
     const PartSums counts = block.part_sums(0), sums = block.part_sums(1 + band * Model::kMoments),
                    squares = block.part_sums((band + 1) * Model::kMoments);
     const auto rows = static_cast<float>(block.box().rows()), columns = static_cast<float>(block.box().columns());
-    for (const Probe probe : probes) {
+    // The probes of a large block lie far apart in memory, so their sums are fetched a few probes ahead.
+    std::size_t fetched = 0;
+    for (std::size_t index = 0; index < probes.size(); ++index) {
+      for (; fetched < std::min(index + kProbesAhead, probes.size()); ++fetched) {
+        sums.prefetch(probes[fetched]);
+        squares.prefetch(probes[fetched]);
+      }
+      const Probe probe = probes[index];
       const Doubles area = (lanes::widen(lanes::indices()) + (probe.across + 1)) * probe.down;
       const auto count = counts.around(Gaps ? counts.upper_left(probe) : area, probe);
       const auto sum = sums.around(sums.upper_left(probe), probe),

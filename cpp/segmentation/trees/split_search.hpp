@@ -11,8 +11,10 @@
 #include "segmentation/trees/split_screen.hpp"
 #include "segmentation/trees/tree.hpp"
 
-// ARP's exact search for the best split of one block. Costs are first estimated in float. Only the splits that are
-// within rounding error of the best, and that may beat the cost which is already known, are then settled in double.
+// ARP's exact search for the best split of one block. It narrows the splits down in three steps, each dearer than the
+// last. Lower bounds rule out most four-way splits. The others, and all two-way splits, are estimated in float. Those
+// within rounding error of the best estimate are then costed in double, if they may beat the code that is already
+// known.
 namespace mdlimage::segmentation {
 
 // A split at a row, a column or both. The one that is unused equals the block's bottom or right.
@@ -97,21 +99,15 @@ class SplitSearch {
         return settle(known);
       }
     }
-    const int last_row = box().rows() - 1;
-    const int vectors = std::min(divide_up(box().columns() - 1, lanes::kLanes), kWidestPatch);
-    const int width = vectors * lanes::kLanes, height = kProbesPerPatch / vectors * step;
-    for (int top = 1; top <= last_row; top += height + 1) {
-      for (int left = 0; left < box().columns() - 1; left += width) {
-        search_patch({top, left, std::min(top + height, last_row) + 1, std::min(left + width, box().columns() - 1)},
-                     step);
-      }
-    }
+    search_by_halving(step);
     return settle(known);
   }
 
  private:
   static constexpr Index kWorkPerCheckpoint = 65536;
+  // These only affect the speed. A patch starts with about so many probes, in at most so many columns and rows apart.
   static constexpr int kProbesPerPatch = 256, kWidestPatch = 16, kLongestStep = 128;
+  // Scanning every row is faster than halving intervals of up to this many, unless the scan's error is too large.
   static constexpr int kLongestScannedStep = 8;
   static constexpr double kLargestScanError = 8;  // nats
   static constexpr float kPromising = 3;          // nats above the least bound
@@ -124,7 +120,8 @@ class SplitSearch {
   [[nodiscard]] const Box& box() const { return block_.box(); }
   [[nodiscard]] double dilution() const { return Model::kDilution * total_weight(code_.model); }
 
-  // The number of rows over which the bound loses less than the nats that a typical split is `behind` the best.
+  // How many rows apart to start probing. A bound between two probes is too low by about `dilution` nats for each pixel
+  // between them, and only rules them out if that is less than the nats that they are `behind` the best split.
   [[nodiscard]] int first_step(double behind) const {
     if (Model::kDilution == 0) return 1;
     const double rows = 1.5 * behind * box().rows() / (dilution() * block_.count());
@@ -137,7 +134,7 @@ class SplitSearch {
     const std::span<const Floats> bounds = scan_.bounds(block_);
     const float least = lanes::smallest(bounds);
     if (least >= shortlist_.threshold()) return;
-    make_room(probes_, std::ssize(bounds) + 1);
+    make_room(probes_, std::ssize(bounds));
     const float promising = std::min(shortlist_.threshold(), least + kPromising);
     const auto cost_within = [&](float from, float to) {
       int probes = 0;
@@ -153,16 +150,29 @@ class SplitSearch {
     if (promising < shortlist_.threshold()) cost_within(promising, shortlist_.threshold());
   }
 
+  // Goes through the block in patches, which keeps the scratch space small.
+  void search_by_halving(int step) {
+    const int last_row = box().rows() - 1, last_column = box().columns() - 1;
+    const int vectors = std::min(divide_up(last_column, lanes::kLanes), kWidestPatch);
+    const int width = vectors * lanes::kLanes, height = kProbesPerPatch / vectors * step;
+    for (int top = 1; top <= last_row; top += height + 1) {
+      for (int left = 0; left < last_column; left += width) {
+        search_patch({top, left, std::min(top + height, last_row) + 1, std::min(left + width, last_column)}, step);
+      }
+    }
+  }
+
   // Searches the probes of a patch of the block. It starts with every `step`-th row, and then halves each interval
   // between two probes until the bound rules it out. No split is costed twice, so a weak bound wastes little.
   void search_patch(const Box& patch, int step) {
     const int vectors = divide_up(patch.columns(), lanes::kLanes);
-    make_room(probes_, vectors * (patch.rows() + 1));
-    make_room(intervals_, vectors * patch.rows());
-    make_room(halves_, vectors * patch.rows());
+    make_room(probes_, Index{vectors} * (patch.rows() + 1));
+    make_room(intervals_, Index{vectors} * patch.rows());
+    make_room(halves_, Index{vectors} * patch.rows());
     int probes = 0, intervals = 0;
-    for (int across = patch.left; across < patch.right; across += lanes::kLanes)
+    for (int across = patch.left; across < patch.right; across += lanes::kLanes) {
       probes_[probes++] = {patch.top, across};
+    }
     for (; probes_[probes - vectors].down < patch.bottom - 1; ++probes) {
       const Probe above = probes_[probes - vectors];
       probes_[probes] = {std::min(above.down + step, patch.bottom - 1), above.across};
@@ -209,9 +219,10 @@ class SplitSearch {
     return {probes, halves};
   }
 
+  // Estimates some of `probes_`, and offers them to the shortlist.
   void cost_probes(int begin, int end) {
     make_room(parts_, end);
-    const Probe* probes = &probes_[begin];
+    const Probe* probes = probes_.data() + begin;
     make_room(costs_, end - begin);
     screen_.estimate(block_, {probes, probes + (end - begin)}, parts_.data() + begin, costs_.data());
     const auto position = [&](int vector, int lane) {
@@ -220,7 +231,8 @@ class SplitSearch {
     shortlist_.offer(std::span(costs_).first(end - begin), position);
   }
 
-  // The screen leaves out the size costs of the parts, so the shortlist allows for their whole range.
+  // Estimates leave out the small terms that depend on a part's size alone, so the shortlist allows for their whole
+  // range.
   void start_shortlist(double ceiling, int parts) {
     shortlist_.start(ceiling - parts * code_.size_cost(Model::kMinCount) + rounding_,
                      rounding_ + parts * code_.size_cost_range());
@@ -234,8 +246,9 @@ class SplitSearch {
     if (entries.size() > 1) {
       for (Shortlist::Entry& entry : entries) {
         double sizes = 0;
-        for (const Box& part : quarters(box(), entry.row, entry.column))
+        for (const Box& part : quarters(box(), entry.row, entry.column)) {
           sizes += code_.size_cost(block_.integral().count(part));
+        }
         entry.cost += static_cast<float>(sizes);
         least = std::min(least, entry.cost);
       }
@@ -244,9 +257,8 @@ class SplitSearch {
     for (const Shortlist::Entry& entry : entries) {
       if (entry.cost > least + rounding_) continue;
       const Candidate exact = cost_exactly(entry.row, entry.column);
-      if (exact.cost < known &&
-          std::tie(exact.cost, exact.row, exact.column) < std::tie(best.cost, best.row, best.column))
-        best = exact;
+      const auto rank = [](const Candidate& split) { return std::tie(split.cost, split.row, split.column); };
+      if (exact.cost < known && rank(exact) < rank(best)) best = exact;
     }
     return best;
   }

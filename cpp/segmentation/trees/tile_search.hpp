@@ -41,6 +41,7 @@ class TileSearch {
     solve_from<kTileLevel>(level);
   }
 
+  // The tree that the last search found in one lane. It is empty if the tile has no valid pixel.
   std::vector<Node> tree_of(int lane, int level) {
     nodes_.clear();
     extract(lane, level, 0, 0, -1);
@@ -55,8 +56,8 @@ class TileSearch {
 
   // The codes of a block that can be split, beside its code as a leaf.
   struct Splits {
-    Floats wedge, quad;
-    Ints choice;  // the best wedge
+    Floats wedge, quad;  // with the best wedge, and as four children
+    Ints choice;         // the best wedge
   };
 
   struct Solved {
@@ -118,6 +119,7 @@ class TileSearch {
     return cost;
   }
 
+  // Turns the level into a constant, so that the loops over a block have fixed lengths.
   template <int Level>
   void solve_from(int level) {
     if constexpr (Level > 0) {
@@ -126,6 +128,7 @@ class TileSearch {
     sums_.has_gaps() ? solve<Level, true>(0, 0) : solve<Level, false>(0, 0);
   }
 
+  // Finds the codes of the block whose first pixel is given, and of all blocks within it.
   template <int Level, bool Gaps>
   Solved solve(int row, int column) {
     constexpr int kSide = side_of(Level);
@@ -236,6 +239,7 @@ class TileSearch {
     splits.wedge = best + table.choice_cost;
   }
 
+  // Fits and costs have separate loops, which are short enough for the processor to work on several wedges at once.
   template <int Level, typename Parts>
   void add_data_costs(int origin, int band, std::span<const int> wedges, const Parts& parts,
                       std::array<Floats, kMostWedges>& costs) const {

@@ -44,7 +44,14 @@ void TileSums::read_band(const Tiles& tiles, int band) {
   lanes::Ints gaps{};
   for (int row = 0; row < kTile; ++row) {
     RowsInLanes rows;
-    for (int lane = 0; lane < lanes::kLanes; ++lane) rows.set(lane, image_, band, tiles[lane], row);
+    for (int lane = 0; lane < lanes::kLanes; ++lane) {
+      const Box& tile = tiles[lane];
+      rows.set(lane, image_, band, tile, row);
+      // Rows of a tile are too short for the processor to foresee the next.
+      const float* ahead = image_.row(band, std::min(tile.top + row + 3, image_.rows - 1)) + tile.left;
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + tile.columns() / 2);
+    }
     for (int column = 0; column < kTile; column += lanes::kLanes) {
       Floats* out = &values_[band * kPlane + Index{row} * kPrefixStride + column];
       for (const Floats pixel : rows.columns_from(column)) {

@@ -8,13 +8,24 @@
 namespace mdlimage::segmentation {
 namespace {
 
-void paint_node(const Node& node, Grid<Label> labels) {
-  const Box box = node.box;
-  const Label first = node.label;
+// Most leaves are narrow, so this avoids the long preamble of a general fill.
+void fill_row(Label* row, int left, int right, Label label) {
+  if (right - left >= lanes::kLanes) {
+    const lanes::Ints labels = label - lanes::Ints{};
+    for (; left + lanes::kLanes < right; left += lanes::kLanes) lanes::store(row + left, labels);
+    lanes::store(row + right - lanes::kLanes, labels);
+  } else if (left < right) {
+    for (int step = 0; step < lanes::kLanes - 1; ++step) row[std::min(left + step, right - 1)] = label;
+  }
+}
+
+void paint_node(const Node& given, Grid<Label> labels) {
+  const Node node = given;  // a copy, which the labels cannot alias
+  const Box& box = node.box;
   for (int row = box.top; row < box.bottom; ++row) {
-    Label* out = labels.row(row);
     const int cut = node.split == kWedge ? node.wedge.cut(row, box.left, box.right) : box.right;
-    for (int column = box.left; column < box.right; ++column) out[column] = first + static_cast<Label>(column >= cut);
+    fill_row(labels.row(row), box.left, cut, node.label);
+    fill_row(labels.row(row), cut, box.right, node.label + 1);
   }
 }
 
@@ -46,11 +57,12 @@ Label paint_leaves(Tree& tree, const Image& image, Grid<Label> labels, const Wor
       if (tree.nodes[index].label != 0) paint_node(tree.nodes[index], labels);
     }
   });
+  if (!tree.may_have_gaps) return count;
   for_each_piece(workers, labels.rows, rows_per_task(labels.columns), [&](Index top, Index bottom, int) {
     if (!has_invalid_pixels(image, {static_cast<int>(top), 0, static_cast<int>(bottom), labels.columns})) return;
-    for (Index pixel = top * labels.columns; pixel < bottom * labels.columns; ++pixel) {
-      labels.data[pixel] = std::isnan(image.data[pixel]) ? 0 : labels.data[pixel];
-    }
+    const Index begin = top * labels.columns, end = bottom * labels.columns;
+    std::transform(labels.data + begin, labels.data + end, image.data + begin, labels.data + begin,
+                   [](Label label, float value) { return label * static_cast<Label>(!std::isnan(value)); });
   });
   return count;
 }

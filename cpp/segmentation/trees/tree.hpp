@@ -16,14 +16,17 @@ constexpr double kImpossible = std::numeric_limits<double>::infinity();
 
 enum Split : std::int32_t { kLeaf, kWedge, kFourWay, kHorizontal, kVertical };
 
+// One block of a tree.
 struct Node {
   std::int32_t parent = -1;
   Box box{};
   std::int32_t split = kLeaf;
   Line wedge{};     // in the image's coordinates
   Label label = 0;  // of a leaf, or of a wedge's first part; its second part has the next
+  // The block's code lengths as a leaf and under its best splits. A split that does not exist is impossible, and so is
+  // one that the search has ruled out without costing it.
   double whole = kImpossible;
-  double two_way = kImpossible;  // stays so if no such split exists, or a bound rules them all out
+  double two_way = kImpossible;
   double four_way = kImpossible;
 };
 
@@ -37,13 +40,15 @@ inline Split shortest_split(const Node& node) {
 struct Tree {
   std::vector<Node> nodes;
   double description_length = 0;
+  bool may_have_gaps = true;  // false if the search has seen that every pixel is valid
 };
 
-// The paper's trees cover the image with one root and charge half of log(pixels) for each parameter.
-// Seeds for merging are a forest of small trees, whose parameters are cheaper so that no boundary is missed.
-// WDDP's seeds are no smaller than 4 x 4 pixels, unless they are fine.
+// What a tree is for. A partition is the paper's tree: it has one root, and charges half of log(pixels) for each
+// parameter. Seeds are the pieces that `segment` goes on to merge. They form a forest of small trees, whose parameters
+// are cheaper so that no boundary is missed. Unless they are fine, WDDP's seeds have no single pixels or small wedges.
 enum class Purpose { kPartition, kSeeds, kFineSeeds };
 
+// The nats that a seed pays for each parameter, and in WDDP for each leaf.
 constexpr double kSeedParameterCost = 1.5;
 constexpr double kSeedLeafCost = 1;
 

@@ -129,17 +129,18 @@ Index count_valid_pixels(const Image& image, const Workers& workers) {
 }
 
 template <typename Model>
-std::vector<Level> search(const Image& image, const Model& model, Purpose purpose, const Workers& workers) {
+std::vector<Level> search(const Image& image, const Model& model, Purpose purpose, Index valid,
+                          const Workers& workers) {
   const auto top_level =
       static_cast<int>(std::bit_width(static_cast<unsigned>(std::max(image.rows, image.columns) - 1)));
-  const double leaf_cost = purpose == Purpose::kPartition
-                               ? 0.5 * parameter_count(model) * std::log(count_valid_pixels(image, workers))
-                               : kSeedLeafCost + kSeedParameterCost * parameter_count(model);
+  const double leaf_cost = purpose == Purpose::kPartition ? 0.5 * parameter_count(model) * std::log(valid)
+                                                          : kSeedLeafCost + kSeedParameterCost * parameter_count(model);
   const int first_wedge_level = purpose == Purpose::kSeeds && top_level > kTileLevel ? kFirstSeedWedgeLevel : 0;
   std::vector<Level> levels;
   levels.push_back(search_tiles(image, model, leaf_cost, first_wedge_level, std::min(top_level, kTileLevel), workers));
   if (purpose != Purpose::kPartition) return levels;
-  for (const WedgeSums& sums : sum_wedges(image, Model::kMoments, kTileLevel + 1, top_level, workers)) {
+  for (const WedgeSums& sums :
+       sum_wedges(image, valid < image.size(), Model::kMoments, kTileLevel + 1, top_level, workers)) {
     levels.push_back(join_level(image, model, leaf_cost, sums, levels.back(), workers));
   }
   return levels;
@@ -148,9 +149,11 @@ std::vector<Level> search(const Image& image, const Model& model, Purpose purpos
 }  // namespace
 
 Tree wddp(const Image& image, const PixelModel& model, Purpose purpose, const Workers& workers) {
+  const Index valid = purpose == Purpose::kPartition ? count_valid_pixels(image, workers) : 0;  // seeds do not need it
   const std::vector<Level> levels =
-      std::visit([&](const auto& chosen) { return search(image, chosen, purpose, workers); }, model);
+      std::visit([&](const auto& chosen) { return search(image, chosen, purpose, valid, workers); }, model);
   Tree forest;
+  forest.may_have_gaps = valid < image.size();
   std::size_t most_nodes = 0;
   for (const Level& level : levels) most_nodes += count_nodes(level);
   forest.nodes.reserve(most_nodes);

@@ -9,15 +9,15 @@
 
 namespace mdlimage::segmentation {
 
-// Rules out most wedges of a small block, at a third of what it takes to cost them. It finds a lower bound on each cost
-// from sums in float and a rough logarithm, and allows for the error of both.
+// Rules out most wedges of a block, in under half the time that it takes to cost them. It finds a lower bound on each
+// cost from sums in float and a rough logarithm, and allows for the error of both.
 template <typename Model>
 class WedgeScreen {
   using Floats = lanes::Floats;
 
  public:
-  // In larger blocks the errors of the rough logarithm add up, and most groups of tiles have an edge in some lane.
-  static constexpr int kLastLevel = 3;
+  // Among larger blocks, most groups have an edge in some lane, so that few wedges can be ruled out.
+  static constexpr int kLastLevel = 4;
 
   WedgeScreen(const Model& model, const TileSums& tiles) : model_(model), tiles_(tiles) {}
 
@@ -27,6 +27,9 @@ class WedgeScreen {
   std::span<const int> keep(int origin, int wedges, const lanes::Doubles* totals, Floats count, const Parts& parts,
                             Floats limit) {
     constexpr int kSide = side_of(Level);
+    // The most that rounding can add to a part's last moment, as a share of the block's.
+    constexpr float kRounding = 6e-8F * (5 * kSide * kSide + 4 * kSide + 16);
+    constexpr bool kCrude = kHasSquares && Level == 2;  // which loses under half a nat there
     const int* offsets = WedgeTable::of_level(Level).offsets.data();
     std::array<Floats, kMostWedges> bounds;
     Floats least{};
@@ -35,7 +38,6 @@ class WedgeScreen {
       // Measuring from the block's mean keeps float from cancelling in a variance.
       const Floats centre = kHasSquares ? lanes::narrow(totals[1 + band * Model::kMoments]) / count : Floats{};
       const auto [sum, squares] = sum_block<kSide, Gaps>(tiles_.values(band) + origin, centre);
-      // The last moment of each part is taken to be smaller by the most that rounding can have added.
       const Floats last = kHasSquares ? squares : sum;
       const Floats shift = static_cast<float>(kHasSquares ? constants.prior : 0) - kRounding * last;
       const Floats floor = lanes::splat(static_cast<float>(constants.floor));
@@ -45,8 +47,9 @@ class WedgeScreen {
         const auto [one, other] = parts(wedge);
         const Floats one_sum = sum_at<kSide>(sums_.data(), offsets + wedge * kSide);
         const Floats one_last = kHasSquares ? sum_at<kSide>(squares_.data(), offsets + wedge * kSide) : one_sum;
-        const Floats one_log = least_log_fit<Model>({one_sum, one_last + shift}, one.inverse, floor);
-        const Floats other_log = least_log_fit<Model>({sum - one_sum, (last + shift) - one_last}, other.inverse, floor);
+        const Floats one_log = least_log_fit<Model, kCrude>({one_sum, one_last + shift}, one.inverse, floor);
+        const Floats other_log =
+            least_log_fit<Model, kCrude>({sum - one_sum, (last + shift) - one_last}, other.inverse, floor);
         Floats cost = lanes::multiply_add(one.coded, one_log, other.coded * other_log);
         if constexpr (Gaps) cost = lanes::min(one.coded, other.coded) > 0 ? cost : lanes::splat(kNever);
         bounds[wedge] = lanes::multiply_add(cost, weight, band == 0 ? Floats{} : bounds[wedge]);
@@ -64,7 +67,6 @@ class WedgeScreen {
 
  private:
   static constexpr bool kHasSquares = Model::kMoments == 2;
-  static constexpr float kRounding = 2e-5F;  // of a block's last moment: the worst case for 64 pixels
 
   // Fills the running sums along the block's rows, and returns the block's sum and sum of squares.
   template <int Side, bool Gaps>

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kPatchPixels = 16384;
 constexpr int kUsualPatchRows = 64;
-constexpr int kPatchesPerBatch = 256;
+constexpr int kPatchesPerBatch = 64;
 
 // Calls visit(piece, block) for the piece of each block of a level that lies within a patch.
 template <typename Visit>
@@ -30,10 +30,10 @@ void for_each_block(const Image& image, const Box& patch, int level, const Visit
   }
 }
 
-// Running sums along the rows of a patch are made for a vector of rows at once, and are stored in those vectors.
-// This gives the place of one, where each row has `stride` sums.
+// The running sums along the rows of a patch are made for a vector of rows at once, and are stored together. They come
+// in pairs, so that one look-up fetches two statistics. This gives the place of a pair, where each row has `stride`.
 constexpr int place_of(int row, int column, int stride) {
-  return (row / lanes::kLanes * stride + column) * lanes::kLanes + row % lanes::kLanes;
+  return 2 * ((row / lanes::kLanes * stride + column) * lanes::kLanes + lanes::pair_of(row % lanes::kLanes));
 }
 
 // Where the first part of each wedge lies in a piece of a block. Pieces at the same place in their blocks share this.
@@ -93,33 +93,30 @@ class PiecePlan {
 // Sums one patch at a time. It is aligned so that those of two threads share no cache line.
 class alignas(128) PatchSummer {
  public:
-  PatchSummer(const Image& image, int moments, std::span<const WedgeSums> levels)
-      : image_(image), moments_(moments), levels_(levels), plans_(levels.size()) {}
+  PatchSummer(const Image& image, bool has_gaps, int moments, std::span<const WedgeSums> levels)
+      : image_(image), has_gaps_(has_gaps), moments_(moments), levels_(levels), plans_(levels.size()) {}
 
   // Writes the sums of each piece, level after level, in the layout of a block of `WedgeSums`.
   void sum(const Box& patch, std::vector<double>& out) {
-    const bool has_gaps = has_invalid_pixels(image_, patch);
-    for (int k = has_gaps ? 0 : 1; k < levels_[0].width; ++k) {
-      sum_along_rows(patch, Statistic::at(k, moments_));
-      std::size_t start = 0;
-      for (std::size_t index = 0; index < levels_.size(); ++index) {
-        const WedgeSums& level = levels_[index];
-        for_each_block(image_, patch, level.level, [&](const Box& piece, Index) {
-          const int side = side_of(level.level), top = piece.top % side, left = piece.left % side;
-          PiecePlan& plan = plans_[index];
-          plan.update(level.lines, {top, left, top + piece.rows(), left + piece.columns()}, stride_);
-          out.resize(std::max(out.size(), start + level.block_size()));
-          if (k == 1 && !has_gaps) count_piece(plan, piece, &out[start]);
-          const double* running = &running_[place_of(piece.top - patch.top, piece.left - patch.left, stride_)];
-          sum_piece(plan, piece, running, &out[start + k * WedgeSums::kStride]);
-          start += level.block_size();
-        });
+    const bool has_gaps = has_gaps_ && has_invalid_pixels(image_, patch);
+    for (int band = 0; band < image_.bands; ++band) {
+      // The two statistics are a band's sum and its sum of squares, or else its sum and the count.
+      if (moments_ == 2) {
+        sum_along_rows<true>(patch, band);
+        sum_pieces(patch, 1 + 2 * band, 2 + 2 * band, out);
+      }
+      if (moments_ == 1 || (band == 0 && has_gaps)) {
+        sum_along_rows<false>(patch, band);
+        sum_pieces(patch, 1 + moments_ * band, 0, out);
       }
     }
   }
 
  private:
-  void sum_along_rows(const Box& patch, Statistic statistic) {
+  using Pair = double __attribute__((vector_size(16)));
+
+  template <bool Squares>
+  void sum_along_rows(const Box& patch, int band) {
     const int stride = divide_up(patch.columns(), lanes::kLanes) * lanes::kLanes + 1;
     if (stride != stride_) plans_.assign(plans_.size(), {});
     stride_ = stride;
@@ -127,18 +124,41 @@ class alignas(128) PatchSummer {
     double* out = running_.data();
     for (int top = 0; top < patch.rows(); top += lanes::kLanes) {
       RowsInLanes rows;
-      for (int lane = 0; lane < lanes::kLanes; ++lane) rows.set(lane, image_, statistic.band, patch, top + lane);
-      lanes::Doubles sums;
-      lanes::store_doubles(out, sums);
+      for (int lane = 0; lane < lanes::kLanes; ++lane) rows.set(lane, image_, band, patch, top + lane);
+      lanes::Doubles sums, others;
+      const auto write = [&] {
+        lanes::store_pairs(out, sums, others);
+        out += Index{2} * lanes::kLanes;
+      };
+      write();
       for (int left = 0; left < patch.columns(); left += lanes::kLanes) {
         for (const lanes::Floats pixels : rows.columns_from(left)) {
-          const lanes::Floats terms = statistic.power == 0 ? lanes::splat(1) : pixels;
-          const lanes::Doubles values = lanes::widen(lanes::is_number(pixels) ? terms : lanes::Floats{});
-          sums = sums + (statistic.power == 2 ? values * values : values);
-          lanes::store_doubles(out += lanes::kLanes, sums);
+          const lanes::Ints is_valid = lanes::is_number(pixels);
+          const lanes::Doubles values = lanes::widen(is_valid ? pixels : lanes::Floats{});
+          sums = sums + values;
+          others = others + (Squares ? values * values : lanes::widen(is_valid ? lanes::splat(1) : lanes::Floats{}));
+          write();
         }
       }
-      out += lanes::kLanes;
+    }
+  }
+
+  // Sums the pieces of all levels from the running sums, which hold the statistics with these two indices.
+  void sum_pieces(const Box& patch, int first, int second, std::vector<double>& out) {
+    std::size_t start = 0;
+    for (std::size_t index = 0; index < levels_.size(); ++index) {
+      const WedgeSums& level = levels_[index];
+      for_each_block(image_, patch, level.level, [&](const Box& piece, Index) {
+        const int side = side_of(level.level), top = piece.top % side, left = piece.left % side;
+        PiecePlan& plan = plans_[index];
+        plan.update(level.lines, {top, left, top + piece.rows(), left + piece.columns()}, stride_);
+        out.resize(std::max(out.size(), start + level.block_size()));
+        double* block = &out[start];
+        if (first == 1) count_piece(plan, piece, block);  // is overwritten if the count is summed too
+        const double* running = &running_[place_of(piece.top - patch.top, piece.left - patch.left, stride_)];
+        sum_piece(plan, piece, running, block + first * WedgeSums::kStride, block + second * WedgeSums::kStride);
+        start += level.block_size();
+      });
     }
   }
 
@@ -147,37 +167,44 @@ class alignas(128) PatchSummer {
     *out = piece.rows() * piece.columns();
   }
 
-  void sum_piece(const PiecePlan& plan, const Box& piece, const double* running, double* out) {
+  void sum_piece(const PiecePlan& plan, const Box& piece, const double* running, double* first, double* second) {
+    const auto at = [running](int place) { return lanes::load<Pair>(running + place); };
+    const auto write = [&](Pair sums) {
+      *first++ = sums[0];
+      *second++ = sums[1];
+    };
     before_.resize(piece.rows() + 1);
     within_.resize(piece.rows() + 1);
-    double before = 0, within = 0;
+    Pair before{}, within{};
     for (int row = 0; row < piece.rows(); ++row) {
-      const double left = running[place_of(row, 0, stride_)], right = running[place_of(row, piece.columns(), stride_)];
+      const Pair left = at(place_of(row, 0, stride_)), right = at(place_of(row, piece.columns(), stride_));
       before_[row + 1] = before += left;
       within_[row + 1] = within += right - left;
     }
     const int* ends = plan.ends.data();
     for (const auto& [whole, crossed, pixels] : plan.parts) {
-      std::array<double, 4> sums{within_[whole.bottom] - within_[whole.top],
-                                 before_[crossed.top] - before_[crossed.bottom]};
+      std::array<Pair, 4> sums{within_[whole.bottom] - within_[whole.top],
+                               before_[crossed.top] - before_[crossed.bottom]};
       int rows = crossed.bottom - crossed.top;
       for (; rows >= 4; rows -= 4) {
-        for (double& sum : sums) sum += running[*ends++];
+        for (Pair& sum : sums) sum += at(*ends++);
       }
-      for (; rows > 0; --rows) sums[0] += running[*ends++];
-      *out++ = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+      Pair total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+      for (; rows > 0; --rows) total += at(*ends++);
+      write(total);
     }
-    *out = within;
+    write(within);
   }
 
   const Image& image_;
+  bool has_gaps_;
   int moments_;
   std::span<const WedgeSums> levels_;
   std::vector<PiecePlan> plans_;  // the last one used at each level
   int stride_ = 0;
-  std::vector<double> running_;  // one statistic's running sums along each row of the patch
+  std::vector<double> running_;  // the running sums along each row of the patch
   // Running sums down the rows of a piece: of the patch's pixels left of it, and of its own.
-  std::vector<double> before_, within_;
+  std::vector<Pair> before_, within_;
 };
 
 void add_patch(const Image& image, const Box& patch, const double* sums, std::vector<WedgeSums>& levels) {
@@ -194,7 +221,7 @@ int power_of_two_from(int count) { return static_cast<int>(std::bit_ceil(static_
 
 }  // namespace
 
-std::vector<WedgeSums> sum_wedges(const Image& image, int moments, int first_level, int last_level,
+std::vector<WedgeSums> sum_wedges(const Image& image, bool has_gaps, int moments, int first_level, int last_level,
                                   const Workers& workers) {
   std::vector<WedgeSums> levels;
   for (int level = first_level; level <= last_level; ++level) {
@@ -214,7 +241,7 @@ std::vector<WedgeSums> sum_wedges(const Image& image, int moments, int first_lev
     const int top = static_cast<int>(patch / across) * rows, left = static_cast<int>(patch % across) * columns;
     return {top, left, std::min(top + rows, image.rows), std::min(left + columns, image.columns)};
   };
-  std::vector<PatchSummer> summers(workers.threads(), {image, moments, levels});
+  std::vector<PatchSummer> summers(workers.threads(), {image, has_gaps, moments, levels});
   std::vector<std::vector<double>> sums(divide_up(kPatchesPerBatch, image.bands) + workers.threads());
   for (Index begin = 0; begin < patches; begin += std::ssize(sums)) {
     const Index count = std::min(std::ssize(sums), patches - begin);

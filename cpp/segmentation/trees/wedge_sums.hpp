@@ -25,8 +25,9 @@ struct WedgeSums {
   [[nodiscard]] double total(Index block, int statistic) const { return first_parts(block, statistic)[kMostWedges]; }
 };
 
-// Sums the wedges of all the given levels in one pass over the image. Blocks must have a side of at least 4.
-std::vector<WedgeSums> sum_wedges(const Image& image, int moments, int first_level, int last_level,
+// Sums the wedges of all the given levels in one pass over the image. Blocks must have a side of at least 32.
+// `has_gaps` says whether any pixel is invalid.
+std::vector<WedgeSums> sum_wedges(const Image& image, bool has_gaps, int moments, int first_level, int last_level,
                                   const Workers& workers);
 
 }  // namespace mdlimage::segmentation

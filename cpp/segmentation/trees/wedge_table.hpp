@@ -11,6 +11,7 @@
 
 namespace mdlimage::segmentation {
 
+// A tile is the largest block that is searched in lanes. Each of its rows has one more running sum than pixels.
 constexpr int kTileLevel = 5;
 constexpr int kTile = side_of(kTileLevel);
 constexpr int kPrefixStride = kTile + 1;

@@ -14,7 +14,7 @@ struct Line {
   // The column, from left to right, at which the second part starts in this row.
   [[nodiscard]] int cut(int row, int left, int right) const {
     if (row0 == row1) return row < row0 ? right : left;
-    // Whole numbers under 2^53, so a line through a pixel's centre gives an exact quotient.
+    // These are whole numbers under 2^53, so a line through a pixel's centre gives an exact quotient.
     const double rise = row1 - row0, run = column1 - column0;
     const auto column = static_cast<int>(std::ceil(((2.0 * (row - row0) + 1) * run - rise) / (2 * rise)));
     return std::min(std::max(column0 + column, left), right);

@@ -12,7 +12,7 @@ from mdlimage.images.pixels import Pixels
 from mdlimage.segmentation.models.coding import Coding
 from mdlimage.segmentation.models.gaussian import GaussianCoding
 
-_PUBLISHED_FLOOR = 1e-12  # eq. (4) has none, and is infinite for equal pixels
+_PUBLISHED_FLOOR = 1e-12  # of a variance; eq. (4) has no floor, and is infinite for equal pixels
 
 
 class Tree(NamedTuple):
@@ -23,7 +23,10 @@ class Tree(NamedTuple):
 
 
 def grow_tree(pixels: Pixels, coding: Coding, method: str, published: bool, threads: int) -> Tree:
-    """`method` is "wddp", "arp" or "cart". `published` codes leaves by the paper's eq. (4) as printed."""
+    """Find the tree of `method`, which is "wddp", "arp" or "cart".
+
+    If `published` is set, leaves are coded by the paper's eq. (4) as printed.
+    """
     coding = replace(coding, blur=0.0, slope=0.0, has_gaps=False)  # leaves are level and sharp
     if isinstance(coding, GaussianCoding) and method == "cart":
         coding = _with_shared_variance(coding)
@@ -32,12 +35,14 @@ def grow_tree(pixels: Pixels, coding: Coding, method: str, published: bool, thre
     planes, base_cost = coding.standardize(pixels, threads)
     search = "arp" if method == "arp" else "wddp"
     labels, nodes, length = kernels.partition(planes, coding.kernel_model(for_regions=False), search, threads)
+    # A wedge takes two labels. The second end of its line is never at the origin, as that of any other node is.
     count = int((nodes["label"] + (nodes["wedge"]["row1"] + nodes["wedge"]["column1"] > 0)).max())
     return Tree(labels, count, nodes, base_cost + length)
 
 
 def _with_shared_variance(coding: GaussianCoding) -> GaussianCoding:
-    # The kernel counts the squared errors itself, and takes their variance to be 1.
+    # The kernel takes the variance to be 1, so the values are scaled. It also counts the half nat of squared error
+    # that a pixel costs on average, so that is taken off the fixed cost.
     deviation = np.sqrt(coding.grain.variance)
     return replace(
         coding,
@@ -49,7 +54,8 @@ def _with_shared_variance(coding: GaussianCoding) -> GaussianCoding:
 
 
 def _as_published(coding: GaussianCoding) -> GaussianCoding:
-    # The kernel works in units of the noise. In the image's unit, r^(n - 2) has n - 2 more factors of it.
+    # Eq. (4) has the power n - 2 of a leaf's radius in the image's unit, but the kernel works in units of the noise.
+    # Each pixel therefore costs the log of the ratio of the two units, and each leaf gets that back twice.
     log_unit = np.log(coding.unit / coding.whitening.diagonal())
     return replace(
         coding,
