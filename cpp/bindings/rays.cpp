@@ -8,6 +8,7 @@
 #include "bindings/support.hpp"
 #include "shapes/binary_chains.hpp"
 #include "shapes/ray_normal.hpp"
+#include "shapes/sparse_rows.hpp"
 
 namespace mdlimage::bindings {
 namespace {
@@ -52,28 +53,28 @@ class Projection {
     return result;
   }
 
-  [[nodiscard]] py::tuple normal_equations(const Array<double>& slopes, const Array<double>& columns,
+  [[nodiscard]] Array<double> normal_equations(const Array<double>& slopes, const Array<double>& columns,
                                            const Array<double>& pooling, const Array<bool>& own_contrast) const {
-    require(columns.ndim() == 3 && columns.shape(0) == angles_.size() && columns.shape(1) > 0 &&
-                beam_.cells % columns.shape(1) == 0,
-            "columns must be (views, readings, others), with a whole number of cells in a reading");
-    const py::ssize_t readings = columns.shape(1);
+    require(columns.ndim() == 3 && columns.shape(1) == angles_.size() && columns.shape(2) > 0 &&
+                beam_.cells % columns.shape(2) == 0,
+            "columns must be (others, views, readings), with a whole number of cells in a reading");
+    const py::ssize_t readings = columns.shape(2);
     require(slopes.size() == angles_.size() * beam_.cells, "there must be one slope per view and cell");
     require(pooling.size() == angles_.size() * readings, "there must be one pooling weight per reading");
     require(own_contrast.size() == std::ssize(curves_), "own_contrast must have one entry per curve");
     const shapes::RayWeights weights{.merged = static_cast<int>(beam_.cells / readings),
                                      .slopes = slopes.data(),
-                                     .others = static_cast<int>(columns.shape(2)),
+                                     .others = static_cast<int>(columns.shape(0)),
                                      .columns = columns.data(),
                                      .pooling = pooling.data(),
                                      .own_contrast = {own_contrast.data(), curves_.size()}};
     const py::ssize_t size = shapes::column_count(curves_, weights);
-    Array<double> normal({size, size}), pooled({readings, size});
-    double *const products = normal.mutable_data(), *const sums = pooled.mutable_data();
+    Array<double> normal({size, size});
+    double* const products = normal.mutable_data();
     run_released(threads_, [&](const Workers& workers) {
-      shapes::normal_equations(curves_, beam_, weights, workers, products, sums);
+      shapes::normal_equations(curves_, beam_, weights, workers, products);
     });
-    return py::make_tuple(normal, pooled);
+    return normal;
   }
 
  private:
@@ -85,6 +86,13 @@ class Projection {
 
 std::span<const float> span_of(const Array<float>& array) {
   return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+Array<float> row_products(const shapes::SparseRows& matrix, int threads) {
+  Array<float> products({matrix.rows(), matrix.rows()});
+  float* const out = products.mutable_data();
+  run_released(threads, [&](const Workers& workers) { shapes::row_products(matrix, workers, out); });
+  return products;
 }
 
 Array<float> run_chains(const shapes::SparseRows& rays, const Array<float>& inverse, const Array<float>& integrals,
@@ -116,6 +124,7 @@ Array<float> run_chains(const shapes::SparseRows& rays, const Array<float>& inve
 }  // namespace
 
 void bind_rays(py::module_& module) {
+  module.def("row_products", &row_products);
   module.def("run_chains", &run_chains, py::arg("rays"), py::arg("inverse"), py::arg("integrals"), py::arg("support"),
              py::arg("core"), py::arg("surround"), py::arg("repulsion"), py::arg("sharpness"), py::arg("threshold"),
              py::arg("memory"), py::arg("gains"), py::arg("noises"), py::arg("seed"), py::arg("averaged"),

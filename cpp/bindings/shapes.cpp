@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bindings/support.hpp"
+#include "shapes/cholesky.hpp"
 #include "shapes/fourier.hpp"
 #include "shapes/fourier_normal.hpp"
 #include "shapes/gauss_legendre.hpp"
@@ -131,6 +132,45 @@ Array<double> fourier_normal(const std::vector<Array<Complex>>& blocks, const Ar
   return normal;
 }
 
+template <typename Scalar>
+using ByColumn = py::array_t<Scalar, py::array::f_style>;
+
+py::ssize_t side_of(const py::array& matrix) {
+  require(matrix.ndim() == 2 && matrix.shape(0) == matrix.shape(1), "the matrix must be square");
+  return matrix.shape(0);
+}
+
+template <typename Scalar>
+std::optional<ByColumn<Scalar>> cholesky(const Array<Scalar>& matrix, const Array<Scalar>& ridge, int threads) {
+  const py::ssize_t size = side_of(matrix);
+  require(ridge.size() == size, "ridge must have one entry per row");
+  ByColumn<Scalar> lower({size, size});
+  Scalar* const out = lower.mutable_data();
+  const bool is_definite = run_released(threads, [&](const Workers& workers) {
+    return shapes::cholesky<Scalar>({matrix.data(), size, size}, {ridge.data(), size}, workers, {out, size, size});
+  });
+  return is_definite ? std::optional(lower) : std::nullopt;
+}
+
+Array<double> solve_factored(const ByColumn<double>& lower, const Array<double>& vector) {
+  const py::ssize_t size = side_of(lower);
+  require(vector.size() == size, "the vector must have one entry per row");
+  Array<double> solution(size, vector.data());
+  shapes::solve_factored({lower.data(), size, size}, {solution.mutable_data(), size});
+  return solution;
+}
+
+template <typename Scalar>
+Array<Scalar> invert_factored(const ByColumn<Scalar>& lower, int threads) {
+  const py::ssize_t size = side_of(lower);
+  Array<Scalar> inverse({size, size});
+  Scalar* const out = inverse.mutable_data();
+  run_released(threads, [&](const Workers& workers) {
+    shapes::invert_factored<Scalar>({lower.data(), size, size}, workers, {out, size, size});
+  });
+  return inverse;
+}
+
 Array<float> denoise_total_variation(const Array<float>& target, float weight, float ceiling, int steps,
                                      py::array_t<float, py::array::c_style> dual) {
   require(target.ndim() == 2 && target.shape(0) == target.shape(1), "target must be square");
@@ -154,6 +194,11 @@ void bind_shapes(py::module_& module) {
   module.def("region_jacobian", region_jacobian);
   module.def("point_transform", point_transform);
   module.def("fourier_normal", fourier_normal);
+  module.def("cholesky", cholesky<double>);
+  module.def("cholesky", cholesky<float>);
+  module.def("solve_factored", solve_factored);
+  module.def("invert_factored", invert_factored<double>);
+  module.def("invert_factored", invert_factored<float>);
   module.def("denoise_total_variation", denoise_total_variation, py::arg("target"), py::arg("weight"),
              py::arg("ceiling"), py::arg("steps"), py::arg("dual").noconvert());
 }

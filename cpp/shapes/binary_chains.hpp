@@ -1,18 +1,16 @@
 #pragma once
 
-#include <Eigen/SparseCore>
 #include <span>
 
 #include "common/lanes.hpp"
 #include "common/workers.hpp"
+#include "shapes/sparse_rows.hpp"
 
 // Random walks among the smooth two-level images that fit some line integrals. Each lane of a vector is one chain.
 //
 // A step is one of ADMM. It projects the image onto the data, adds noise, filters it with a kernel whose surround is
 // negative, and stretches the result about a threshold, clipped to [0, 1].
 namespace mdlimage::shapes {
-
-using SparseRows = Eigen::SparseMatrix<float, Eigen::RowMajor>;
 
 struct ChainProblem {
   int size = 0;                      // of the square image

@@ -11,6 +11,9 @@ using Eigen::MatrixXd;
 
 constexpr Index kBatchValues = 256;  // over all coils: few enough that the whitened derivatives stay in cache
 constexpr Index kProductsPerTask = 30'000'000;
+constexpr Index kLeastBatch = 32;  // samples
+constexpr Index kProductsForMostTasks = 40 * kProductsPerTask;
+constexpr Index kTile = 16;
 constexpr Index kMostTasks = 4;  // each has sums of its own
 
 // Complex vectors are held as real ones, in which a dot product is the real part of the complex one.
@@ -70,6 +73,7 @@ struct Sums {
   MatrixXd with_gains;  // a block for each kind by each whitened coil
   MatrixXd of_gains;    // a block for each kind by each kind
 
+  Sums() = default;
   Sums(Index count, Index width, Index kinds, Index coils)
       : others(MatrixXd::Zero(count, count)),
         with_gains(MatrixXd::Zero(kinds * width, coils * count)),
@@ -97,28 +101,27 @@ void add_gains(const MatrixXd& whitened, const Derivatives& shared, const Whiten
   }
 }
 
-// The lower triangle of the normal matrix with the gains last.
+// The rows of the normal matrix that belong to the gains, with their own columns last.
 MatrixXd mixed(const Sums& sums, const Whitening& whitening, Index width) {
   const Index coils = whitening.mixing.rows();
   const Index others = sums.others.rows();
-  MatrixXd lower = MatrixXd::Zero(others + coils * width, others + coils * width);
-  lower.topLeftCorner(others, others) = sums.others;
+  MatrixXd rows = MatrixXd::Zero(coils * width, others + coils * width);
   for (Index coil = 0; coil < coils && width > 0; ++coil) {
-    const Index row = others + coil * width;
+    const Index row = coil * width;
     const Index own = whitening.kind_of(coil) * width;
     for (Index other = 0; other < coils; ++other) {
       const Complex factor = std::conj(whitening.mixing(other, coil));
       for (Index column = 0; column < others; ++column) {
-        add_scaled(&sums.with_gains(own, other * others + column), factor, width / 2, &lower(row, column));
+        add_scaled(&sums.with_gains(own, other * others + column), factor, width / 2, &rows(row, column));
       }
       const Complex overlap = whitening.mixing.col(coil).dot(whitening.mixing.col(other));
       for (Index column = 0; column < width; ++column) {
         add_scaled(&sums.of_gains(own, whitening.kind_of(other) * width + column), overlap, width / 2,
-                   &lower(row, others + other * width + column));
+                   &rows(row, others + other * width + column));
       }
     }
   }
-  return lower;
+  return rows;
 }
 
 }  // namespace
@@ -130,13 +133,13 @@ void fourier_normal(std::span<const Derivatives> blocks, const Derivatives& shar
   const Index size = out.rows();
   const Index gains = 2 * coils * shared.rows();
   const Index others = size - gains;
-  const Index batch = std::max<Index>(kBatchValues / coils, 32);
+  const Index batch = std::max<Index>(kBatchValues / coils, kLeastBatch);
   const Index products = size * size * coils * samples;
-  const Index tasks = products < kProductsPerTask ? 1 : products < kMostTasks * 10 * kProductsPerTask ? 2 : kMostTasks;
+  const Index tasks = products < kProductsPerTask ? 1 : products < kProductsForMostTasks ? 2 : kMostTasks;
 
-  std::vector<Sums> sums(tasks, Sums(others, 2 * shared.rows(), whitening.roots.rows(), coils));
+  std::vector<Sums> sums(tasks);
   workers.for_each(tasks, [&](std::size_t task, int) {
-    Sums& own = sums[task];
+    Sums& own = sums[task] = Sums(others, 2 * shared.rows(), whitening.roots.rows(), coils);
     MatrixXd whitened;
     for (Index first = static_cast<Index>(task) * batch; first < samples; first += tasks * batch) {
       workers.checkpoint();
@@ -159,12 +162,18 @@ void fourier_normal(std::span<const Derivatives> blocks, const Derivatives& shar
     }
   });
   for (Index task = 1; task < tasks; ++task) sums[0] += sums[task];
-  const MatrixXd lower = mixed(sums[0], whitening, 2 * shared.rows());
+  const MatrixXd of_gains = mixed(sums[0], whitening, 2 * shared.rows());
 
   const auto place = [&](Index i) { return i >= others ? gains_at + i - others : i >= gains_at ? i + gains : i; };
-  for (Index column = 0; column < size; ++column) {
-    for (Index row = column; row < size; ++row) {
-      out(place(row), place(column)) = out(place(column), place(row)) = 2 * lower(row, column);
+  const auto lower = [&](Index row, Index column) {
+    return row < others ? sums[0].others(row, column) : of_gains(row - others, column);
+  };
+  // In tiles, so that the writes across the diagonal stay in the cache.
+  for (Index first = 0; first < size; first += kTile) {
+    for (Index row = first; row < size; ++row) {
+      for (Index column = first; column < std::min(first + kTile, row + 1); ++column) {
+        out(place(row), place(column)) = out(place(column), place(row)) = 2 * lower(row, column);
+      }
     }
   }
 }

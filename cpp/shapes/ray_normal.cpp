@@ -13,6 +13,7 @@ using Quad = lanes::Doubles::Half;
 constexpr int kQuad = 4;
 constexpr std::size_t kChunkEntries = 600'000;  // of J at a time, which stay in the cache
 constexpr int kBatchRows = 192;                 // of two blocks, which every tile of their product reads again
+constexpr Eigen::Index kPanelRows = 64;
 constexpr double kFaintResponse = 2e-3;
 
 // The rows of one view in which a block of columns is not zero.
@@ -26,6 +27,7 @@ struct Block {
   std::vector<Eigen::Index> columns;  // in J
   int width = 0;
   Rows<Eigen::Dynamic> motion;  // for each node, the area that it sweeps per unit of each descriptor
+  Rows<Eigen::Dynamic> pooled;  // its columns of P
   std::vector<Strip> strips;    // for each view of the chunk
 };
 
@@ -125,9 +127,9 @@ class Differentiator {
   void fill_others(const Block& block, int view, Strip& strip) const {
     strip.last = beam_.cells / weights_.merged;
     strip.rows.assign(static_cast<std::size_t>(strip.last) * block.width, 0);
-    const double* from = weights_.columns + static_cast<std::ptrdiff_t>(view) * strip.last * weights_.others;
-    for (int reading = 0; reading < strip.last; ++reading, from += weights_.others) {
-      std::copy_n(from, weights_.others, strip.rows.data() + reading * block.width);
+    for (int other = 0; other < weights_.others; ++other) {
+      const double* const from = weights_.columns + (other * std::ssize(beam_.angles) + view) * strip.last;
+      for (int reading = 0; reading < strip.last; ++reading) strip.rows[reading * block.width + other] = from[reading];
     }
   }
 
@@ -204,16 +206,32 @@ void add_pair(const Block& left, const Block& right, int views, Scratch& scratch
   }
 }
 
-void add_pooled(const Block& block, int views, const double* pooling, Eigen::Map<Rows<Eigen::Dynamic>>& pooled) {
-  Rows<Eigen::Dynamic> sums = Rows<Eigen::Dynamic>::Zero(pooled.rows(), block.width);
-  for (int view = 0; view < views; ++view, pooling += pooled.rows()) {
+void add_pooled(Block& block, int views, const double* pooling) {
+  for (int view = 0; view < views; ++view, pooling += block.pooled.rows()) {
     const Strip& strip = block.strips[view];
     for (int reading = strip.first; reading < strip.last; ++reading) {
-      add_scaled(sums.data() + reading * block.width, pooling[reading],
-                 strip.rows.data() + (reading - strip.first) * block.width, block.width);
+      add_scaled(&block.pooled(reading, 0), pooling[reading], &strip.rows[(reading - strip.first) * block.width],
+                 block.width);
     }
   }
-  pooled(Eigen::indexing::all, block.columns) += sums.leftCols(std::ssize(block.columns));
+}
+
+// Subtracts P'P from the upper triangle of `normal`, and copies that to the lower one.
+void finish(std::span<const Block> blocks, const Workers& workers, Eigen::Map<Rows<Eigen::Dynamic>>& normal) {
+  const Eigen::Index size = normal.rows();
+  Rows<Eigen::Dynamic> pooled(blocks.back().pooled.rows(), size);
+  for (const Block& block : blocks) {
+    pooled(Eigen::indexing::all, block.columns) = block.pooled.leftCols(std::ssize(block.columns));
+  }
+  const bool has_offsets = !pooled.isZero(0);
+  workers.for_each((size + kPanelRows - 1) / kPanelRows, [&](std::size_t task, int) {
+    const Eigen::Index first = static_cast<Eigen::Index>(task) * kPanelRows;
+    const Eigen::Index rows = std::min(kPanelRows, size - first), columns = size - first;
+    auto panel = normal.block(first, first, rows, columns);
+    if (has_offsets) panel.noalias() -= pooled.middleCols(first, rows).transpose() * pooled.rightCols(columns);
+    panel.leftCols(rows).triangularView<Eigen::StrictlyLower>() = panel.leftCols(rows).transpose();
+    normal.block(first + rows, first, columns - rows, rows) = panel.rightCols(columns - rows).transpose();
+  });
 }
 
 // As many views as fill a chunk, judging each curve's shadow by its bounding box.
@@ -236,19 +254,20 @@ Eigen::Index column_count(std::span<const RayCurve> curves, const RayWeights& we
 }
 
 void normal_equations(std::span<const RayCurve> curves, const Beam& beam, const RayWeights& weights,
-                      const Workers& workers, double* normal, double* pooled) {
+                      const Workers& workers, double* normal) {
   const Eigen::Index size = column_count(curves, weights), readings = beam.cells / weights.merged;
-  Eigen::Map<Rows<Eigen::Dynamic>> products(normal, size, size), sums(pooled, readings, size);
-  products.setZero();
-  sums.setZero();
+  Eigen::Map<Rows<Eigen::Dynamic>> products(normal, size, size);
 
   std::vector<Block> blocks = blocks_of(curves, weights);
   const int views = static_cast<int>(beam.angles.size());
   const int chunk = std::min(views_per_chunk(curves, blocks, beam, weights.merged), views);
-  for (Block& block : blocks) block.strips.resize(chunk);
-  for (std::size_t index = 0; index < curves.size(); ++index) {
-    blocks[index].motion = motion_of(curves[index], blocks[index].width);
-  }
+  workers.for_each(blocks.size(), [&](std::size_t index, int) {
+    Block& block = blocks[index];
+    block.strips.resize(chunk);
+    block.pooled.setZero(readings, block.width);
+    if (index < curves.size()) block.motion = motion_of(curves[index], block.width);
+    for (const Eigen::Index row : block.columns) products.row(row).tail(size - row).setZero();
+  });
   const Differentiator differentiator(beam, weights);
   std::vector<Scratch> scratch(workers.threads());
 
@@ -265,10 +284,10 @@ void normal_equations(std::span<const RayCurve> curves, const Beam& beam, const 
       for (std::size_t right = left; right < blocks.size(); ++right) {
         add_pair(blocks[left], blocks[right], count, scratch[worker], products);
       }
-      add_pooled(blocks[left], count, weights.pooling + start * readings, sums);
+      add_pooled(blocks[left], count, weights.pooling + start * readings);
     });
   }
-  products.triangularView<Eigen::StrictlyLower>() = products.transpose();
+  finish(blocks, workers, products);
 }
 
 }  // namespace mdlimage::shapes

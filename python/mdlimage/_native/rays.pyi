@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 
 _Floats = NDArray[np.float64]
 
+def row_products(matrix: csr_array[np.float32], threads: int, /) -> NDArray[np.float32]: ...
 def run_chains(
     rays: csr_array[np.float32],
     inverse: NDArray[np.floating],
@@ -42,4 +43,4 @@ class Projection:
     def depths(self, derivative: int) -> _Floats: ...
     def normal_equations(
         self, slopes: _Floats, columns: _Floats, pooling: _Floats, own_contrast: NDArray[np.bool_]
-    ) -> tuple[_Floats, _Floats]: ...
+    ) -> _Floats: ...

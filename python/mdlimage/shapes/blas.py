@@ -1,8 +1,12 @@
-"""Keeps BLAS to one thread during a fit: its sums depend on its thread count, and small products slow down."""
+"""Threads during a fit.
+
+BLAS is held to one, since its sums depend on its thread count and small products slow down. Independent calls run side
+by side instead.
+"""
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -61,15 +65,32 @@ class _SharedLimit:
 single_threaded_blas = _SharedLimit()
 
 
+def _on_one_blas_thread[T](call: Callable[[], T]) -> T:
+    with _controllers()[0].limit(limits=1):
+        return call()
+
+
 def both[A, B](first: Callable[[], A], second: Callable[[], B], threads: int) -> tuple[A, B]:
     """Return the results of two calls. With threads to spare, the second runs on one of its own."""
     if threads == 1:
         return first(), second()
-
-    def limited() -> B:
-        with _controllers()[0].limit(limits=1):
-            return second()
-
     with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(limited)
+        future = pool.submit(_on_one_blas_thread, second)
         return first(), future.result()
+
+
+def while_preparing[A](call: Callable[[], A], prepare: Callable[[], object], threads: int) -> A:
+    """Return a call's result. With threads to spare, meanwhile fill a cache that will probably be wanted next."""
+    return both(call, prepare, threads)[0] if threads > 1 else call()
+
+
+def mapped[A, B](function: Callable[[A], B], items: Sequence[A], threads: int) -> list[B]:
+    """Return a function's result for each item, with the items shared evenly among the threads."""
+    if threads == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    own = threads // 2
+    split = max(len(items) * own // threads, 1)
+    first, second = both(
+        lambda: mapped(function, items[:split], own), lambda: mapped(function, items[split:], threads - own), threads
+    )
+    return first + second

@@ -73,6 +73,7 @@ def test_normal_equations_are_those_of_a_jacobian_by_finite_differences(kernels,
     rng = np.random.default_rng(0)
     shape = (len(ANGLES), 90 // merged)
     slopes, others, pooling = rng.uniform(0.5, 1, (len(ANGLES), 90)), rng.normal(size=(*shape, 3)), rng.random(shape)
+    pooling /= np.linalg.norm(pooling, axis=0) * 2  # so that the matrix stays positive definite
 
     def readings(curves, contrasts=CONTRASTS):
         return (projection(curves, contrasts).depths(0) * slopes).reshape(*shape, merged).sum(axis=2)
@@ -84,12 +85,12 @@ def test_normal_equations_are_those_of_a_jacobian_by_finite_differences(kernels,
             columns.append((above - below) / 2e-3)
     columns += [readings([curve], [1.0]) for curve in CURVES[1:]]
     jacobian = np.concatenate([np.stack(columns, axis=2), others], axis=2)
-    expected = np.einsum("vci,vcj->ij", jacobian, jacobian)
+    pooled = np.einsum("vc,vci->ci", pooling, jacobian)
+    expected = np.einsum("vci,vcj->ij", jacobian, jacobian) - pooled.T @ pooled
 
-    normal, pooled = projection().normal_equations(slopes, others, pooling, np.array([False, True, True]))
+    normal = projection().normal_equations(slopes, np.moveaxis(others, 2, 0), pooling, np.array([False, True, True]))
     scales = np.sqrt(expected.diagonal())
     assert np.abs((normal - expected) / np.outer(scales, scales)).max() < 5e-3
-    assert np.abs((pooled - np.einsum("vc,vci->ci", pooling, jacobian)) / scales).max() < 5e-3
 
 
 def test_results_do_not_depend_on_the_threads():
@@ -98,7 +99,7 @@ def test_results_do_not_depend_on_the_threads():
 
     def results(threads):
         beam = projection(angles=angles, threads=threads)
-        return beam.depths(0), *beam.normal_equations(ones, ones[..., None], ones, np.ones(3, bool))
+        return beam.depths(0), beam.normal_equations(ones, ones[None], ones, np.ones(3, bool))
 
     for alone, shared in zip(results(1), results(3)):
         assert np.array_equal(alone, shared)

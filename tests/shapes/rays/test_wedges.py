@@ -37,8 +37,8 @@ def test_chains_find_an_image_from_three_views_on_any_number_of_threads():
     discs = parts.disc(-8, 4, 14).union(parts.disc(9, -6, 11))
     lengths = parts.chords(discs, angles, np.arange(48) - 23.5)
     views = Views.of(lengths, np.ones(1), angles, 1.0, 0.0)
-    chains = Chains(views, 0, 23.5, canvas, np.ones((40, 40), bool), lengths, 0 * lengths, 0 * lengths[None])
-    one, three = (list(islice(chains.generations(3, threads), 3))[-1] for threads in (1, 3))
+    problem = views, 0, 23.5, canvas, np.ones((40, 40), bool), lengths, 0 * lengths, 0 * lengths[None]
+    one, three = (list(islice(Chains(*problem, threads).generations(3), 3))[-1] for threads in (1, 3))
     assert np.array_equal(one, three)
     assert not np.array_equal(one[0], one[1])
     x, y = canvas.points.T

@@ -133,8 +133,9 @@ class Curve:
         """Return the curve with these changes to its descriptors and its contrast."""
         return type(self)(self.coefficients + step, self.spectrum, self.contrast + contrast_step, self.own_contrast)
 
+    @cached_property
     def precision(self) -> Floats:
-        """Return the prior's precision, with wide but finite deviations for the circle."""
+        """The prior's precision, with wide but finite deviations for the circle."""
         precision = self.spectrum.bending.copy()
         precision[0, 0] = precision[1, 1] = _POSITION_DEVIATION**-2
         precision[FIRST_HARMONIC, FIRST_HARMONIC] += _CIRCLE / self.radius**2

@@ -18,12 +18,12 @@ def extent_of(rings: Sequence[Floats]) -> float:
     return float(np.ptp(np.concatenate(rings), axis=0).max()) if rings else 1.0
 
 
-def nearest_rings(rings: Sequence[Floats], points: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """Return the ring that has the vertex nearest to each point, and the distance to that vertex."""
+def nearest_rings(rings: Sequence[Floats], points: Floats, reach: float = np.inf) -> NDArray[np.intp]:
+    """Return the ring that has the vertex nearest to each point, or −1 if none is within reach."""
     from scipy.spatial import KDTree
 
-    distances, nearest = KDTree(np.concatenate(rings)).query(points)
-    return np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])[nearest], np.asarray(distances)
+    nearest = KDTree(np.concatenate(rings)).query(points, distance_upper_bound=reach)[1]
+    return np.asarray(np.repeat([*range(len(rings)), -1], [*map(len, rings), 1])[nearest])
 
 
 def clipped(vertices: Floats, box: Floats) -> list[Floats]:

@@ -124,6 +124,9 @@ class ForwardModel(Protocol):
     def max_curves(self) -> int: ...
 
     @property
+    def threads(self) -> int: ...
+
+    @property
     def length_unit(self) -> float:
         """The side of the field of view, in the caller's unit."""
 

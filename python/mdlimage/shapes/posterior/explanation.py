@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mdlimage.shapes.posterior.factorisation import DenseFactor, Factor
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
@@ -161,41 +162,34 @@ class Explanation:
         diagonal[layout.interior.start :] += precisions
         diagonal[layout.contrasts] += 1
         metric = diagonal.copy()
+        priors = [(block, curve.precision) for curve, block in zip(self.curves, layout.curves)]
         for curve, block in zip(self.curves, layout.curves):
             gradient[block] += curve.pull
-            normal[block, block] += curve.precision()
+            normal[block, block] += curve.precision
             metric[block] = (diagonal[block.start] + diagonal[block.start + 1]) * descriptors.stiffness(curve.order)
-        return Quadratic(gradient, normal, metric)
+        return Quadratic(gradient, normal, metric, self.data.threads, priors)
 
     def quadratic(self) -> Quadratic:
         return self._quadratic
 
     @cached_property
-    def factor(self) -> Floats:
-        """The lower Cholesky factor of the posterior's precision."""
-        from scipy.linalg.lapack import dpotrf
-
+    def factor(self) -> Factor:
+        """A factor of the posterior's precision. It is NaN where the precision is not finite."""
         normal = self._quadratic.normal
         for jitter in _JITTERS:
-            lower, failed = dpotrf(normal + np.diag(jitter * normal.diagonal()), lower=True, clean=True)
-            if not failed:
-                break
-        return np.asarray(lower)
+            if (factor := self._quadratic.factored(jitter * normal.diagonal())) is not None:
+                return factor
+        return DenseFactor(np.full(normal.shape, np.nan), 1)
 
     @cached_property
     def covariance(self) -> Floats:
         """The posterior covariance of all parameters."""
-        from scipy.linalg.lapack import dpotri
-
-        lower = dpotri(self.factor, lower=True)[0]
-        covariance = lower + lower.T
-        np.fill_diagonal(covariance, lower.diagonal())
-        return np.asarray(covariance)
+        return self.factor.covariance()
 
     @cached_property
     def determined(self) -> float:
         """The number of real parameters that the data fix."""
-        return float(np.vdot(self.covariance, self.likelihood[1]))
+        return float(np.einsum("ij,ij", self.covariance, self.likelihood[1]))
 
     @cached_property
     def nesting(self) -> Nesting:
@@ -226,10 +220,8 @@ class Explanation:
 
     def draws(self, count: int) -> Floats:
         """Return steps with the posterior's covariance, (count, parameters); the same ones every time."""
-        from scipy.linalg import solve_triangular
-
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.layout.size, count))
-        return np.asarray(solve_triangular(self.factor, signs, trans="T", lower=True, check_finite=False).T)
+        return self.factor.coloured(signs).T
 
     @cached_property
     def description_length(self) -> float:
@@ -238,7 +230,7 @@ class Explanation:
             return self.misfit + self.noise.nats
         prior = sum(curve.log_determinant for curve in self.curves) + np.log(self.parameters.diagonal_prior[0]).sum()
         choices = sum(NATS_PER_CURVE + NATS_PER_CONTRAST * curve.own_contrast for curve in self.curves)
-        return float(self.cost + self.noise.nats + np.log(self.factor.diagonal()).sum() - prior / 2 + choices)
+        return float(self.cost + self.noise.nats + (self.factor.log_determinant - prior) / 2 + choices)
 
     def with_linear_solved(self) -> Self:
         """Return the explanation with the interior's linear parameters at their best."""
@@ -252,7 +244,7 @@ class Explanation:
         """Return the explanation with some parameters, which must enter linearly, at their best."""
         if part.start == part.stop or self.is_empty:
             return self
-        gradient, normal, _ = self._quadratic
+        gradient, normal, *_ = self._quadratic
         step = np.zeros(len(gradient))
         step[part] = -np.linalg.solve(normal[part, part], gradient[part])
         return self.moved(step).refreshed()

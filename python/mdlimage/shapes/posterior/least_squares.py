@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from mdlimage._types import Floats
+from mdlimage.shapes.posterior.factorisation import Factor, Priors, factored
 
 FIRST_DAMPING = 1e-3
 _LEAST_DAMPING = 1e-14
@@ -19,6 +20,12 @@ class Quadratic(NamedTuple):
     gradient: Floats
     normal: Floats
     metric: Floats
+    threads: int  # that its factorisation may use
+    priors: Priors = ()  # the curves' share of `normal`, if they have priors
+
+    def factored(self, ridge: Floats) -> Factor | None:
+        """Return a factor of normal + diag(ridge), or None if that is not positive definite."""
+        return factored(self.normal, ridge, self.priors, self.threads)
 
 
 class Point(Protocol):
@@ -44,17 +51,13 @@ class Descent[P: Point](NamedTuple):
 
 def minimize[P: Point](point: P, *, tolerance: float, max_steps: int, damping: float = FIRST_DAMPING) -> Descent[P]:
     """Step downhill until a step promises or gains less than `tolerance` nats."""
-    from scipy.linalg.lapack import dposv
-
     for _ in range(max_steps):
-        gradient, normal, metric = point.quadratic()
-        growth = _FIRST_GROWTH
+        quadratic, growth = point.quadratic(), _FIRST_GROWTH
         while True:
-            damped, ridge = normal.copy(), damping * metric
-            damped.ravel()[:: len(ridge) + 1] += ridge
-            _, step, failed = dposv(damped.T, -gradient, lower=True, overwrite_a=True)
-            if not failed:
-                promised = float(step @ (ridge * step - gradient)) / 2
+            ridge = damping * quadratic.metric
+            if (factor := quadratic.factored(ridge)) is not None:
+                step = factor.solved(-quadratic.gradient)
+                promised = float(step @ (ridge * step - quadratic.gradient)) / 2
                 if not promised > tolerance:
                     return Descent(point, True, damping)
                 if point.allows(step) and (gained := point.cost - (trial := point.moved(step)).cost) > 0:

@@ -44,6 +44,7 @@ _MOST_PARTS, _LEAST_PART = 3, 0.1
 _MOST_REPAIRED_ROUGHNESS = 0.25  # as a share of the radius
 _REPAIR_DAMPING = 10  # the factor by which a repair raises the damping
 _KEPT_HARMONICS = 0.75  # the share that each attempt at untangling keeps
+_FAT_ELLIPSE = 1.0  # an ellipse with more area than this many squared radii is simple without a test
 
 
 class Settled(NamedTuple):
@@ -179,7 +180,8 @@ def _has_left(curve: Curve) -> bool:
 
 
 def _is_sound(curve: Curve) -> bool:
-    return is_simple(curve.coefficients) and not _has_left(curve)
+    is_ellipse = curve.order == 1 and curve.area > _FAT_ELLIPSE * curve.radius**2
+    return (is_ellipse or is_simple(curve.coefficients)) and not _has_left(curve)
 
 
 def _untangled(coefficients: Floats) -> Floats:

@@ -88,7 +88,8 @@ class _Trial:
             normal[::2, ::2] += tension
             normal[1::2, 1::2] += tension
             gradient = gradient + (pulls @ self._tangents).ravel()
-        return Quadratic(gradient, normal, (normal[0, 0] + normal[1, 1] + _LEAST_METRIC) * self.setting.stiffness)
+        metric = (normal[0, 0] + normal[1, 1] + _LEAST_METRIC) * self.setting.stiffness
+        return Quadratic(gradient, normal, metric, self.setting.data.threads)
 
 
 def _code_length(data: FourierModel, misfit: float, order: int) -> float:

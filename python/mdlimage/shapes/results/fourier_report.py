@@ -25,14 +25,15 @@ def objects_report(outcome: Outcome, data: FourierModel, centre: Floats, trace: 
     state = outcome.settled.explanation
     interior = "given" if data.intensity_known else "constant" if state.interior.is_flat else "smooth"
     nesting = state.nesting.with_halos(noise_of(state).shows_misfit)
+    hidden = hidden_offsets(state)
     fit = report(
         outcome.settled,
         interior=interior,
         preview=preview_of(data),
         trace=trace,
-        covariance=widened_covariance(state, outcome.coarse) if state.curves else None,
+        covariance=widened_covariance(state, hidden, outcome.coarse) if state.curves else None,
         nesting=nesting,
-        cleared=_clear_of_misfit(state),
+        cleared=_clear_of_misfit(state, hidden),
         shifts=shifts_into_view(state.curves, nesting, data.cell, centre) if centre.any() else None,
     )
     if outcome.of_magnitude:
@@ -44,13 +45,14 @@ def objects_report(outcome: Outcome, data: FourierModel, centre: Floats, trace: 
 def lesions_report(outcome: Outcome, data: FourierModel, trace: Trace) -> ShapeFit:
     state = outcome.settled.explanation
     block = state.layout.interior
+    hidden = hidden_offsets(state)
     fit = report(
         outcome.settled,
         interior="given" if data.intensity_known else "lesion",
         preview=preview_of(data),
         trace=trace,
-        covariance=widened_covariance(state) if state.curves else None,
-        cleared=_clear_of_misfit(state),
+        covariance=widened_covariance(state, hidden) if state.curves else None,
+        cleared=_clear_of_misfit(state, hidden),
         calibration=cast(Anatomy, state.interior).estimates(state.covariance[block, block], data),
     )
     return _of_all_samples(fit, outcome)
@@ -62,11 +64,10 @@ def _of_all_samples(fit: ShapeFit, outcome: Outcome) -> ShapeFit:
     return replace(fit, description_length=outcome.nats, noise_variance=variance)
 
 
-def _clear_of_misfit(state: Explanation) -> list[int]:
+def _clear_of_misfit(state: Explanation, offsets: Floats | None) -> list[int]:
     """Return the curves that have too little misfit along them to be wrong. Sparse samples smear it over the view."""
-    if not (state.curves and noise_of(state).shows_misfit and unexplained(state).coverage > LOCATING_COVERAGE):
+    if offsets is None or not (noise_of(state).shows_misfit and unexplained(state).coverage > LOCATING_COVERAGE):
         return []
-    offsets = hidden_offsets(state)
     return [
         index
         for index, curve in enumerate(state.curves)

@@ -14,6 +14,8 @@ from mdlimage.shapes.posterior.explanation import Explanation
 
 _POINTS = (512, 16)  # on each curve: the fewest, and so many for each harmonic
 _MOST_AREA_DEVIATION = 0.018  # as a share of the area; it makes an error of 5% rare
+_SPARSE_POINTS = 16  # on each curve, which are enough to rule out most of the others as its nearest
+_BOUND_SLACK = 1.001  # so that rounding does not rule out the nearest
 
 
 def metrology_columns(state: Explanation, covariance: Floats | None) -> dict[str, NDArray[Any]]:
@@ -71,12 +73,8 @@ def _attenuations(state: Explanation) -> tuple[Floats, Floats]:
 
 def _walls(state: Explanation, outlines: list[Floats]) -> tuple[Floats, Floats]:
     """Return the least distance from each curve to any other, and its derivatives."""
-    import shapely
-
     walls, slopes = np.full(len(outlines), np.nan), np.zeros((len(outlines), state.layout.size))
-    rings = np.array([shapely.LinearRing(points) for points in outlines], object)
-    for pair in shapely.STRtree(rings).query_nearest(rings, exclusive=True, all_matches=False).T:
-        ends = shapely.get_coordinates(shapely.shortest_line(*rings[pair]))
+    for pair, ends in _narrowest_places(outlines):
         walls[pair[0]] = np.hypot(*(ends[1] - ends[0]))
         for index, end, sign in zip(pair, ends, (-1, 1)):
             curve, nearest = state.curves[index], np.hypot(*(outlines[index] - end).T).argmin()
@@ -85,3 +83,24 @@ def _walls(state: Explanation, outlines: list[Floats]) -> tuple[Floats, Floats]:
             basis = descriptors.basis_at(np.array([nearest / len(outlines[index])]), curve.order)
             slopes[pair[0], state.layout.curves[index]] = sign * np.outer(basis, across / np.hypot(*across)).ravel()
     return walls, slopes
+
+
+def _narrowest_places(outlines: list[Floats]) -> Iterator[tuple[tuple[int, int], Floats]]:
+    """Yield each outline with its nearest neighbour, and the two ends of the shortest line between them."""
+    import shapely
+    from scipy.spatial import KDTree
+
+    if len(outlines) < 2:
+        return
+    sparse = np.stack([points[np.arange(_SPARSE_POINTS) * len(points) // _SPARSE_POINTS] for points in outlines])
+    distances, nearest = KDTree(sparse.reshape(-1, 2)).query(sparse, _SPARSE_POINTS + 1)
+    is_own = nearest // _SPARSE_POINTS == np.arange(len(outlines))[:, None, None]
+    bounds = np.where(is_own, np.inf, distances).min(axis=(1, 2))
+    rings = np.array([shapely.LinearRing(points) for points in outlines], object)
+    shapely.prepare(rings)
+    tree = shapely.STRtree(rings)
+    for index, (ring, bound) in enumerate(zip(rings, bounds)):
+        others = np.setdiff1d(tree.query(ring, "dwithin", bound * _BOUND_SLACK), index)
+        lines = shapely.shortest_line(ring, rings[others])
+        best = shapely.length(lines).argmin()
+        yield (index, int(others[best])), shapely.get_coordinates(lines[best])

@@ -64,7 +64,7 @@ def _bends(curve: Curve, is_circle: bool) -> Floats:
 
 def _gain(curve: Curve, gradient: Floats, normal: Floats) -> float:
     """Return the nats that one Gauss-Newton step of this curve alone would save, with the cost of its prior."""
-    precision = normal + curve.precision()
+    precision = normal + curve.precision
     scales = precision.diagonal() ** -0.5
     scaled, pull = precision * np.outer(scales, scales) + _JITTER * np.eye(len(scales)), gradient * scales
     narrowing = np.linalg.slogdet(scaled)[1] - 2 * np.log(scales).sum() - curve.log_determinant

@@ -32,15 +32,15 @@ class CoarseFit(NamedTuple):
     highest: float
 
 
-def widened_covariance(state: Explanation, coarse: CoarseFit | None = None) -> Floats:
+def widened_covariance(state: Explanation, hidden: Floats | None, coarse: CoarseFit | None = None) -> Floats:
     """Return the posterior's covariance, plus errors in each curve's size and position that are not noise.
 
-    `coarse` is the `coarse_fit` of these curves, if it is at hand.
+    `hidden` holds the `hidden_offsets` of these curves, and `coarse` is their `coarse_fit` if that is at hand.
     """
-    if state.interior.is_flat and not noise_of(state).shows_misfit:
+    if hidden is None:
         return state.covariance
     covariance, (offsets, shifts) = state.covariance.copy(), _drift(state, coarse)
-    offsets = np.hypot(offsets, hidden_offsets(state) / _BOUND_DEVIATIONS)
+    offsets = np.hypot(offsets, hidden / _BOUND_DEVIATIONS)
     for curve, block, offset, shift in zip(state.curves, state.layout.curves, offsets, shifts):
         outward = offset * unit_offset(curve.coefficients).ravel()
         covariance[block, block] += np.outer(outward, outward)
@@ -48,8 +48,10 @@ def widened_covariance(state: Explanation, coarse: CoarseFit | None = None) -> F
     return covariance
 
 
-def hidden_offsets(state: Explanation) -> Floats:
-    """Return the offset of each curve that would cause as much misfit as lies along it."""
+def hidden_offsets(state: Explanation) -> Floats | None:
+    """Return the offset of each curve that would cause as much misfit as lies along it, or None if all is noise."""
+    if not state.curves or (state.interior.is_flat and not noise_of(state).shows_misfit):
+        return None
     normal, misfits = state.likelihood[1], rendering_of(state).misfit_by_curve(noise_of(state), state.nesting)
     outwards = (unit_offset(curve.coefficients).ravel() for curve in state.curves)
     costs = [outward @ normal[block, block] @ outward / 2 for outward, block in zip(outwards, state.layout.curves)]

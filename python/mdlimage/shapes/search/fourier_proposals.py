@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from mdlimage.shapes.blas import while_preparing
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.nesting import alternating_signs
@@ -80,8 +81,6 @@ class Interiors:
         stepped = any(curve.own_contrast for curve in state.curves) and unexplained(state).coverage > LOCATING_COVERAGE
         if stepped or (leaves_much(state) and is_incomplete(state)):
             yield Proposal("smooth cut", partial(self._smooth, state, self._cut), rounds=START_ROUNDS)
-        if leaves_much(state):
-            yield Proposal("smooth inside", partial(self._smooth, state, state.curves), rounds=START_ROUNDS)
 
     @cached_property
     def _images(self) -> tuple[Sketch, Complexes]:
@@ -98,8 +97,11 @@ class Interiors:
         return begin(band, curves, SmoothInterior.from_images(images, sketch.canvas, curves, band))
 
     def _if_phase(self, state: Explanation) -> Explanation | None:
-        is_needed = leaves_much(state) and needs_phase(self.data, gains_of(state))
-        return self._smooth(state, self._cut) if is_needed else None
+        if not leaves_much(state):
+            return None
+        is_needed = partial(needs_phase, self.data, gains_of(state))
+        wanted = while_preparing(is_needed, lambda: self._cut, self.data.numpy_threads)
+        return self._smooth(state, self._cut) if wanted else None
 
 
 def _tied(curves: Sequence[Curve]) -> list[Curve]:

@@ -163,19 +163,18 @@ def fillings(state: Explanation) -> Iterator[Proposal]:
 
 
 def splits(state: Explanation) -> Iterator[Proposal]:
-    """Cut a curve at a narrow neck, or close the narrow mouth of a bay."""
+    """Cut a curve at a narrow neck."""
     for index, curve in enumerate(state.curves):
         polygon = filled(curve.vertices)
         if polygon.area > _SPLIT_SOLIDITY * polygon.convex_hull.area:
             continue
-        for kind, sign in (("split", -1), ("close", 1)):
-            for width in sign * curve.radius * np.array(_NECK_WIDTHS):
-                core = polygon.buffer(width, quad_segs=2)
-                if len(rings_of(core)) > 1:
-                    parts = _curves_of(core.buffer(-_REGROWTH * width, quad_segs=2), curve)
-                    if len(parts) > 1:
-                        yield move(state, kind, curve.coefficients[0], _without(state, index) + parts)
-                        break
+        for depth in curve.radius * np.array(_NECK_WIDTHS):
+            core = polygon.buffer(-depth, quad_segs=2)
+            if len(rings_of(core)) > 1:
+                parts = _curves_of(core.buffer(_REGROWTH * depth, quad_segs=2), curve)
+                if len(parts) > 1:
+                    yield move(state, "split", curve.coefficients[0], _without(state, index) + parts)
+                    break
 
 
 def contrasts(state: Explanation) -> Iterator[Proposal]:
@@ -192,7 +191,7 @@ def contrasts(state: Explanation) -> Iterator[Proposal]:
     if len(tied) < 2:
         return
     freed, gains = state.with_contrasts_freed(tied), []
-    gradient, normal, _ = freed.quadratic()
+    gradient, normal, *_ = freed.quadratic()
     new = [freed.parameters.contrast_columns[index] for index in tied]
     old = np.delete(np.arange(len(gradient)), [column for span in new for column in range(span.start, span.stop)])
     for index, columns in zip(tied, new):

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import cast
 
 import numpy as np
 
+from mdlimage.shapes.blas import while_preparing
 from mdlimage.shapes.curves.conics import Conic
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.forward.problem import Problem
@@ -45,6 +46,8 @@ _MISFIT_SHARE = 0.05  # the nats for each independent reading that any change ma
 _EASING_TOLERANCE, _EASING_STEPS = 1.0, 3
 # The rounds of settling for a start from a short run of the chains, one with inserts, a rival start, and the last fit.
 _GLANCE_ROUNDS, _INSERT_ROUNDS, _RIVAL_ROUNDS, _FINAL_ROUNDS = 2, 4, 10, 4
+# Those bins suit this many curves. If a first image shows more, the bins shrink until each curve has as many readings.
+_SUITED_CURVES, _LEAST_ZOOM = 100, 1.2
 
 
 def _data(state: Explanation) -> RayModel:
@@ -103,20 +106,35 @@ class RaySearch:
     start: Sequence[Curve] | None
     search: Search
     consensus: Consensus | None = None
+    zoom: float = 1.0  # how much finer than usual the search's bins are
 
     @cached_property
     def _band(self) -> RayModel:
         hull = self.survey.silhouettes.hull(self.survey.scanner.axis)
         # Noisy readings are binned as far as it took to see their shadows.
-        pitch = max((hull.length / np.pi or 1) / _SEARCH_CELLS, self.survey.silhouettes.views.pitch)
+        pitch = max((hull.length / np.pi or 1) / (_SEARCH_CELLS * self.zoom), self.survey.silhouettes.views.pitch)
         band = self.survey.data.below(0.5 / pitch)
-        return replace(band, views=band.views.thinned(max(_SEARCH_READINGS // band.views.cells, _FEWEST_VIEWS)))
+        views = max(int(_SEARCH_READINGS * self.zoom**2) // band.views.cells, _FEWEST_VIEWS)
+        return replace(band, views=band.views.thinned(views))
+
+    def _zoomed_for(self, curves: Sequence[Curve]) -> bool:
+        """Choose finer bins if these curves are too many for the usual ones, and return whether that was done."""
+        zoom = (len(curves) / _SUITED_CURVES) ** 0.5
+        if zoom < _LEAST_ZOOM or self.zoom > 1:
+            return False
+        self.zoom = zoom
+        self.__dict__.pop("_band", None)
+        return True
+
+    def _sketcher(self, axis: float) -> Sketcher:
+        return Sketcher(self._band, self.survey.silhouettes, axis, zoom=self.zoom)
 
     def run(self) -> Settled:
         """Return the shortest explanation found."""
         if self.start is None:
             best = self._best_start()
         else:
+            self._zoomed_for(self.start)
             best = self.search.adopt("start", self._eased(RayStart("start", self.start, 1.0, self.survey.scanner)))
         return self._on_finer_bins(self._without_faint_curves(self._improved(best)))
 
@@ -164,9 +182,12 @@ class RaySearch:
         first = None
         if (conic := silhouettes.conic(scanner.axis)) is not None:
             body = Conic.like(Curve.of(conic), bool(conic[1, 0] == conic[2, 1]))
-            inserts = inserts_within(body, self._band, silhouettes, scanner)
+            # Most bodies have no inserts, so spare threads run the chains meanwhile.
+            threads, glance = self.survey.data.threads, cache(partial(self._glance_within, body))
+            band = replace(self._band, threads=max(threads // 2, 1))
+            inserts = while_preparing(partial(inserts_within, body, band, silhouettes, scanner), glance, threads)
             if inserts is None:
-                first = self._from_chains_within(body)
+                first = self._from_chains_within(glance())
             else:
                 first = self._improved(self._from(inserts, _INSERT_ROUNDS))
             if _is_holed_body(first.explanation):
@@ -175,10 +196,13 @@ class RaySearch:
         is_judged = best is first and self.consensus is not None
         return best if is_judged or not best.explanation.curves else self._from_chains_under_hull(best)
 
-    def _from_chains_within(self, body: Curve) -> Settled:
-        """Seek the holes in a round body with a short run of the chains, and with a long one if they disagree."""
-        data, advance = self.survey.data, self.search.advance
-        self.consensus = consensus_within(calibrated_on(body, data, self.survey.scanner), data, GLANCE, advance)
+    def _glance_within(self, body: Curve) -> Consensus:
+        data = self.survey.data
+        return consensus_within(calibrated_on(body, data, self.survey.scanner), data, GLANCE, self.search.advance)
+
+    def _from_chains_within(self, glance: Consensus) -> Settled:
+        """Fit the holes that a short run of the chains has found in a round body, or make a long run if they differ."""
+        data, advance, self.consensus = self.survey.data, self.search.advance, glance
         best = self._from(self.consensus.start, _GLANCE_ROUNDS)
         if not self.consensus.is_ambiguous or not best.explanation.curves:
             return best
@@ -204,15 +228,20 @@ class RaySearch:
 
     def _from_images(self, best: Settled | None) -> Settled:
         """Draw images under an ideal scanner, and then under the one that has been fitted."""
-        sketcher = Sketcher(self._band, self.survey.silhouettes, self.survey.scanner.axis)
+        sketcher = self._sketcher( self.survey.scanner.axis)
         starts = sketcher.first_starts(self.survey.scanner)
-        best = self._best_of(best or self._from(next(starts)), starts, "")
+        if best is None:
+            first = next(starts)
+            if self._zoomed_for(first.curves):
+                return self._from_images(None)
+            best = self._from(first)
+        best = self._best_of(best, starts, "")
         for again in (" again", " once more"):
             if not _leaves_misfit(best.explanation):
                 break
             scanner, before = _scanner(best.explanation), best
             if abs(scanner.axis - sketcher.axis) > _SAME_AXIS * self._band.views.binning:
-                sketcher = Sketcher(self._band, self.survey.silhouettes, scanner.axis)
+                sketcher = self._sketcher( scanner.axis)
             best = self._best_of(best, sketcher.later_starts(scanner, _is_mixed(best.explanation)), again)
             if best.nats > before.nats - _WORTH_ANOTHER_IMAGE:
                 break

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlimage._native import rays as kernels
+from mdlimage._native import shapes as dense_kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.canvas import Canvas, Image
 from mdlimage.shapes.forward.rays.detector import Views
-from mdlimage.shapes.forward.rays.imaging import ray_matrix
+from mdlimage.shapes.forward.rays.imaging import factored_products, ray_matrix
 
 # The filter that stands for the prior, in pixels. Its negative surround makes a wall cost its bends, not its length,
 # so that neighbouring holes stay apart.
@@ -42,6 +43,7 @@ class Chains:
         lengths: (views, cells): how far each ray runs through what is sought.
         deviations: Of each length's own noise.
         doubts: (n, views, cells): errors that all lengths may share, each at one deviation.
+        threads: How many may be used.
     """
 
     def __init__(
@@ -54,8 +56,8 @@ class Chains:
         lengths: Floats,
         deviations: Floats,
         doubts: Floats,
+        threads: int,
     ) -> None:
-        from scipy.linalg.lapack import spotrf, spotri
         from scipy.sparse import diags_array
 
         parts = []
@@ -65,33 +67,31 @@ class Chains:
             parts.append(ray_matrix(normals.ravel(), distances.ravel(), canvas))
         matrix = sum(parts[1:], parts[0]) @ diags_array(support.ravel() / np.float32(len(parts)))
         rays = np.flatnonzero(views.valid.ravel() & (matrix.sum(axis=1) > 0))
-        self._support, self._matrix = support, matrix.tocsr()[rays]
+        self._support, self._matrix, self._threads = support, matrix.tocsr()[rays], threads
         self._lengths = lengths.ravel()[rays] / canvas.pixel
 
         shared = (doubts.reshape(len(doubts), -1)[:, rays] / canvas.pixel).astype(np.float32)
-        covariance = (self._matrix @ self._matrix.T).toarray() + shared.T @ shared
         stiffness = np.hypot(_LEAST_STIFFNESS, _STIFFNESS * (deviations.ravel()[rays] / canvas.pixel) ** 2)
-        covariance[np.diag_indices(len(rays))] += stiffness
-        upper = spotri(spotrf(covariance.T, overwrite_a=True)[0], overwrite_c=True)[0] if len(rays) else covariance
-        self._inverse = np.ascontiguousarray(upper + np.triu(upper, 1).T)
+        lower = factored_products(self._matrix, stiffness, threads, shared)
+        self._inverse = dense_kernels.invert_factored(lower, threads)
 
-    def generations(self, groups: int, threads: int) -> Iterator[Image]:
+    def generations(self, groups: int) -> Iterator[Image]:
         """Yield ever better images, (groups, chains, y, x). The groups never mix, so they are independent.
 
         A chain starts from the mean of two of its group's best images. It keeps what they share and redraws the rest.
         """
-        best = self._walked(np.zeros((groups, _GROUP, *self._support.shape), np.float32), 0, threads)
+        best = self._walked(np.zeros((groups, _GROUP, *self._support.shape), np.float32), 0)
         yield best
         faults, random = self._faults(best), np.random.default_rng(0)
         for generation in count(1):
             parents = random.permutation(_GROUP)
-            children = self._walked((best[:, parents] + best[:, np.roll(parents, 1)]) / 2, generation * groups, threads)
+            children = self._walked((best[:, parents] + best[:, np.roll(parents, 1)]) / 2, generation * groups)
             faults = np.hstack([faults, self._faults(children)])
             kept = np.arange(groups)[:, None], faults.argsort(axis=1, kind="stable")[:, :_GROUP]
             best, faults = np.concatenate([best, children], axis=1)[kept], faults[kept]
             yield best
 
-    def _walked(self, starts: Image, seed: int, threads: int) -> Image:
+    def _walked(self, starts: Image, seed: int) -> Image:
         images = kernels.run_chains(
             self._matrix,
             self._inverse,
@@ -108,7 +108,7 @@ class Chains:
             seed=seed,
             averaged=_AVERAGED,
             starts=np.moveaxis(starts, 1, 3),
-            threads=threads,
+            threads=self._threads,
         )
         return np.ascontiguousarray(np.moveaxis(images, 3, 1))
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _IMAGE_RAYS = 6000
 _STIFFNESS, _TV_WEIGHT = 8.0, 0.06  # see `Reconstruction`; their product rises with the noise
-_IMAGE_SIZES = (8, 192)
+_LEAST_SIZE, _MOST_SIZE = 8, 192
 _HARMLESS_NOISE = 1.0  # stronger noise in a pixel raises both
 _CALM_SHARE = 0.2  # this share of the readings shows the noise, even where fine structure covers the others
 _GRADED_STEPS, _BINARY_STEPS = 20, 60
@@ -55,24 +55,27 @@ class RayStart(NamedTuple):
 
 
 class Sketcher:
-    """Images within a support, by default the silhouettes' hull, under whatever is known of the scanner by then."""
+    """Images within a support, by default the silhouettes' hull, under whatever is known of the scanner by then.
+
+    `zoom` allows that many times the usual pixels along each side.
+    """
 
     def __init__(
-        self, band: RayModel, silhouettes: Silhouettes, axis: float, support: BaseGeometry | None = None
+        self, band: RayModel, silhouettes: Silhouettes, axis: float, support: BaseGeometry | None = None, zoom: float = 1.0
     ) -> None:
         import shapely
 
         self.axis, self._silhouettes, pitch = axis, silhouettes, band.views.pitch
         self._support = silhouettes.support(axis, pitch) if support is None else support
         canvas = Canvas.around(shapely.get_coordinates(self._support), 0, pitch)
-        self.canvas = canvas._replace(size=int(np.clip(np.ceil(canvas.side / pitch), *_IMAGE_SIZES)))
-        self._views = band.views.thinned(max(_IMAGE_RAYS // self.canvas.size, 1))
+        self.canvas = canvas._replace(size=int(np.clip(np.ceil(canvas.side / pitch), _LEAST_SIZE, _MOST_SIZE * zoom)))
+        self._views = band.views.thinned(max(int(_IMAGE_RAYS * zoom**2) // self.canvas.size, 1))
         inside = self.canvas.inside(self._support)
         # The noise that one pixel gathers from all views, against a body that is solid from side to side.
         noise = reading_noise(self._views, _CALM_SHARE) * self.canvas.size * len(self._views.angles) ** 0.5
         smoothing = max(noise / _HARMLESS_NOISE, 1.0) ** 0.5
         self._weight = _TV_WEIGHT * smoothing
-        self._solver = Reconstruction(self._views, axis, self.canvas, inside, _STIFFNESS * smoothing)
+        self._solver = Reconstruction(self._views, axis, self.canvas, inside, _STIFFNESS * smoothing, band.threads)
 
     def first_starts(self, scanner: Scanner) -> Iterator[RayStart]:
         """Yield starts for a scanner of which only the axis is known, the most promising first."""

@@ -76,7 +76,7 @@ class Consensus(NamedTuple):
         """Name the curves that lie nearest to the pixels in doubt, if there are many of those."""
         if not self.is_ambiguous or not curves:
             return
-        owners = nearest_rings([curve.vertices for curve in curves], self.canvas.points)[0]
+        owners = nearest_rings([curve.vertices for curve in curves], self.canvas.points)
         areas = np.bincount(owners, self.doubt.ravel(), len(curves)) * self.canvas.pixel**2
         yield Problem(
             "ambiguous",
@@ -99,7 +99,7 @@ def consensus_within(solid: RayStart, data: RayModel, effort: Effort, advance: C
     band, canvas = _band_over(outline, data, effort.pixels)
     support, chords = canvas.inside(outline.buffer(-_RIM * canvas.pixel)), _chords(band, body, solid.scanner)
     chains = _chains(band, solid, canvas, support, chords)
-    hollow, doubt, disagreement = _mean_image(chains, effort, band.threads, support, advance)
+    hollow, doubt, disagreement = _mean_image(chains, effort, support, advance)
     holes = curves_along([ring[::-1] for ring in Sketch(hollow, canvas, 1.0).rings()], canvas.pixel)
     start = solid._replace(kind="chains in conic", curves=[body, *holes[: MAX_CURVES - 1]])
     return Consensus(start, doubt, canvas, disagreement, disagreement >= effort.tolerance)
@@ -111,7 +111,7 @@ def consensus_under(
     """Return the outlines of any solid within a hull, under a scanner and an attenuation that have been fitted."""
     band, canvas = _band_over(hull, data, effort.pixels)
     chains = _chains(band, fitted, canvas, canvas.inside(hull), None)
-    solid, doubt, disagreement = _mean_image(chains, effort, band.threads, None, advance)
+    solid, doubt, disagreement = _mean_image(chains, effort, None, advance)
     curves = curves_along(Sketch(solid, canvas, 1.0).rings(), canvas.pixel)
     return Consensus(
         fitted._replace(kind="chains", curves=curves), doubt, canvas, disagreement, disagreement >= effort.tolerance
@@ -144,14 +144,14 @@ def _chains(
     doubts = _SHARED_ERROR * canvas.pixel * np.stack([shares / 2, shares**2, shares**4, shares * few.progress[:, None]])
     if chords is not None:
         lengths = chords[np.isin(band.views.angles, views.angles)] - lengths
-    return Chains(views, turn, scanner.axis, canvas, support, lengths, deviations, doubts)
+    return Chains(views, turn, scanner.axis, canvas, support, lengths, deviations, doubts, band.threads)
 
 
 def _mean_image(
-    chains: Chains, effort: Effort, threads: int, body: NDArray[np.bool_] | None, advance: Callable[[], object]
+    chains: Chains, effort: Effort, body: NDArray[np.bool_] | None, advance: Callable[[], object]
 ) -> tuple[Image, Image, float]:
     """Return the chains' mean, doubt and disagreement. Their images are of the holes in a body, or else of a solid."""
-    for images in islice(chains.generations(effort.groups, threads), effort.generations):
+    for images in islice(chains.generations(effort.groups), effort.generations):
         advance()
         mean = images.mean(axis=(0, 1))
         doubt = np.maximum(np.abs(images - mean) - _EDGE_BLUR, 0).mean(axis=(0, 1)) / np.float32(1 - _EDGE_BLUR)

@@ -12,7 +12,7 @@ from mdlimage.shapes.forward.fourier.intensities import Intensities
 from mdlimage.shapes.forward.fourier.model import FourierModel
 from mdlimage.shapes.forward.fourier.noise import BandedNoise
 from mdlimage.shapes.forward.fourier.raster import Raster
-from mdlimage.shapes.forward.fourier.rendering import FourierRendering, precision_for
+from mdlimage.shapes.forward.fourier.rendering import FourierRendering
 from mdlimage.shapes.forward.parameters import Parameters
 
 _MOST_LESIONS = 12
@@ -50,6 +50,6 @@ class AnatomyModel(FourierModel):
         return self.below(_MOST_CYCLES / self.earlier.side)
 
     def render(self, parameters: Parameters, noise: BandedNoise) -> FourierRendering:
-        precision = precision_for(noise)
+        precision = noise.precision
         backdrop: Complexes = cast(Anatomy, parameters.interior).backdrop(self.frequencies, precision).samples
         return FourierRendering(self, parameters, precision, backdrop)

@@ -105,8 +105,8 @@ def misfit_by_curve(whitened: Complexes, data: FourierSamples, outlines: Sequenc
     points = imager.canvas.points[visible]
     power = (np.abs(imager.zero_filled(whitened)) ** 2).sum(axis=0).ravel()[visible]
     power *= float(np.linalg.norm(whitened[:, : len(used)])) ** 2 / (power.sum() + 1e-300)
-    owners, distances = nearest_rings(outlines, points)
-    near = distances < _EDGE_CYCLES / used.highest
+    owners = nearest_rings(outlines, points, _EDGE_CYCLES / used.highest)
+    near = owners >= 0
     empty = ~near & ~imager.canvas.inside(nesting.solid()).ravel()[visible]
     values_per_pixel = min(len(used) / len(points), 1.0) * len(whitened)
     quiet = power[empty].mean() if empty.sum() * values_per_pixel > _LEAST_VALUES else np.median(power)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdlimage.shapes.forward.fourier.noise import BandedNoise
-from mdlimage.shapes.forward.fourier.rendering import MOST_ROWS, FourierRendering, precision_for
+from mdlimage.shapes.forward.fourier.rendering import MOST_ROWS, FourierRendering
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
 from mdlimage.shapes.forward.parameters import Parameters
 
@@ -34,4 +34,4 @@ class FourierModel(FourierSamples):
         return BandedNoise.white(self, _FIRST_NOISE_SHARE * float(np.mean(np.abs(self.samples) ** 2 * self.weights)))
 
     def render(self, parameters: Parameters, noise: BandedNoise) -> FourierRendering:
-        return FourierRendering(self, parameters, precision_for(noise))
+        return FourierRendering(self, parameters, noise.precision)

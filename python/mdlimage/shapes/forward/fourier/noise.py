@@ -8,6 +8,7 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage.shapes.curves.quadrature import Precision
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
 
@@ -17,6 +18,7 @@ _NATS_PER_LEVEL = 6.0
 _LEAST_COIL_VARIANCE = 1e-3  # as a share of the mean over the coils
 _BOUND_SLACK = 1.5  # chance may raise the variance above its bound by this factor
 _RISING_LOSS = 0.99 * _NATS_PER_LEVEL  # the most that joining two bands is charged if the level rises, so it is done
+_ERROR_PER_NOISE, _TOLERANCES = 0.03, (1e-7, 1e-3)  # the quadrature's error over the noise, and its limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +49,28 @@ class BandedNoise:
         return np.asarray(np.sqrt(self.data.weights / self.sample_levels))
 
     @cached_property
-    def largest_weight(self) -> float:
-        return float(self.roots.max()) ** 2
+    def precision(self) -> Precision:
+        """A quadrature whose error is lost in this noise."""
+        return Precision(float(np.clip(_ERROR_PER_NOISE / self.roots.max(), *_TOLERANCES)), equispaced=True)
+
+    @cached_property
+    def mixing_matrix(self) -> Complexes:
+        return np.eye(len(self.data.samples), dtype=np.complex128) if self.mixing is None else self.mixing
+
+    @cached_property
+    def _complex_roots(self) -> Complexes:
+        """NumPy would otherwise convert the roots for every product."""
+        return self.roots.astype(np.complex128)
 
     def whiten(self, values: Complexes, roots: Floats | None = None) -> Complexes:
         """Return values, (..., coils, samples), in units of independent noise."""
-        scaled = values * (self.roots if roots is None else roots)
+        scaled = values * (self._complex_roots if roots is None else roots)
         return np.asarray(scaled if self.mixing is None else self.mixing @ scaled)
 
     def adjoint(self, whitened: Complexes, roots: Floats | None = None) -> Complexes:
         """Return the conjugate of the inverse covariance times the values that were whitened."""
         unmixed = whitened if self.mixing is None else self.mixing.conj().T @ whitened
-        return np.asarray(unmixed.conj() * (self.roots if roots is None else roots))
+        return np.asarray(unmixed.conj() * (self._complex_roots if roots is None else roots))
 
     @cached_property
     def nats(self) -> float:

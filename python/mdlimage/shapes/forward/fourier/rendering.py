@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from typing import cast
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Complexes, Floats
-from mdlimage.shapes.blas import both
+from mdlimage.shapes.blas import both, mapped
 from mdlimage.shapes.curves import descriptors
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.nesting import Nesting
@@ -33,16 +33,10 @@ MOST_ROWS, _LEAST_ROWS = 4096, 1280
 _MANY_PARAMETERS, _NUMBERS_PER_PARAMETER, _LEAST_SHARE = 400, 5, 0.4
 _DENSE_PART = 3  # one in this many of the chosen rows are the lowest frequencies, with none skipped
 _LEVERAGE_DRAWS = 16  # few are enough, as only sums over many samples are used
-_ERROR_PER_NOISE, _TOLERANCES = 0.03, (1e-7, 1e-3)  # the quadrature's error over the noise, and its limits
+_NO_ROWS = np.zeros((0, 0), np.complex128)
 _TOLERANCE_SLACK = 10  # a prediction is kept for weaker noise until its error is this many times too large
 _LEAST_PHASE = 1e-9  # keeps a disc's spectrum finite at k = 0
 _MOST_MATCHED = 2**15  # samples in the matched filter
-
-
-def precision_for(noise: BandedNoise) -> Precision:
-    """Return a quadrature whose error is lost in the noise."""
-    least, most = _TOLERANCES
-    return Precision(min(max(_ERROR_PER_NOISE / noise.largest_weight**0.5, least), most), equispaced=True)
 
 
 def _most_rows(parameters: Parameters, coils: int, count: int) -> int:
@@ -69,15 +63,15 @@ class FourierRendering:
     """The `Rendering` of Fourier samples."""
 
     def __init__(
-        self, data: FourierSamples, parameters: Parameters, precision: Precision, backdrop: Complexes | float = 0.0
+        self, data: FourierSamples, parameters: Parameters, precision: Precision, backdrop: Complexes | None = None
     ) -> None:
         self._backdrop = backdrop
         self.data, self._parameters, self._precision = data, parameters, precision
         self._interior = cast(FourierInterior, parameters.interior)
         self._pieces = [self._interior.fill(curve, data, precision) for curve in parameters.curves]
-        self._scene = np.full(data.samples.shape, backdrop, np.complex128)
-        for piece in self._pieces:
-            self._scene += piece.curve.contrast * piece.samples
+        terms = [] if backdrop is None else [backdrop]
+        terms += [p.samples if p.curve.contrast == 1 else p.curve.contrast * p.samples for p in self._pieces]
+        self._scene = reduce(np.add, terms) if terms else np.zeros_like(data.samples)
         self._calibration, self._transfer = None, None
         if parameters.calibration is not NO_CALIBRATION:
             self._calibration = cast(FourierCalibration, parameters.calibration)
@@ -85,13 +79,19 @@ class FourierRendering:
         self.residual = (self._scene if self._transfer is None else self._scene * self._transfer) - data.samples
         self._rows = _rows_for(len(data), _most_rows(parameters, *data.samples.shape))
         self._kept_jacobian: list[Columns] | None = None
+        self._kept_whitened: tuple[BandedNoise, Complexes] | None = None
+
+    def _whitened(self, noise: BandedNoise) -> Complexes:
+        if self._kept_whitened is None or self._kept_whitened[0] is not noise:
+            self._kept_whitened = noise, noise.whiten(self.residual)
+        return self._kept_whitened[1]
 
     def misfit(self, noise: BandedNoise) -> float:
-        whitened = noise.whiten(self.residual)
+        whitened = self._whitened(noise)
         return float(np.vdot(whitened, whitened).real)
 
     def serves(self, noise: BandedNoise) -> bool:
-        return self._precision.tolerance < _TOLERANCE_SLACK * precision_for(noise).tolerance
+        return self._precision.tolerance < _TOLERANCE_SLACK * noise.precision.tolerance
 
     def release(self) -> None:
         self._kept_jacobian = None
@@ -116,7 +116,7 @@ class FourierRendering:
         steps = piece.curve.contrast * self._interior.edge(piece)
         jacobian = partial(kernels.region_jacobian, piece.boundary, piece.curve.order)
         if steps.size == 1:
-            return jacobian(None, uv, np.full(len(uv), steps.item()), self.data.threads)[:, None]
+            return jacobian(None, uv, steps[0].repeat(len(uv)), self.data.threads)[:, None]
         if steps.shape[1] == 1:
             return np.asarray(jacobian(None, uv, None, self.data.threads)[:, None] * steps)
         return jacobian(steps, uv, None, self.data.threads)
@@ -132,17 +132,17 @@ class FourierRendering:
 
     def normal(self, noise: BandedNoise) -> Floats:
         dense: list[Complexes] = []
-        shared, shared_at = np.zeros((0, 0), np.complex128), 0
+        shared, shared_at = _NO_ROWS, 0
         for block in self._jacobian():
             if block.shared is not None:
                 shared, shared_at = block.shared, sum(map(len, dense))
             if block.dense is not None:
                 dense.append(block.dense)
-        mixing = np.eye(len(self.residual), dtype=np.complex128) if noise.mixing is None else noise.mixing
-        return kernels.fourier_normal(dense, shared, shared_at, self._roots(noise), mixing, self.data.threads)
+        roots = self._roots(noise)
+        return kernels.fourier_normal(dense, shared, shared_at, roots, noise.mixing_matrix, self.data.threads)
 
     def _adjoint(self, noise: BandedNoise) -> Complexes:
-        adjoint = noise.adjoint(noise.whiten(self.residual))
+        adjoint = noise.adjoint(self._whitened(noise))
         return adjoint if self._transfer is None else adjoint * self._transfer
 
     def gradient(self, noise: BandedNoise) -> Floats:
@@ -191,9 +191,17 @@ class FourierRendering:
 
     def _leverage(self, noise: BandedNoise, draws: Floats) -> Floats:
         """Return the complex degrees of freedom that the fit takes from each frequency; a group's go to its first."""
-        roots, coils, first = self._roots(noise), len(self.residual), 0
+        powers = partial(self._changes_power, noise, self._roots(noise), self._jacobian())
+        leverage, starts = np.zeros(len(self.data)), self._rows.group_starts
+        halves = mapped(powers, np.array_split(draws, 2), self.data.numpy_threads)
+        leverage[slice(None) if starts is None else starts] = sum(halves) / len(draws)
+        return leverage
+
+    def _changes_power(self, noise: BandedNoise, roots: Floats, jacobian: list[Columns], draws: Floats) -> Floats:
+        """Return the whitened power by which steps change each chosen row, summed over the steps and the coils."""
+        coils, first = len(self.residual), 0
         changes = np.zeros((len(draws), coils, roots.shape[1]), np.complex128)
-        for shared, dense in self._jacobian():
+        for shared, dense in jacobian:
             if shared is not None:
                 steps = draws[:, first : (first := first + 2 * coils * len(shared))].copy().view(np.complex128)
                 changes[..., : shared.shape[1]] += steps.reshape(len(draws), coils, -1) @ shared
@@ -201,10 +209,7 @@ class FourierRendering:
                 real_steps = draws[:, first : (first := first + len(dense))]
                 moved = real_steps @ np.ascontiguousarray(dense).reshape(len(dense), -1).view(np.float64)
                 changes[..., : dense.shape[2]] += moved.view(np.complex128).reshape(len(draws), coils, -1)
-        leverage, starts = np.zeros(len(self.data)), self._rows.group_starts
-        powers = np.abs(noise.whiten(changes, roots)) ** 2
-        leverage[slice(None) if starts is None else starts] = powers.mean(axis=0).sum(axis=0)
-        return leverage
+        return np.asarray((np.abs(noise.whiten(changes, roots)) ** 2).sum(axis=(0, 1)))
 
     def match_discs(self, noise: BandedNoise, canvas: Canvas, radii: Floats) -> tuple[Complexes, Floats]:
         from scipy.special import j1
@@ -223,15 +228,16 @@ class FourierRendering:
 
     @property
     def _extent(self) -> float:
-        return 1.0 if np.ndim(self._backdrop) else extent_of([curve.vertices for curve in self._parameters.curves])
+        return extent_of([curve.vertices for curve in self._parameters.curves]) if self._backdrop is None else 1.0
 
     def unexplained(self, noise: BandedNoise) -> Unexplained:
         """Return the misfit at the frequencies that show the scene's layout."""
-        return unexplained(self.residual, self.data.samples - self._backdrop, noise, self._extent)
+        signal = self.data.samples if self._backdrop is None else self.data.samples - self._backdrop
+        return unexplained(self.residual, signal, noise, self._extent)
 
     def misfit_by_curve(self, noise: BandedNoise, nesting: Nesting) -> Floats:
         outlines = [curve.vertices for curve in self._parameters.curves]
-        return misfit_by_curve(noise.whiten(self.residual), self.data, outlines, nesting)
+        return misfit_by_curve(self._whitened(noise), self.data, outlines, nesting)
 
     def noise_variance(self, noise: BandedNoise, posterior: Posterior) -> float:
         """Return `noise.variance`, or less if the noise was assumed stronger than the residual shows."""

@@ -24,6 +24,7 @@ _OUTER_PART = 4  # one in this many samples, the highest, bound the noise
 
 # Noise is never taken to be below this share of the mean power, so that exact data have a finite code.
 NOISE_FLOOR = 1e-9
+_WORTH_A_THREAD = 2**13  # the NumPy calls on fewer samples end before a thread has started
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,11 @@ class FourierSamples:
     def highest(self) -> float:
         """The largest |k|."""
         return float(self.radii[-1])
+
+    @property
+    def numpy_threads(self) -> int:
+        """How many threads it pays to share NumPy's work on these samples among."""
+        return self.threads if self.samples.size >= _WORTH_A_THREAD else 1
 
     @property
     def taper(self) -> Floats:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage.shapes.blas import both
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.chebyshev_grid import ChebyshevGrid
@@ -185,8 +186,9 @@ class SmoothInterior:
         detail = self._detail(curve)
         boundary = SmoothPath(curve.coefficients).nodes(data.highest + detail, precision)
         grid = ChebyshevGrid.around(boundary[:, :2], data.reach + detail, precision.tolerance)
-        waves = Waves(data.frequencies, *grid.axes, precision.tolerance)
-        kept = _Filling(detail, grid, waves, grid.weights(boundary), self.lighting(grid.axes))
+        waves = Waves(data.frequencies, *grid.axes, precision.tolerance, data.numpy_threads)
+        weights, lighting = both(partial(grid.weights, boundary), partial(self.lighting, grid.axes), data.numpy_threads)
+        kept = _Filling(detail, grid, waves, weights, lighting)
         return Piece(curve, boundary, waves.transform(kept.weights * kept.lighting.density), kept)
 
     def jacobian(self, pieces: Sequence[Piece], data: FourierSamples, rows: Rows) -> list[Columns]:
@@ -204,8 +206,14 @@ class SmoothInterior:
         for piece in pieces:
             _, grid, waves, weights, lighting = piece.kept
             images = waves.transposed(piece.curve.contrast * adjoint)
-            pressures.append(grid.interpolated((images * lighting.density).sum(axis=0).real, piece.boundary[:, :2]))
-            gradient += self.gradient(lighting, weights, images)
+            products = (images * lighting.density).sum(axis=0).real
+            pressure, own = both(
+                partial(grid.interpolated, products, piece.boundary[:, :2]),
+                partial(self.gradient, lighting, weights, images),
+                data.numpy_threads,
+            )
+            pressures.append(pressure)
+            gradient += own
         return pressures, gradient
 
 

@@ -1,10 +1,12 @@
 """Fourier sums between a grid of points and any frequencies, one axis at a time."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage.shapes.blas import mapped
 from mdlimage._types import Complexes, Floats
 from mdlimage.shapes.forward.fourier.cosine_field import CosineField
 from mdlimage.shapes.forward.fourier.sums import EvenGrid, point_transform
@@ -19,11 +21,11 @@ _EVEN = 1e-9  # the share by which the steps of an even axis may differ
 
 
 class Frequencies(NamedTuple):
-    """Values of u and of v. On a grid each is listed once, and `cells` says where each sample lies in [v, u]."""
+    """Values of u and of v. On a grid each is listed once, and `cells` is each sample's flat index in [v, u]."""
 
     u: Floats
     v: Floats
-    cells: tuple[NDArray[np.intp], NDArray[np.intp]] | None
+    cells: NDArray[np.intp] | None
 
     @classmethod
     def of(cls, uv: Floats) -> Frequencies:
@@ -32,14 +34,15 @@ class Frequencies(NamedTuple):
         )
         if len(uv) < _LEAST_FILL * len(first_u) * len(first_v):
             return cls(uv[:, 0], uv[:, 1], None)
-        return cls(uv[first_u, 0], uv[first_v, 1], (rows, columns))
+        return cls(uv[first_u, 0], uv[first_v, 1], rows * len(first_u) + columns)
 
 
 class Waves:
     """The waves exp(−2πj k·point) of some frequencies at the points of a grid."""
 
-    def __init__(self, frequencies: Frequencies, x: Floats, y: Floats, tolerance: float = SINGLE_TOLERANCE) -> None:
+    def __init__(self, frequencies: Frequencies, x: Floats, y: Floats, tolerance: float = SINGLE_TOLERANCE, threads: int = 1) -> None:
         self._frequencies, self._axes, self._tolerance = frequencies, (x, y), tolerance
+        self._threads, self._count = threads, len(frequencies.u if frequencies.cells is None else frequencies.cells)
         self._type = np.dtype(np.complex64 if tolerance >= SINGLE_TOLERANCE else np.complex128)
         terms = len(frequencies.u) * len(x) * len(y) if frequencies.cells is None else 0
         self._are_many = terms > _MOST_DIRECT_TERMS
@@ -55,6 +58,10 @@ class Waves:
             table.real, table.imag = np.cos(phases), np.sin(phases)
         return tables
 
+    @cached_property
+    def _grid_tables(self) -> list[NDArray[Any]]:
+        return self._tables()
+
     def _batches(self) -> list[slice]:
         return [slice(first, first + _BATCH) for first in range(0, len(self._frequencies.u), _BATCH)]
 
@@ -67,16 +74,23 @@ class Waves:
             return EvenGrid(*self._axes).transform(masses, *self._frequencies[:2], self._tolerance)
         if self._are_many:
             points, uv = self._scattered()
-            return point_transform(points, masses.reshape(len(masses), -1), uv, self._tolerance, 1)
+            return point_transform(points, masses.reshape(len(masses), -1), uv, self._tolerance, self._threads)
         masses = masses.astype(self._type)
-        if (cells := self._frequencies.cells) is not None:
-            along_x, along_y = self._tables()
-            return np.asarray((along_y @ masses @ along_x.T)[:, *cells], np.complex128)
-        result = np.empty((len(masses), len(self._frequencies.u)), np.complex128)
-        for part in self._batches():
+        result = np.empty((len(masses), self._count), np.complex128)
+
+        def of_set(index: int) -> None:
+            result[index] = (along_y @ masses[index] @ along_x.T).take(cells)
+
+        def of_batch(part: slice) -> None:
             along_x, along_y = self._tables(part)
             summed_x = (along_x @ masses.reshape(-1, masses.shape[2]).T).reshape(len(along_x), len(masses), -1)
             result[:, part] = (summed_x @ along_y[..., None])[..., 0].T
+
+        if (cells := self._frequencies.cells) is None:
+            mapped(of_batch, self._batches(), self._threads)
+        else:
+            along_x, along_y = self._grid_tables
+            mapped(of_set, range(len(masses)), self._threads)
         return result
 
     def transposed(self, values: Complexes) -> NDArray[Any]:
@@ -86,34 +100,37 @@ class Waves:
             return EvenGrid(x, y).transposed(values, u, v, self._tolerance)
         if self._are_many:
             points, uv = self._scattered()
-            return point_transform(uv, values, points, self._tolerance, 1).reshape(-1, len(y), len(x))
+            return point_transform(uv, values, points, self._tolerance, self._threads).reshape(-1, len(y), len(x))
         values = values.astype(self._type)
-        if cells is not None:
-            along_x, along_y = self._tables()
-            tables = np.zeros((len(values), len(v) * len(u)), self._type)
-            for table, row in zip(tables, values):
-                np.add.at(table, cells[0] * len(u) + cells[1], row)
-            return np.asarray(along_y.T @ tables.reshape(-1, len(v), len(u)) @ along_x)
-        result = np.zeros((len(values) * len(y), len(x)), self._type)
-        for part in self._batches():
+
+        def of_set(row: NDArray[Any]) -> NDArray[Any]:
+            table = np.zeros(len(v) * len(u), self._type)
+            np.add.at(table, cells, row)
+            return np.asarray(along_y.T @ table.reshape(len(v), len(u)) @ along_x)
+
+        def of_batch(part: slice) -> NDArray[Any]:
             along_x, along_y = self._tables(part)
-            result += (values[:, part].T[..., None] * along_y[:, None]).reshape(len(along_x), -1).T @ along_x
-        return result.reshape(-1, len(y), len(x))
+            return np.asarray((values[:, part].T[..., None] * along_y[:, None]).reshape(len(along_x), -1).T @ along_x)
+
+        if cells is None:
+            return np.asarray(sum(mapped(of_batch, self._batches(), self._threads))).reshape(-1, len(y), len(x))
+        along_x, along_y = self._grid_tables
+        return np.stack(mapped(of_set, list(values), self._threads))
 
     def modulated(self, masses: NDArray[Any], field: CosineField) -> Complexes:
         """Return the transform of each set of masses times each mode of a field, (modes, sets, N)."""
         masses, (first, second) = masses.astype(self._type), field.modes
         cos_x, cos_y = (cosines.astype(self._type) for cosines in field.cosines(*self._axes))
-        (u, v, cells), (sets, rows, columns) = self._frequencies, masses.shape
-        result = np.empty((len(field), sets, len(u if cells is None else cells[0])), np.complex128)
+        (_, v, cells), (sets, rows, columns) = self._frequencies, masses.shape
+        result = np.empty((len(field), sets, self._count), np.complex128)
         if cells is not None:
-            along_x, along_y = self._tables()
+            along_x, along_y = self._grid_tables
             summed_x = masses[:, None] @ (cos_x[:, :, None] * along_x.T)  # (sets, half cycles, y, u)
-            waves_y, places = (cos_y[:, None] * along_y).reshape(-1, rows), cells[0] * len(u) + cells[1]
+            waves_y = (cos_y[:, None] * along_y).reshape(-1, rows)
             for cycles in range(len(cos_x)):
                 own = np.flatnonzero(first == cycles)  # these have 0, 1, 2, ... half cycles along y
                 tables = (waves_y[: len(own) * len(v)] @ summed_x[:, cycles]).reshape(sets, len(own), -1)
-                result[own] = tables.take(places, axis=2).transpose(1, 0, 2)
+                result[own] = tables.take(cells, axis=2).transpose(1, 0, 2)
             return result
         for part in self._batches():
             along_x, along_y = self._tables(part)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._native import rays as ray_kernels
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves.canvas import PREVIEW_SIZE, Canvas, Image
@@ -50,6 +51,16 @@ def ray_matrix(normals: Floats, distances: Floats, canvas: Canvas) -> Any:
     return csr_array((weights[inside], columns[inside], starts), shape=(len(normals), size**2))
 
 
+def factored_products(matrix: Any, ridge: Floats, threads: int, shared: Image | None = None) -> Image:
+    """Return the Cholesky factor of matrix · matrixᵀ + diag(ridge) + sharedᵀ · shared, for a sparse matrix."""
+    products = ray_kernels.row_products(matrix, threads)
+    if shared is not None:
+        products += shared.T @ shared
+    lower = kernels.cholesky(products, ridge.astype(np.float32), threads)
+    assert lower is not None, "the ridge outweighs rounding"
+    return lower
+
+
 class _Block(NamedTuple):
     rays: NDArray[np.intp]  # among the flattened readings
     matrix: Any
@@ -69,11 +80,10 @@ class Reconstruction:
         canvas: The pixels.
         support: Those that may be above 0.
         stiffness: What a change of the image costs in the data step, against a misfit of one pixel's length.
+        threads: How many the factorisation may use.
     """
 
-    def __init__(self, views: Views, axis: float, canvas: Canvas, support: NDArray[np.bool_], stiffness: float) -> None:
-        from scipy.linalg import cholesky
-
+    def __init__(self, views: Views, axis: float, canvas: Canvas, support: NDArray[np.bool_], stiffness: float, threads: int) -> None:
         self.canvas, self._pixels, self._stiffness = canvas, np.flatnonzero(support), stiffness
         normals, distances = (part.ravel() for part in views.lines(views.offsets(axis)))
         matrix = ray_matrix(normals, distances, canvas)[:, self._pixels]
@@ -82,10 +92,7 @@ class Reconstruction:
         for block in range(count):
             own = rays[rays // views.cells % count == block]
             part = matrix[own]
-            products = (part @ part.T).toarray() + np.float32(stiffness) * np.eye(len(own), dtype=np.float32)
-            self._blocks.append(
-                _Block(own, part, cholesky(products.T, lower=True, overwrite_a=True, check_finite=False))
-            )
+            self._blocks.append(_Block(own, part, factored_products(part, np.full(len(own), stiffness), threads)))
 
     def solve(
         self,

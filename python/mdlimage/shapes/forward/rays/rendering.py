@@ -112,16 +112,14 @@ class RayRendering:
     def _normal_equations(self, noise: RayNoise) -> tuple[Floats, Floats]:
         if self._derivatives is None or self._derivatives[0] is not noise:
             by_depth, columns = self._sensitivities
-            # With the residual as a last column, the gradient is the last row of the product.
-            products, pooled = self._projection.normal_equations(
+            # With the residual as a last column, the gradient is the last row of the product. The kernel
+            # integrates out the cells' offsets.
+            products = self._projection.normal_equations(
                 by_depth * np.repeat(noise.roots, self._parts, axis=1),
-                np.stack([*columns, self.residual], axis=2) * noise.roots[..., None],
-                noise.roots,
+                np.stack([*columns, self.residual]) * noise.roots,
+                noise.roots * np.sqrt(noise.offset_variances),
                 np.array([curve.own_contrast for curve in self.parameters.curves], bool),
             )
-            if noise.offset_variances.any():  # the cells' offsets are integrated out
-                pooled *= np.sqrt(noise.offset_variances)[:, None]
-                products -= pooled.T @ pooled
             self._derivatives = noise, products[-1, :-1], products[:-1, :-1]
         return self._derivatives[1:]
 
