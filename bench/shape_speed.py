@@ -144,7 +144,7 @@ def threading() -> Iterator[list[str]]:
         for calls, threads in (single, 1), (double, 2):
             calls["fit_shape(bottle)"] = partial(mi.fit_shape, *real.bottle(256)[:2], coil_axis=0, threads=threads)
     for name in single:
-        one, two = best_times(single[name], double[name], repeats=5 if name.startswith("Contour") else 1)
+        one, two = best_times(single[name], double[name], repeats=5)
         yield [f"`{name}`", milliseconds(one), milliseconds(two), f"{one / two:.2f}×"]
 
 

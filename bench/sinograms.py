@@ -1,8 +1,8 @@
 """Accuracy and speed of fit_sinogram, as the Markdown tables of docs/sinograms.md.
 
-python bench/sinograms.py [simulated] [challenge] [wedges] [tooth] [scaling] [threads] [--seeds N] [--first-seed N]
+python bench/sinograms.py [simulated] [challenge] [wedges] [tooth] [scaling] [pores] [threads] [--seeds N]
 
-All but `simulated` and `scaling` need the measured data, in the folder that MDLIMAGE_DATA names.
+All but `simulated`, `scaling` and `pores` need the measured data, in the folder that MDLIMAGE_DATA names.
 """
 
 import argparse
@@ -108,16 +108,38 @@ def scaling() -> None:
     print_table(["Views × cells", "Time", "Peak memory"], (row(*size) for size in sizes))
 
 
+def porous(count: int) -> parts.Part:
+    """A disc with so many pores, as large and as close together as those of `pores100`."""
+    radius = 45 * np.sqrt(count / 100)
+    holes = parts._scatter(np.random.default_rng(0), count, (2.5, 6), radius, 1.5)
+    return parts.Part([(parts._drilled(parts.disc(0, 0, 2 * radius), holes), 1)])
+
+
+def pores() -> None:
+    def row(count: int) -> list[object]:
+        part, zoom = porous(count), np.sqrt(count / 100)
+        faults = {"photons": 5e4, "mu": 0.025 / zoom, "hardening": 0.2, "axis_offset": 1.3, "blur": 0.3}
+        scan = parts.scan(part, int(39 * zoom) | 1, int(128 * zoom), **faults)
+        call = partial(mi.fit_sinogram, *scan, threads=1)
+        memory, (fit, seconds) = peak_memory(call), timed(call)
+        found = len(fit.contours) - 1, f"{parts.error(fit.geometry, part):.2%}"
+        return [count, "{} × {}".format(*scan[0].shape), *found, f"{seconds:.1f} s", f"{memory / 2**20:.0f} MiB"]
+
+    print_table(["Pores", "Views × cells", "Found", "Area error", "Time", "Peak memory"], map(row, (29, 100, 290)))
+
+
 def threads() -> None:
     def row(name: str) -> list[str]:
-        one, two = best_times(*(partial(fit_disc, helsinki.load(name), count) for count in (1, 2)), repeats=1)
+        calls = [partial(fit_disc, helsinki.load(name), count) for count in (1, 2)]
+        # The first call also imports libraries, so one is not enough.
+        one, two = best_times(*calls, repeats=3)
         return [name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}×"]
 
     print_table(["Scan", "One thread", "Two", "Gain"], map(row, ("06a", "07a")))
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (challenge, wedges, tooth, scaling, threads)}
+    tables = {table.__name__: table for table in (challenge, wedges, tooth, scaling, pores, threads)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", choices=["simulated", *tables])
     parser.add_argument("--seeds", type=int, default=6)

@@ -54,7 +54,7 @@ class Projection {
   }
 
   [[nodiscard]] Array<double> normal_equations(const Array<double>& slopes, const Array<double>& columns,
-                                           const Array<double>& pooling, const Array<bool>& own_contrast) const {
+                                               const Array<double>& pooling, const Array<bool>& own_contrast) const {
     require(columns.ndim() == 3 && columns.shape(1) == angles_.size() && columns.shape(2) > 0 &&
                 beam_.cells % columns.shape(2) == 0,
             "columns must be (others, views, readings), with a whole number of cells in a reading");
@@ -71,9 +71,8 @@ class Projection {
     const py::ssize_t size = shapes::column_count(curves_, weights);
     Array<double> normal({size, size});
     double* const products = normal.mutable_data();
-    run_released(threads_, [&](const Workers& workers) {
-      shapes::normal_equations(curves_, beam_, weights, workers, products);
-    });
+    run_released(threads_,
+                 [&](const Workers& workers) { shapes::normal_equations(curves_, beam_, weights, workers, products); });
     return normal;
   }
 

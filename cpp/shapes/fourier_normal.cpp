@@ -10,9 +10,9 @@ using Eigen::Index;
 using Eigen::MatrixXd;
 
 constexpr Index kBatchValues = 256;  // over all coils: few enough that the whitened derivatives stay in cache
-constexpr Index kProductsPerTask = 30'000'000;
+constexpr Index kProductsPerTask = 5'000'000;
 constexpr Index kLeastBatch = 32;  // samples
-constexpr Index kProductsForMostTasks = 40 * kProductsPerTask;
+constexpr Index kProductsForMostTasks = 1'200'000'000;
 constexpr Index kTile = 16;
 constexpr Index kMostTasks = 4;  // each has sums of its own
 

@@ -109,6 +109,13 @@ def test_the_trace_shows_what_was_kept_and_a_kind_can_be_switched_off():
     assert fit.description_length < without.description_length
 
 
+def test_a_blurred_slope_is_not_taken_for_inserts():
+    scene = battery.scene(57)
+    fit = mi.fit_shape(scene.uv, scene.samples, coil_axis=0)
+    assert (fit.interior, fit.objects["kind"].tolist()) == ("smooth", 3 * ["object"])
+    assert battery.error(fit.geometry, scene) < 0.12
+
+
 def test_two_scenes_of_each_fault():
     scenes = map(battery.scene, range(1020, 1040))
     fits = [(mi.fit_shape(s.uv, s.samples, coil_axis=0), s) for s in scenes]

@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 import mdlimage as mi
+from sinograms import porous
 from yardstick import parts
 
 PLATE = parts.make("plate", 0)
@@ -30,6 +31,19 @@ def test_parts_on_a_faulty_scanner(kind, seed, curves):
     assert np.abs(parts.z_scores(fit.objects, case.part)).max(initial=0) < 4
     for name, truth in [("center", 71.5 + case.faults["axis_offset"]), ("air", case.faults["air"])]:
         assert fit.calibration[name].value == pytest.approx(truth, abs=4 * fit.calibration[name].std + 0.02)
+
+
+def test_holes_far_smaller_than_the_bins_of_the_search():
+    holes = [parts.disc(*hole) for hole in [(100, 50, 4), (-200, 30, 3), (0, -300, 5), (-100, -100, 80)]]
+    part = parts.Part([(parts.disc(0, 0, 900).difference(shapely.union_all(holes)), 1)])
+    fit = mi.fit_sinogram(*parts.scan(part, 90, 1024, photons=1e5, mu=0.002))
+    assert_right(fit, part, 5, error=1e-3)
+    assert fit.objects["diameter"] == pytest.approx([900, 80, 5, 4, 3], abs=0.7)
+
+
+def test_nearly_three_hundred_pores():
+    part = porous(280)
+    assert_right(mi.fit_sinogram(*parts.scan(part, 65, 214, photons=5e4, mu=0.015)), part, 281)
 
 
 def test_the_table_measures_a_part():

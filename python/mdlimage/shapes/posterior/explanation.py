@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mdlimage.shapes.posterior.factorisation import DenseFactor, Factor
 from mdlimage._native import shapes as kernels
 from mdlimage._types import Floats
 from mdlimage.shapes.curves import descriptors
@@ -15,6 +14,7 @@ from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.nesting import Nesting
 from mdlimage.shapes.forward.model import ForwardModel, Noise, Rendering
 from mdlimage.shapes.forward.parameters import Parameters
+from mdlimage.shapes.posterior.factorisation import DenseFactor, Factor
 from mdlimage.shapes.posterior.least_squares import Quadratic
 
 NATS_PER_CURVE = 6.0  # the cost of saying that there is one more curve, and how rough it is
@@ -220,7 +220,7 @@ class Explanation:
 
     def draws(self, count: int) -> Floats:
         """Return steps with the posterior's covariance, (count, parameters); the same ones every time."""
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.layout.size, count))
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.layout.size, count)).astype(np.float64)
         return self.factor.coloured(signs).T
 
     @cached_property

@@ -48,7 +48,17 @@ def birth_margin(state: Explanation) -> float:
 def missing_discs(state: Explanation) -> list[Disc]:
     """Return the strongest few discs, apart from each other, that stand out from the noise."""
     canvas = Canvas(int(np.clip(_PIXELS_PER_CYCLE * state.data.highest, *_CANVAS_SIZES)))
-    powers = np.arange(-0.5, np.log(canvas.size * _LARGEST_RADIUS) / np.log(_RADIUS_RATIO))
+    return _discs(state, canvas, _LARGEST_RADIUS)
+
+
+def missing_specks(state: Explanation, most_pixels: float) -> list[Disc]:
+    """Return such discs of the sizes that are too small for `missing_discs`, from a canvas up to this wide."""
+    size = int(min(_PIXELS_PER_CYCLE * state.data.highest, most_pixels))
+    return _discs(state, Canvas(size), 1 / _CANVAS_SIZES[1]) if size > _CANVAS_SIZES[1] else []
+
+
+def _discs(state: Explanation, canvas: Canvas, largest: float) -> list[Disc]:
+    powers = np.arange(-0.5, np.log(canvas.size * largest) / np.log(_RADIUS_RATIO))
     points, radii = canvas.points, canvas.pixel * _RADIUS_RATIO**powers
     # Noise alone reaches about the log of the number of places tried.
     threshold = np.log(min(state.data.count / 2, canvas.size**2)) + NATS_PER_CURVE + birth_margin(state)

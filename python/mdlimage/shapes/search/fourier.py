@@ -100,7 +100,7 @@ class FourierSearch:
         finish, state = partial(on_all_samples, self.search, data, best, [self._moves]), best.explanation
         if state.interior.is_flat or not state.curves:
             return finish(), None
-        return both(finish, partial(coarse_fit, state, data), data.threads)
+        return both(finish, partial(coarse_fit, state, replace(data, threads=1)), data.threads)
 
     def is_plain(self) -> bool:
         """Return whether a few first outlines already leave nothing but noise."""

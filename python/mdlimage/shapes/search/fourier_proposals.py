@@ -6,8 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from mdlimage.shapes.blas import while_preparing
 from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.blas import while_preparing
 from mdlimage.shapes.curves.curve import Curve
 from mdlimage.shapes.curves.nesting import alternating_signs
 from mdlimage.shapes.curves.rings import extent_of
@@ -66,8 +66,7 @@ class Interiors:
             # Inserts can imitate a smooth slope as a staircase. No real edge holds them, so they are poorly fixed.
             signs = state.nesting.area_signs
             if sum(not sign and is_loose(state, index) for index, sign in enumerate(signs)) > 1:
-                edges = [curve for curve, sign in zip(state.curves, signs) if sign]
-                yield Proposal("smooth steps", partial(self._smooth, state, _tied(edges)), rounds=START_ROUNDS)
+                yield self._without_steps(state)
 
     def at_last(self, state: Explanation) -> Iterator[Proposal]:
         """Yield slower starts of a smooth interior, once no move helps."""
@@ -79,8 +78,15 @@ class Interiors:
             return
         # Curves with contrasts of their own can imitate a smooth slope as a staircase.
         stepped = any(curve.own_contrast for curve in state.curves) and unexplained(state).coverage > LOCATING_COVERAGE
+        if stepped and not all(state.nesting.area_signs):
+            yield self._without_steps(state)
         if stepped or (leaves_much(state) and is_incomplete(state)):
             yield Proposal("smooth cut", partial(self._smooth, state, self._cut), rounds=START_ROUNDS)
+
+    def _without_steps(self, state: Explanation) -> Proposal:
+        """Return the proposal of a smooth interior in place of all inserts."""
+        edges = [curve for curve, sign in zip(state.curves, state.nesting.area_signs) if sign]
+        return Proposal("smooth steps", partial(self._smooth, state, _tied(edges)), rounds=START_ROUNDS)
 
     @cached_property
     def _images(self) -> tuple[Sketch, Complexes]:
@@ -94,13 +100,13 @@ class Interiors:
         if not _may_be_smooth(curves, state) or _has_broken_up(curves, state):
             return None
         (sketch, images), band = self._images, band_of(state)
-        return begin(band, curves, SmoothInterior.from_images(images, sketch.canvas, curves, band))
+        return begin(band, curves, SmoothInterior.from_images(images, sketch.canvas, curves, band), state.calibration)
 
     def _if_phase(self, state: Explanation) -> Explanation | None:
         if not leaves_much(state):
             return None
         is_needed = partial(needs_phase, self.data, gains_of(state))
-        wanted = while_preparing(is_needed, lambda: self._cut, self.data.numpy_threads)
+        wanted = while_preparing(is_needed, lambda: self._cut, self.data.threads)
         return self._smooth(state, self._cut) if wanted else None
 
 

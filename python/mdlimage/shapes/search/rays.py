@@ -20,8 +20,9 @@ from mdlimage.shapes.forward.rays.rendering import RayRendering
 from mdlimage.shapes.posterior.explanation import Explanation
 from mdlimage.shapes.posterior.least_squares import minimize
 from mdlimage.shapes.posterior.settling import Settled, begin
+from mdlimage.shapes.search.births import missing_specks
 from mdlimage.shapes.search.conics import bendings, conics
-from mdlimage.shapes.search.moves import moves
+from mdlimage.shapes.search.moves import births, moves
 from mdlimage.shapes.search.queue import LEAST_GAIN, START_ROUNDS, Proposal, Search
 from mdlimage.shapes.starts.rays import RayStart, Sketcher, inserts_within
 from mdlimage.shapes.starts.survey import Survey
@@ -48,6 +49,7 @@ _EASING_TOLERANCE, _EASING_STEPS = 1.0, 3
 _GLANCE_ROUNDS, _INSERT_ROUNDS, _RIVAL_ROUNDS, _FINAL_ROUNDS = 2, 4, 10, 4
 # Those bins suit this many curves. If a first image shows more, the bins shrink until each curve has as many readings.
 _SUITED_CURVES, _LEAST_ZOOM = 100, 1.2
+_SPECK_WORK = 3e7  # views times pixels, in the search for holes that only the finest bins show
 
 
 def _data(state: Explanation) -> RayModel:
@@ -92,6 +94,14 @@ def _is_holed_body(state: Explanation) -> bool:
         return False
     body, *holes = (state.nesting.polygons[index] for index in state.nesting.largest_first)
     return bool(body.buffer(-_data(state).views.pitch).contains(holes).all())
+
+
+def _specks(state: Explanation) -> Iterator[Proposal]:
+    """Propose holes and inclusions that were too small to stand out in the search's bins."""
+    if 0 < len(state.curves) < state.data.max_curves:
+        margin, most_pixels = _misfit_margin(state), (_SPECK_WORK / len(_data(state).views.angles)) ** 0.5
+        for proposal in births(state, missing_specks(state, most_pixels)):
+            yield proposal._replace(margin=proposal.margin + margin, rounds=_FINAL_ROUNDS)
 
 
 def _only(proposal: Proposal, state: Explanation) -> list[Proposal]:
@@ -228,7 +238,7 @@ class RaySearch:
 
     def _from_images(self, best: Settled | None) -> Settled:
         """Draw images under an ideal scanner, and then under the one that has been fitted."""
-        sketcher = self._sketcher( self.survey.scanner.axis)
+        sketcher = self._sketcher(self.survey.scanner.axis)
         starts = sketcher.first_starts(self.survey.scanner)
         if best is None:
             first = next(starts)
@@ -241,7 +251,7 @@ class RaySearch:
                 break
             scanner, before = _scanner(best.explanation), best
             if abs(scanner.axis - sketcher.axis) > _SAME_AXIS * self._band.views.binning:
-                sketcher = self._sketcher( scanner.axis)
+                sketcher = self._sketcher(scanner.axis)
             best = self._best_of(best, sketcher.later_starts(scanner, _is_mixed(best.explanation)), again)
             if best.nats > before.nats - _WORTH_ANOTHER_IMAGE:
                 break
@@ -303,4 +313,7 @@ class RaySearch:
             if band.redundancy > 1:
                 finer = replace(finer, redundancy=band.redundancy * (finer.count / band.count) ** 0.5)
             best = self.search.adopt("finer bins", state.on(finer), _FINAL_ROUNDS)
+            if band.redundancy == 1 and finer.views.binning < band.views.binning and not self.search.fixed_topology:
+                self.search.budget = 1.0
+                best = self.search.improve(best, [_specks])
         return best if best.converged else self.search.adopt("settle", best.explanation)

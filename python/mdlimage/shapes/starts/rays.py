@@ -61,7 +61,12 @@ class Sketcher:
     """
 
     def __init__(
-        self, band: RayModel, silhouettes: Silhouettes, axis: float, support: BaseGeometry | None = None, zoom: float = 1.0
+        self,
+        band: RayModel,
+        silhouettes: Silhouettes,
+        axis: float,
+        support: BaseGeometry | None = None,
+        zoom: float = 1.0,
     ) -> None:
         import shapely
 

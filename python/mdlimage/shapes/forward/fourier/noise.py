@@ -8,8 +8,8 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage.shapes.curves.quadrature import Precision
 from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.curves.quadrature import Precision
 from mdlimage.shapes.forward.fourier.samples import FourierSamples
 
 _FIRST_BAND = 24  # samples

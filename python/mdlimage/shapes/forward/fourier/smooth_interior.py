@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage.shapes.blas import both
 from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.blas import both
 from mdlimage.shapes.curves.canvas import Canvas
 from mdlimage.shapes.curves.chebyshev_grid import ChebyshevGrid
 from mdlimage.shapes.curves.curve import Curve
@@ -160,9 +160,11 @@ class SmoothInterior:
         turn = np.exp(1j * self.phase_field.on_grid(self.phases[None], *axes))
         return Lighting(axes, self.gain_field.on_grid(self.gains, *axes) * turn, turn)
 
-    def columns(self, lighting: Lighting, masses: NDArray[Any], uv: Frequencies) -> tuple[Complexes, Complexes]:
+    def columns(
+        self, lighting: Lighting, masses: NDArray[Any], uv: Frequencies, threads: int = 1
+    ) -> tuple[Complexes, Complexes]:
         """Return the two parts of the `Columns` of masses at the points of the lighting's grid."""
-        waves = Waves(uv, *lighting.axes)
+        waves = Waves(uv, *lighting.axes, threads=threads)
         of_gains = waves.modulated(masses * lighting.turn, self.gain_field)[:, 0]
         return of_gains, waves.modulated(1j * masses * lighting.density, self.phase_field)
 
@@ -197,7 +199,8 @@ class SmoothInterior:
         reach = np.abs(uv).max(axis=0) + max(piece.kept.detail for piece in pieces)
         grid = ChebyshevGrid.around(nodes, reach, _JACOBIAN_TOLERANCE)
         weights = sum(piece.curve.contrast * grid.weights(piece.boundary) for piece in pieces)
-        return [Columns(*self.columns(self.lighting(grid.axes), np.asarray(weights), Frequencies.of(uv)))]
+        lighting = self.lighting(grid.axes)
+        return [Columns(*self.columns(lighting, np.asarray(weights), Frequencies.of(uv), data.threads))]
 
     def back_projected(
         self, pieces: Sequence[Piece], data: FourierSamples, adjoint: Complexes

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage.shapes.blas import mapped
 from mdlimage._types import Complexes, Floats
+from mdlimage.shapes.blas import mapped
 from mdlimage.shapes.forward.fourier.cosine_field import CosineField
 from mdlimage.shapes.forward.fourier.sums import EvenGrid, point_transform
 
@@ -40,7 +40,9 @@ class Frequencies(NamedTuple):
 class Waves:
     """The waves exp(−2πj k·point) of some frequencies at the points of a grid."""
 
-    def __init__(self, frequencies: Frequencies, x: Floats, y: Floats, tolerance: float = SINGLE_TOLERANCE, threads: int = 1) -> None:
+    def __init__(
+        self, frequencies: Frequencies, x: Floats, y: Floats, tolerance: float = SINGLE_TOLERANCE, threads: int = 1
+    ) -> None:
         self._frequencies, self._axes, self._tolerance = frequencies, (x, y), tolerance
         self._threads, self._count = threads, len(frequencies.u if frequencies.cells is None else frequencies.cells)
         self._type = np.dtype(np.complex64 if tolerance >= SINGLE_TOLERANCE else np.complex128)
@@ -104,6 +106,7 @@ class Waves:
         values = values.astype(self._type)
 
         def of_set(row: NDArray[Any]) -> NDArray[Any]:
+            assert cells is not None
             table = np.zeros(len(v) * len(u), self._type)
             np.add.at(table, cells, row)
             return np.asarray(along_y.T @ table.reshape(len(v), len(u)) @ along_x)
@@ -123,20 +126,27 @@ class Waves:
         cos_x, cos_y = (cosines.astype(self._type) for cosines in field.cosines(*self._axes))
         (_, v, cells), (sets, rows, columns) = self._frequencies, masses.shape
         result = np.empty((len(field), sets, self._count), np.complex128)
-        if cells is not None:
-            along_x, along_y = self._grid_tables
-            summed_x = masses[:, None] @ (cos_x[:, :, None] * along_x.T)  # (sets, half cycles, y, u)
-            waves_y = (cos_y[:, None] * along_y).reshape(-1, rows)
+
+        def of_sets(part: slice) -> None:
+            summed_x = masses[part, None] @ waves_x  # (sets, half cycles, y, u)
             for cycles in range(len(cos_x)):
                 own = np.flatnonzero(first == cycles)  # these have 0, 1, 2, ... half cycles along y
-                tables = (waves_y[: len(own) * len(v)] @ summed_x[:, cycles]).reshape(sets, len(own), -1)
-                result[own] = tables.take(cells, axis=2).transpose(1, 0, 2)
-            return result
-        for part in self._batches():
+                tables = (waves_y[: len(own) * len(v)] @ summed_x[:, cycles]).reshape(len(summed_x), len(own), -1)
+                result[own, part] = tables.take(cells, axis=2).transpose(1, 0, 2)
+
+        def of_batch(part: slice) -> None:
             along_x, along_y = self._tables(part)
             summed_x = (along_x[:, None] * cos_x).reshape(-1, columns) @ masses.reshape(-1, columns).T
             summed = summed_x.reshape(len(along_x), -1, rows) @ (along_y[..., None] * cos_y.T)
             result[..., part] = summed.reshape(len(along_x), len(cos_x), sets, -1)[:, first, :, second].swapaxes(1, 2)
+
+        if cells is None:
+            mapped(of_batch, self._batches(), self._threads)
+        else:
+            along_x, along_y = self._grid_tables
+            waves_x, waves_y = cos_x[:, :, None] * along_x.T, (cos_y[:, None] * along_y).reshape(-1, rows)
+            share = -(-sets // self._threads)
+            mapped(of_sets, [slice(start, start + share) for start in range(0, sets, share)], self._threads)
         return result
 
 

@@ -83,7 +83,9 @@ class Reconstruction:
         threads: How many the factorisation may use.
     """
 
-    def __init__(self, views: Views, axis: float, canvas: Canvas, support: NDArray[np.bool_], stiffness: float, threads: int) -> None:
+    def __init__(
+        self, views: Views, axis: float, canvas: Canvas, support: NDArray[np.bool_], stiffness: float, threads: int
+    ) -> None:
         self.canvas, self._pixels, self._stiffness = canvas, np.flatnonzero(support), stiffness
         normals, distances = (part.ravel() for part in views.lines(views.offsets(axis)))
         matrix = ray_matrix(normals, distances, canvas)[:, self._pixels]
