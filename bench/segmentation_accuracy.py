@@ -22,7 +22,7 @@ FLOOD_CHIPS = ("India_900498", "Spain_7370579", "Sri-Lanka_534068")
 # Pixels cut from the top and left. Scores on one real image move by about 0.02 with the position of the tree's grid.
 SHIFTS = ((0, 0), (7, 11), (13, 5), (3, 18), (21, 26), (16, 9))
 # Photographs and ultrasound are labelled by object, so one coarseness serves each of those sets.
-COARSENESS = {"photos": 32, "ultrasound": 6}
+COARSENESS = {"photos": 20, "ultrasound": 5}
 MEASURED = ("fields", "nuclei", "membranes", "polsar", *COARSENESS)
 Row = tuple[str, ...]
 

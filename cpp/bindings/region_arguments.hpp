@@ -15,6 +15,10 @@
 namespace mdlimage::bindings {
 
 using segmentation::Band;
+using segmentation::Edge;
+using segmentation::Grid;
+using segmentation::Image;
+using segmentation::Label;
 using segmentation::PixelModel;
 using segmentation::RegionGraph;
 using segmentation::Surface;
@@ -30,6 +34,38 @@ using SurfaceArguments =
 template <typename T>
 std::vector<T> to_vector(const Array<T>& array) {
   return {array.data(), array.data() + array.size()};
+}
+
+inline Image as_image(const Array<float>& planes) {
+  require(planes.ndim() == 3 && planes.size() > 0, "planes must have the shape (bands, rows, columns)");
+  return {planes.data(), static_cast<int>(planes.shape(0)), static_cast<int>(planes.shape(1)),
+          static_cast<int>(planes.shape(2))};
+}
+
+inline Image as_image(const Array<float>& planes, const ModelArguments& model) {
+  const Image image = as_image(planes);
+  require(image.bands == std::get<1>(model).size(), "planes and model must have the same bands");
+  return image;
+}
+
+inline Grid<const Label> as_labels(const Array<Label>& labels) {
+  require(labels.ndim() == 2 && labels.size() > 0, "labels must have the shape (rows, columns)");
+  return {labels.data(), static_cast<int>(labels.shape(0)), static_cast<int>(labels.shape(1))};
+}
+
+inline Grid<const Label> as_labels(const Array<Label>& labels, const Image& image) {
+  const Grid<const Label> grid = as_labels(labels);
+  require(grid.rows == image.rows && grid.columns == image.columns, "labels and planes must have one shape");
+  return grid;
+}
+
+inline std::vector<Edge> as_edges(const Array<Edge>& edges, Label count) {
+  std::vector<Edge> checked = to_vector(edges);
+  for (const Edge& edge : checked) {
+    require(std::min(edge.one, edge.other) > 0 && std::max(edge.one, edge.other) <= count,
+            "edges must join labels that have statistics");
+  }
+  return checked;
 }
 
 inline PixelModel as_model(const ModelArguments& model) {

@@ -24,29 +24,6 @@ using Costs = std::array<double, 3>;  // the boundary code, then the cost per le
 
 BoundaryCode as_code(const Costs& costs) { return {costs[0], costs[1]}; }
 
-Image as_image(const Array<float>& planes) {
-  require(planes.ndim() == 3 && planes.size() > 0, "planes must have the shape (bands, rows, columns)");
-  return {planes.data(), static_cast<int>(planes.shape(0)), static_cast<int>(planes.shape(1)),
-          static_cast<int>(planes.shape(2))};
-}
-
-Image as_image(const Array<float>& planes, const ModelArguments& model) {
-  const Image image = as_image(planes);
-  require(image.bands == std::get<1>(model).size(), "planes and model must have the same bands");
-  return image;
-}
-
-Grid<const Label> as_labels(const Array<Label>& labels) {
-  require(labels.ndim() == 2 && labels.size() > 0, "labels must have the shape (rows, columns)");
-  return {labels.data(), static_cast<int>(labels.shape(0)), static_cast<int>(labels.shape(1))};
-}
-
-Grid<const Label> as_labels(const Array<Label>& labels, const Image& image) {
-  const Grid<const Label> grid = as_labels(labels);
-  require(grid.rows == image.rows && grid.columns == image.columns, "labels and planes must have one shape");
-  return grid;
-}
-
 // Copies the labels of pixels that have a value in any band.
 void copy_valid(Grid<const Label> source, const Image& image, bool has_gaps, Grid<Label> labels) {
   std::fill_n(labels.data, labels.size(), 0);
@@ -58,12 +35,7 @@ void copy_valid(Grid<const Label> source, const Image& image, bool has_gaps, Gri
 
 RegionGraph as_graph(const Array<double>& statistics, const Array<Edge>& edges, int width) {
   require(statistics.ndim() == 2 && statistics.shape(1) == width, "statistics must fit the model");
-  RegionGraph graph{width, to_vector(statistics), to_vector(edges)};
-  for (const Edge& edge : graph.edges) {
-    require(std::min(edge.one, edge.other) > 0 && std::max(edge.one, edge.other) <= graph.count(),
-            "edges must join labels that have statistics");
-  }
-  return graph;
+  return {width, to_vector(statistics), as_edges(edges, static_cast<Label>(statistics.shape(0)))};
 }
 
 Tree grow_tree(const Image& image, const PixelModel& model, const std::string& method, Purpose purpose,

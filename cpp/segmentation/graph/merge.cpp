@@ -70,6 +70,7 @@ class Merger {
   double ratio(Label one, Label other, const Edge& edge, std::vector<double>& joined, RegionCost& cost) const {
     const double *first = graph_.of(one), *second = graph_.of(other);
     for (int k = 0; k < graph_.width; ++k) joined[k] = first[k] + second[k];
+    if constexpr (std::is_same_v<Code, TextureCode>) return code_.ratio(first, second, edge);
     cost = code_.cost(joined.data());
     double growth = cost.data - costs_[one].data - costs_[other].data + edge.evidence;
     if constexpr (kHasRims) {
@@ -199,6 +200,10 @@ std::vector<Label> merge_regions(RegionGraph& graph, const Surface& surface, dou
 
 std::vector<Label> merge_by_evidence(RegionGraph& graph, double limit, const Workers& workers) {
   return merge(graph, NoCode{}, limit, 1, workers);
+}
+
+std::vector<Label> merge_texture(RegionGraph& graph, const TextureCode& code, const Workers& workers) {
+  return merge(graph, code, 1, 1, workers);
 }
 
 std::vector<double> region_costs(const RegionGraph& graph, const PixelModel& model) {

@@ -4,6 +4,7 @@
 
 #include "segmentation/graph/region_graph.hpp"
 #include "segmentation/models/surface.hpp"
+#include "segmentation/texture/texture_code.hpp"
 
 namespace mdlimage::segmentation {
 
@@ -19,6 +20,9 @@ std::vector<Label> merge_regions(RegionGraph& graph, const Surface& surface, dou
 
 // The same, with the edges' evidence in place of the growth in data cost.
 std::vector<Label> merge_by_evidence(RegionGraph& graph, double limit, const Workers& workers);
+
+// The same, until the ratio of a TextureCode passes 1.
+std::vector<Label> merge_texture(RegionGraph& graph, const TextureCode& code, const Workers& workers);
 
 // The code length of each region's parameters and pixels, less the model's constant per pixel.
 std::vector<double> region_costs(const RegionGraph& graph, const PixelModel& model);

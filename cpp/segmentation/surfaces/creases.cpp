@@ -1,9 +1,8 @@
 #include "segmentation/surfaces/creases.hpp"
 
-#include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "segmentation/graph/crossings.hpp"
 #include "segmentation/surfaces/deblurring.hpp"
 
 namespace mdlimage::segmentation {
@@ -22,15 +21,10 @@ void weigh_steps(const Surface& surface, Grid<const Label> labels, RegionGraph& 
     places.push_back(fitter.footprint(graph.of(label)));
     roughness.push_back(fitter.fit(graph.of(label)).roughness);
   }
-  const auto ends = [](const Edge& edge) { return std::pair(edge.one, edge.other); };
-  std::ranges::sort(graph.edges, {}, ends);
-  std::vector<Index> starts(graph.count() + 2);
-  for (const Edge& edge : graph.edges) ++starts[edge.one + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-
-  const auto add = [&](Label one, Label other, float row, float column) {
-    if (one > other) std::swap(one, other);
-    if (one == 0) return;
+  for_each_crossing(labels, graph, workers, [&](Edge& edge, Crossing at) {
+    const Label one = edge.one, other = edge.other;
+    const float row = static_cast<float>(2 * at.row + at.down) / 2;
+    const float column = static_cast<float>(2 * at.column + at.across()) / 2;
     double squares = 0, rises = 0;
     for (Index band = 0; band < bands; ++band) {
       const Plane &first = planes[one * bands + band], &second = planes[other * bands + band];
@@ -44,22 +38,8 @@ void weigh_steps(const Surface& surface, Grid<const Label> labels, RegionGraph& 
     squares *= kCreaseWeight + (kStepWeight - kCreaseWeight) * squares / (squares + rises + 1e-30);
     const double doubt = roughness[one - 1] * places[one - 1].doubt(row, column) +
                          roughness[other - 1] * places[other - 1].doubt(row, column);
-    Edge& edge = *std::ranges::lower_bound(graph.edges.begin() + starts[one], graph.edges.begin() + starts[one + 1],
-                                           other, {}, &Edge::other);
     edge.evidence += 0.5 * squares / doubt / edge.length;
-  };
-  for (int row = 0; row < labels.rows; ++row) {
-    if (row % rows_per_task(labels.columns) == 0) workers.checkpoint();
-    const Label* here = labels.row(row);
-    const auto at = static_cast<float>(row);
-    for_each_difference(here, here + 1, labels.columns - 1, [&](int column) {
-      add(here[column], here[column + 1], at, static_cast<float>(column) + 0.5F);
-    });
-    if (row == 0) continue;
-    const Label* above = labels.row(row - 1);
-    for_each_difference(above, here, labels.columns,
-                        [&](int column) { add(above[column], here[column], at - 0.5F, static_cast<float>(column)); });
-  }
+  });
   // Regions that differ in their noise alone meet without a step.
   for (Edge& edge : graph.edges) {
     const double one = graph.of(edge.one)[0], other = graph.of(edge.other)[0];

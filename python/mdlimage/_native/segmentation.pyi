@@ -62,6 +62,17 @@ def merge(
     threads: int,
     /,
 ) -> tuple[_Labels, _Floats, _Records]: ...
+def log_contrast(evened: _Planes, variances: list[float], lag: int, threads: int, /) -> _Planes: ...
+def merge_texture(
+    log_contrast: _Planes,
+    labels: _Labels,
+    levels: _Floats,
+    edges: _Records,
+    margin: int,
+    settings: tuple[float, float, float],
+    threads: int,
+    /,
+) -> _Labels: ...
 def even(planes: _Planes, model: _Model, /) -> None: ...
 def describe_solids(
     values: _Planes,

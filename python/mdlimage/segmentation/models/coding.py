@@ -14,6 +14,7 @@ from mdlimage.segmentation.noise.artefacts import Fill
 from mdlimage.segmentation.noise.grain import Depth, Grain
 from mdlimage.segmentation.noise.sample import Sample
 from mdlimage.segmentation.noise.statistics import gaussian_entropy
+from mdlimage.segmentation.noise.texture import NO_TEXTURE, Texture
 
 Planes = NDArray[np.float32]
 KernelModel = tuple[str, NDArray[np.void]]
@@ -26,6 +27,8 @@ SMALLEST_MEAN = 1e-9
 # Regions that are merged beyond the shortest code grow rough, and a rough region would then swallow any other.
 # Adding this many typical variances to each makes their means count for more than their roughness.
 _COARSENING_FLOOR = 5
+# They also grow wide, and a plane with the usual slope could then bridge the step between any two of them.
+_COARSENING_SLOPE = 0.25
 
 
 class Properties(NamedTuple):
@@ -37,6 +40,7 @@ class Properties(NamedTuple):
     gain: float | None = None
     blur: float | None = None
     slope: float | None = None
+    texture: float | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +64,7 @@ class Coding:
     grain: Grain
     blur: float = 0.0  # the standard deviation of an edge's profile, in pixels
     slope: float = 0.0  # of a typical region, in standard deviations of the noise for each pixel
+    texture: Texture = NO_TEXTURE
     depth: Depth | None = None  # of a volume
     has_gaps: bool = False  # whether pixels may lack some of their bands
     has_outliers: bool = False  # whether lone extreme pixels are noise
@@ -135,7 +140,8 @@ class Coding:
     def surface(self, *, coarsening: bool = False) -> KernelSurface:
         floor = float(np.mean(self.least_variance / self.grain.variance)) + _COARSENING_FLOOR * coarsening
         bands = list(zip(self.share.tolist(), self.grain.variance.tolist()))
-        return bands, max(self.blurs), self.grain.width, self.slope, floor, self.has_gaps
+        slope = self.slope * (_COARSENING_SLOPE if coarsening else 1)
+        return bands, max(self.blurs), self.grain.width, slope, floor, self.has_gaps
 
     def kernel_arguments(self, *, coarsening: bool = False) -> tuple[KernelModel, KernelSurface | None]:
         return self.kernel_model(), self.surface(coarsening=coarsening) if self.has_surfaces else None
@@ -143,7 +149,9 @@ class Coding:
     def properties(self, given: Properties) -> Properties:
         """What was given, and what was found of the rest."""
         down, across = np.median(self.grain.correlation, axis=0).tolist()
-        return given._replace(correlation=(down, across), blur=self.blur, slope=self.slope)
+        return given._replace(
+            correlation=(down, across), blur=self.blur, slope=self.slope, texture=self.texture.strength
+        )
 
     def findings(self) -> dict[str, Any]:
         """The fields of a `NoiseModel` that can only be found."""

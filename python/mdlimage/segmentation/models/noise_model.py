@@ -29,6 +29,8 @@ class NoiseModel:
         gain: For Poisson noise, the value of one count.
         blur: The standard deviation of an edge's profile, in pixels. Zero means that edges are sharp.
         slope: Of a typical region, in standard deviations of the noise for each pixel. Zero means that all are level.
+        texture: From 0 to 1, how far a boundary must stand out from the variation inside regions. Zero keeps every
+            boundary that noise cannot explain. Volumes have no texture.
         deviation: For Gaussian noise, its typical standard deviation in each band that was used.
         offset: For speckle and Poisson noise, the value at which there would be no noise.
         fill: Values that mark missing data, though nothing declared them. Their pixels form regions of their own.
@@ -45,6 +47,7 @@ class NoiseModel:
     gain: float | None = None
     blur: float | None = None
     slope: float | None = None
+    texture: float | None = None
     # These are not arguments, so that dataclasses.replace starts a fresh estimate.
     deviation: tuple[float, ...] | None = field(default=None, init=False)
     offset: float | None = field(default=None, init=False)
@@ -63,7 +66,7 @@ class NoiseModel:
             raise ValueError(f"looks must be from {_LOOKS_RANGE[0]} to {_LOOKS_RANGE[1]:,.0f}, got {self.looks}")
         if self.gain is not None:
             check_positive("gain", self.gain)
-        for name, most in (("blur", MOST_BLUR), ("slope", _MOST_SLOPE)):
+        for name, most in (("blur", MOST_BLUR), ("slope", _MOST_SLOPE), ("texture", 1)):
             if (value := getattr(self, name)) is not None and not 0 <= check_finite(name, value) <= most:
                 raise ValueError(f"{name} must be from 0 to {most}, got {value}")
         if self.correlation is not None:
@@ -92,6 +95,7 @@ class NoiseModel:
             f"correlation {self.slice_correlation or 0:.2f} between slices": self.slice_correlation,
             f"blur {self.slice_blur or 0:.2g} slices": self.slice_blur,
             f"slope {self.slope or 0:.2g}": self.slope,
+            f"texture {self.texture or 0:.2g}": self.texture,
             f"fill {_listed(self.fill, 6)}": self.fill,
             f"clipped at {_listed(self.clipped[:4], 6)}": self.clipped,
             "lone outliers ignored": self.outliers,

@@ -12,6 +12,7 @@ from mdlimage.segmentation.noise.blur import BLURS, best_blur, residual_cost
 from mdlimage.segmentation.noise.grain import Grain, guess_grain, measure_grain
 from mdlimage.segmentation.noise.sample import Sample
 from mdlimage.segmentation.noise.statistics import CELL, differences
+from mdlimage.segmentation.noise.texture import Texture, measure_texture
 
 _LEAST_FIRST_BLUR, _FIRST_SLOPE = 0.8, 0.03
 _WIDE_LAG, _STRONGEST = 8, 16
@@ -82,6 +83,11 @@ class Trial:
             self._set(self.coding.grain, blur=0.0, slope=0.0)
         if not self.coding.has_surfaces and not self._is_noiseless:
             self._set(self.coding.grain, is_intricate=self._has_small_regions())
+        coding, strength = self.coding, self._given.texture
+        # Texture would have shown as blur or slopes.
+        if strength or (strength is None and (coding.blur or coding.slope) and not self._is_noiseless):
+            texture = measure_texture(self._evened, self._labels, coding.grain, coding.blur, strength)
+            self._set(coding.grain, texture=texture)
         return self.coding
 
     def _is_plainly_blurred(self) -> bool:
@@ -146,7 +152,7 @@ class Trial:
         edges = kernels.boundaries(self._labels, int(self._labels.max()), coding.boundary_costs(1), 1)
         return bool(without - with_them > _EVIDENCE_PER_COST * coding.lost_on_even_scale * edges["cost"].sum())
 
-    def _set(self, grain: Grain, **changes: float | bool) -> None:
+    def _set(self, grain: Grain, **changes: float | bool | Texture) -> None:
         self.coding = self.coding.refitted(self._given, grain, **changes)
 
     def _tame(self) -> None:

@@ -93,12 +93,21 @@ class RegionGraph:
         Regions of different groups stay apart, and keep the edges between them.
         """
         code = coding_of(model).kernel_arguments(coarsening=limit > 1)
-        inner, between = self.edges, self.edges[:0]
-        if self.groups is not None:
-            is_inner = self.groups[self.edges["one"] - 1] == self.groups[self.edges["other"] - 1]
-            inner, between = self.edges[is_inner], self.edges[~is_inner]
+        inner, between = self.split_edges()
         mapping, statistics, edges = kernels.merge(self.statistics, inner, *code, limit, min_size, threads)
         return mapping, self._renamed(mapping, statistics, np.concatenate([edges, renamed_edges(between, mapping)]))
+
+    def perimeters(self) -> Floats:
+        """The length of each region's boundaries with other regions."""
+        ends = np.concatenate([self.edges["one"], self.edges["other"]])
+        return np.bincount(ends - 1, np.tile(self.edges["length"], 2), self.count).astype(np.float64)
+
+    def split_edges(self) -> tuple[Edges, Edges]:
+        """The edges within groups, and those between them."""
+        if self.groups is None:
+            return self.edges, self.edges[:0]
+        is_inner = self.groups[self.edges["one"] - 1] == self.groups[self.edges["other"] - 1]
+        return self.edges[is_inner], self.edges[~is_inner]
 
     def retraced(self, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> RegionGraph:
         """The graph with the edges of `labels`. Merging adds up costs, but joined boundaries may have fewer corners."""

@@ -20,6 +20,7 @@ from mdlimage.segmentation.regions.solids import find_solids
 _FILL_LEVEL = 1e-3 * POWER_RANGE[1]
 # Outliers in a cluster, or beside a boundary, hide among their neighbours. Such regions are absorbed afterwards.
 _LEAST_AMONG_OUTLIERS = 9  # pixels
+_SLIVER_DEPTH = 2.0  # a region's area over its perimeter, in edge widths
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,13 @@ class CodedImage:
             labels, graph = find_solids(self.as_levels(), zones)
             graph = replace(graph, base_cost=self.base_cost)
         else:
-            costs = coding.boundary_costs(self.coarseness)
+            costs = coding.boundary_costs(self.coarseness * coding.texture.cheapening)
             labels, statistics, edges = kernels.segment(
                 self.planes, *coding.kernel_arguments(), method, coding.is_intricate, costs, zones, self.threads
             )
             graph = RegionGraph(statistics, edges, self.base_cost)
+            if coding.texture.strength:
+                labels, graph = self._merge_texture(labels, graph.grouped(labels, zones))
         if coding.has_outliers and graph.statistics[:, 0].min(initial=np.inf) < _LEAST_AMONG_OUTLIERS:
             mapping, _ = graph.grouped(labels, zones).merge(self.model, 0, _LEAST_AMONG_OUTLIERS, self.threads)
             labels, graph = self._describe(self.planes, mapping.take(labels))
@@ -85,6 +88,20 @@ class CodedImage:
     def describe_regions(self, labels: Labels) -> tuple[Labels, RegionGraph]:
         """Number the connected parts of a labelling from 1, and return their graph. Invalid pixels get 0."""
         return self._with_strays(*self._describe(self.planes, labels), labels)
+
+    def _merge_texture(self, labels: Labels, graph: RegionGraph) -> tuple[Labels, RegionGraph]:
+        """Remove the boundaries that do not stand out from the texture beside them."""
+        coding = coding_of(self.model)
+        evened, edges = self.as_levels().values[:, 0], graph.split_edges()[0]
+        mapping = coding.texture.merge(evened, coding.grain, labels, edges, self.coarseness, self.threads)
+        labels = mapping.take(labels)
+        graph = graph.regrouped(mapping).retraced(labels, self.model, self.coarseness, self.threads)
+        # The cheap search leaves slivers along strong edges, where they stand out. They must pay the full price.
+        is_sliver = graph.statistics[:, 0] < _SLIVER_DEPTH * coding.texture.width * graph.perimeters()
+        edges = graph.edges[is_sliver[graph.edges["one"] - 1] | is_sliver[graph.edges["other"] - 1]]
+        mapping, graph = replace(graph, edges=edges).merge(self.model, threads=self.threads)
+        labels = mapping.take(labels)
+        return labels, replace(graph, groups=None).retraced(labels, self.model, self.coarseness, self.threads)
 
     def _describe(self, planes: Planes, labels: Labels) -> tuple[Labels, RegionGraph]:
         coding = coding_of(self.model)

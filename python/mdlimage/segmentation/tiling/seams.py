@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mdlimage._types import Labels
 from mdlimage.images.windows import spans
-from mdlimage.segmentation.models.noise_model import NoiseModel
+from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
 from mdlimage.segmentation.regions.graph import Edges, RegionGraph, trace_edges
 from mdlimage.segmentation.regions.table import RegionSums
 from mdlimage.segmentation.tiling.tile import Side, Tile
@@ -38,7 +38,7 @@ def join_tiles(
             whole.count, np.concatenate([whole.edges[:0], *(edges[is_false] for edges, is_false in found)])
         )
         # Joining comes before merging, or a sliver that a seam cut off could merge with another region of its tile.
-        merged, graph = whole.regrouped(joined).merge(noise, threads=threads)
+        merged, graph = whole.regrouped(joined).merge(noise, coding_of(noise).texture.cheapening, threads=threads)
         mapping = merged[joined]
     else:
         kinds = np.stack([whole.classes, whole.group_indices])

@@ -41,8 +41,10 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
     """Fill in what `model` leaves open."""
     if model.slope:
         raise ValueError(f"model must have no slope for a volume, whose regions are level, got {model.slope}")
+    if model.texture:
+        raise ValueError(f"model must have no texture for a volume, got {model.texture}")
     sides = _sides_of(spacing)
-    flat = estimate_noise(slices_of(bricks), model if model.coding else replace(model, slope=0), volume=True)
+    flat = estimate_noise(slices_of(bricks), model if model.coding else replace(model, slope=0, texture=0), volume=True)
     coding, given = coding_of(flat), model.given
     if coding.depth is not None:
         return NoiseModel.found(flat.kind, replace(coding, depth=replace(coding.depth, sides=sides)), given)
