@@ -46,12 +46,16 @@ Coordinates evaluate(const Rows<Eigen::Dynamic>& basis, const double* series) {
 // growth, so every d gives a count that is enough; this takes the least of a few.
 int node_count(const Pairs& coefficients, const Quadrature& quadrature) {
   constexpr double kBetweenProbes = 1.02;  // the largest |Im s| may fall between the points tried
+  constexpr int kProbesPerOrder = 4, kSpareProbes = 20;
+  constexpr double kFirstDistance = 0.25;  // at order 1
+  constexpr double kDistanceRatio = 0.6;
+  constexpr int kMostDistances = 14;
   const int order = static_cast<int>(coefficients.rows() / 2);
-  const Rows<Eigen::Dynamic> basis = harmonics(equispaced(4 * order + 20).nodes, order);
+  const Rows<Eigen::Dynamic> basis = harmonics(equispaced(kProbesPerOrder * order + kSpareProbes).nodes, order);
   std::vector<Eigen::Vector2d> series(coefficients.rows());
   double fewest = std::numeric_limits<double>::infinity();
-  double distance = 0.25 / std::sqrt(order);
-  for (int attempt = 0; attempt < 14; ++attempt, distance *= 0.6) {
+  double distance = kFirstDistance / std::sqrt(order);
+  for (int attempt = 0; attempt < kMostDistances; ++attempt, distance *= kDistanceRatio) {
     const double rate = std::exp(kTurn * distance);
     advance(
         coefficients,

@@ -11,10 +11,11 @@ namespace {
 
 using Quad = lanes::Doubles::Half;
 constexpr int kQuad = 4;
-constexpr std::size_t kChunkEntries = 600'000;  // of J at a time, which stay in the cache
-constexpr int kBatchRows = 192;                 // of two blocks, which every tile of their product reads again
+constexpr std::size_t kChunkEntries = 600'000;  // so many entries of J are formed at a time, to stay in the cache
+constexpr int kBatchRows = 192;                 // so many rows of two blocks are multiplied at a time
 constexpr Eigen::Index kPanelRows = 64;
-constexpr double kFaintResponse = 2e-3;
+constexpr double kFaintResponse = 2e-3;            // a cell with less of the mean response to a node is passed over
+constexpr int kLeastChunk = 8, kMostChunk = 4096;  // views
 
 // The rows of one view in which a block of columns is not zero.
 struct Strip {
@@ -242,7 +243,7 @@ int views_per_chunk(std::span<const RayCurve> curves, std::span<const Block> blo
     const double side = std::max(curve.x.maxCoeff() - curve.x.minCoeff(), curve.y.maxCoeff() - curve.y.minCoeff());
     entries += blocks[index].width * std::min<double>(side / beam.pitch + 2 * merged, beam.cells);
   }
-  return static_cast<int>(std::clamp<double>(kChunkEntries * merged / entries, 8, 4096));
+  return static_cast<int>(std::clamp<double>(kChunkEntries * merged / entries, kLeastChunk, kMostChunk));
 }
 
 }  // namespace

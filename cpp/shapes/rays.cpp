@@ -10,14 +10,15 @@ namespace {
 
 constexpr double kBlurReach = 4;        // deviations
 constexpr double kLeastBlur = 1e-3;     // cells: a sharper edge cannot be tabulated
-constexpr double kNearestDepth = 0.02;  // of the source's distance: nodes nearer to it are held there
+constexpr double kNearestDepth = 0.02;  // nodes nearer to the source than this share of its distance are held there
+constexpr int kFewestNodes = 16;
 constexpr int kNodeViewsPerTask = 20'000;
 
 // Counts rise by a quarter at a time, so that a curve that moves a little keeps its nodes.
 int node_count(double wanted) {
   if (!(wanted <= kMaxNodes)) throw std::length_error("a curve is too long for the width of a cell");
-  int count = 16;
-  while (count < wanted) count += 4 * (count / 16);
+  int count = kFewestNodes;
+  while (count < wanted) count += 4 * (count / kFewestNodes);
   return count;
 }
 

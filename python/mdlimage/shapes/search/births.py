@@ -16,6 +16,7 @@ _MOST_DISCS = 3
 # misfit, it must also win by the second for each datum, which is about what any new freedom gains there.
 _NATS_PER_DETERMINED, _NATS_PER_MISFIT = 1 / 2, 0.05
 _PIXELS_PER_CYCLE, _CANVAS_SIZES = 2.5, (24, 160)
+_MOST_SPECK_PIXELS = 800  # across the canvas on which specks are sought, which bounds its memory
 _RADIUS_RATIO = 2.5  # from one radius tried to the next
 _LARGEST_RADIUS = 1 / 8  # fields of view
 _GLARING_GAIN = 2
@@ -53,7 +54,7 @@ def missing_discs(state: Explanation) -> list[Disc]:
 
 def missing_specks(state: Explanation, most_pixels: float) -> list[Disc]:
     """Return such discs of the sizes that are too small for `missing_discs`, from a canvas up to this wide."""
-    size = int(min(_PIXELS_PER_CYCLE * state.data.highest, most_pixels))
+    size = int(min(_PIXELS_PER_CYCLE * state.data.highest, most_pixels, _MOST_SPECK_PIXELS))
     return _discs(state, Canvas(size), 1 / _CANVAS_SIZES[1]) if size > _CANVAS_SIZES[1] else []
 
 
