@@ -63,6 +63,7 @@ void sides(benchmark::internal::Benchmark* run) { run->Arg(128)->Arg(512)->Arg(2
 
 BENCHMARK_CAPTURE(partition, wddp_gaussian, wddp, "gaussian")->Apply(sides);
 BENCHMARK_CAPTURE(partition, wddp_speckle, wddp, "speckle")->Apply(sides);
+BENCHMARK_CAPTURE(partition, cart, wddp, "shared_variance")->Apply(sides);
 BENCHMARK_CAPTURE(partition, arp_gaussian, arp, "gaussian")->Apply(sides);
 BENCHMARK_CAPTURE(partition, arp_speckle, arp, "speckle")->Apply(sides);
 BENCHMARK(segment)->Apply(sides);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <span>
 #include <utility>
 #include <variant>
@@ -81,7 +82,15 @@ class alignas(128) Splitter {
   std::vector<int> waiting_;
 };
 
-bool is_small(const Box& box) { return Index{box.rows()} * box.columns() <= kSmallBlock; }
+Index area_of(const Box& box) { return Index{box.rows()} * box.columns(); }
+
+bool is_small(const Box& box) { return area_of(box) <= kSmallBlock; }
+
+// In this order, the threads finish at nearly the same time.
+std::vector<Node> largest_first(std::vector<Node> nodes) {
+  std::ranges::stable_sort(nodes, std::ranges::greater(), [](const Node& node) { return area_of(node.box); });
+  return nodes;
+}
 
 template <typename Model>
 Tree partition(const Image& image, const Model& model, std::span<Splitter<Model>> splitters, const Workers& workers) {
@@ -99,7 +108,7 @@ Tree partition(const Image& image, const Model& model, std::span<Splitter<Model>
   std::vector<Node> small, large;
   (is_small(all) ? small : large).push_back({.box = all});
   while (!large.empty()) {
-    const std::vector<Node> generation = std::exchange(large, {});
+    const std::vector<Node> generation = largest_first(std::exchange(large, {}));
     const std::vector<Tree> families = grow_each(generation);
     for (std::size_t task = 0; task < generation.size(); ++task) {
       const std::span<const Node> family = families[task].nodes;
@@ -110,7 +119,8 @@ Tree partition(const Image& image, const Model& model, std::span<Splitter<Model>
       tree.description_length += families[task].description_length;
     }
   }
-  std::vector<Tree> branches = grow_each(small);
+  small = largest_first(std::move(small));
+  const std::vector<Tree> branches = grow_each(small);
   tree.nodes.reserve(tree.nodes.size() + count_nodes(branches));
   for (std::size_t task = 0; task < small.size(); ++task) {
     graft(tree.nodes, branches[task].nodes, small[task].parent);
