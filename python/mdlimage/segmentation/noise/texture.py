@@ -20,8 +20,8 @@ _DOUBTFUL_PIXELS = 10  # a region with this many independent pixels inside shows
 # Texture is fainter than the steps between regions, so noise drowns it unless these are several deviations
 # high. Those are deviations of an independent pixel, since a filter makes noise smaller but no easier to see through.
 _STEPS = (2.25, 3.25)
-# Boundaries are judged by their contrast, so the clearest quarter of them must show some, over a typical pixel's.
-_CLEAR_PERCENTILE, _CLEAR_CONTRASTS = 75, (1.8, 3.2)
+# Boundaries are judged by their contrast, so the clearest tenth of them must show some, over a typical pixel's.
+_CLEAR_PERCENTILE, _CLEAR_CONTRASTS = 90, (2.2, 4.2)
 _MARGIN = 2  # edge widths
 # bench/segmentation_accuracy.py scores a change to these two.
 _LEAST_STANDING = 10
