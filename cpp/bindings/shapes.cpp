@@ -156,7 +156,7 @@ Array<double> solve_factored(const ByColumn<double>& lower, const Array<double>&
   const py::ssize_t size = side_of(lower);
   require(vector.size() == size, "the vector must have one entry per row");
   Array<double> solution(size, vector.data());
-  shapes::solve_factored({lower.data(), size, size}, {solution.mutable_data(), size});
+  shapes::solve_factored({lower.data(), size, size}, {solution.mutable_data(), static_cast<std::size_t>(size)});
   return solution;
 }
 

@@ -85,9 +85,10 @@ bool cholesky(Eigen::Map<const Dense<Scalar>> matrix, Eigen::Map<const Column<Sc
   return !progress.has_failed();
 }
 
-void solve_factored(Eigen::Map<const Dense<double>> lower, Eigen::Map<Column<double>> vector) {
-  lower.triangularView<Eigen::Lower>().solveInPlace(vector);
-  lower.transpose().triangularView<Eigen::Upper>().solveInPlace(vector);
+void solve_factored(Eigen::Map<const Dense<double>> lower, std::span<double> vector) {
+  Eigen::Map<Column<double>> values(vector.data(), std::ssize(vector));
+  lower.triangularView<Eigen::Lower>().solveInPlace(values);
+  lower.transpose().triangularView<Eigen::Upper>().solveInPlace(values);
 }
 
 template <typename Scalar>

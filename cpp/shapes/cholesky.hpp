@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <span>
 
 #include "common/workers.hpp"
 
@@ -21,7 +22,7 @@ bool cholesky(Eigen::Map<const Dense<Scalar>> matrix, Eigen::Map<const Column<Sc
               Eigen::Map<Dense<Scalar>> lower);
 
 // Replaces `vector` by the inverse of the matrix whose Cholesky factor is `lower` times it.
-void solve_factored(Eigen::Map<const Dense<double>> lower, Eigen::Map<Column<double>> vector);
+void solve_factored(Eigen::Map<const Dense<double>> lower, std::span<double> vector);
 
 // Fills `inverse` with the whole inverse of the matrix whose Cholesky factor is `lower`.
 template <typename Scalar>

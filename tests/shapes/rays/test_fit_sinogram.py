@@ -41,6 +41,15 @@ def test_holes_far_smaller_than_the_bins_of_the_search():
     assert fit.objects["diameter"] == pytest.approx([900, 80, 5, 4, 3], abs=0.7)
 
 
+def test_a_hole_that_crosses_the_rim_leaves_a_notch_and_a_wall_of_zero():
+    part = parts.make("crack1", 2)
+    fit = mi.fit_sinogram(*parts.scan(part, 25, 128, 2))
+    assert_right(fit, part, 2, error=0.003)
+    assert not fit.geometry.interiors
+    assert (fit.objects["wall"] == 0).all()
+    assert (fit.objects["wall_std"] < 3).all()
+
+
 def test_nearly_three_hundred_pores():
     part = porous(280)
     assert_right(mi.fit_sinogram(*parts.scan(part, 65, 214, photons=5e4, mu=0.015)), part, 281)

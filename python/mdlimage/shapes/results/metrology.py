@@ -78,10 +78,14 @@ def _walls(state: Explanation, outlines: list[Floats]) -> tuple[Floats, Floats]:
         walls[pair[0]] = np.hypot(*(ends[1] - ends[0]))
         for index, end, sign in zip(pair, ends, (-1, 1)):
             curve, nearest = state.curves[index], np.hypot(*(outlines[index] - end).T).argmin()
-            if index == pair[0]:  # curves that cross have no line between them, so the first one's normal serves
-                across = descriptors.outward(outlines[index][[nearest]] - outlines[index][[nearest - 1]])[0]
+            # Only motion across a curve counts. The two normals are parallel unless the curves cross.
+            tangent = outlines[index][[(nearest + 1) % len(outlines[index])]] - outlines[index][[nearest - 1]]
+            normal = descriptors.outward(tangent)[0] / np.linalg.norm(tangent)
+            if index == pair[0]:
+                across = normal
             basis = descriptors.basis_at(np.array([nearest / len(outlines[index])]), curve.order)
-            slopes[pair[0], state.layout.curves[index]] = sign * np.outer(basis, across / np.hypot(*across)).ravel()
+            slope = sign * np.copysign(1, normal @ across) * np.outer(basis, normal)
+            slopes[pair[0], state.layout.curves[index]] = slope.ravel()
     return walls, slopes
 
 
