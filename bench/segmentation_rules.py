@@ -29,6 +29,7 @@ RULES = {
     "choose the kind again inside regions": ("models.trial.Trial.insides", lambda trial: None),
     "uneven texture is Gaussian": ("models.choice._MOST_SCATTER", np.inf),
     "calibrated backscatter is in dB": ("models.speckle._is_backscatter", lambda groups: False),
+    "an offset must fit closely": ("models.speckle._MOST_SCATTER_WITH_OFFSET", np.inf),
     "find texture": ("noise.texture._STEPS", (1e9, 2e9)),
     "find clipping": ("models.gaussian.find_limits", lambda *_: ()),
     "find fill": ("noise.sample.find_fills", lambda values: ()),

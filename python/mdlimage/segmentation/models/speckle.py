@@ -20,7 +20,7 @@ from mdlimage.segmentation.models.coding import (
 )
 from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
 from mdlimage.segmentation.noise.bands import are_alike, band_correlation, band_shares, whiten, whitening_of
-from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups, total_cost
+from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups, scatter, total_cost
 from mdlimage.segmentation.noise.sample import Sample
 from mdlimage.segmentation.noise.statistics import CELL, median, quantile, rounded_coarsely, typical_difference
 
@@ -31,6 +31,9 @@ _LOG_SPREAD_RANGE = (0.08, 2.2)  # of the gamma variable: from 150 looks to half
 _MOST_EXPONENT = 4.0  # beyond it, noise is as good as Gaussian
 _MOST_DECIBELS, _MOST_DECIBEL_SPREAD = 300, 15
 _NEAR_ZERO = 0.05  # standard deviations: what stands for a value that is not positive
+# The black level of a picture that was compressed for display can pass for an offset, and would magnify every dark
+# detail. So the law must fit closely before an offset is believed: half the groups within this much, in log spread.
+_MOST_SCATTER_WITH_OFFSET = 0.25
 _LEAST_SKEW_WITH_OFFSET = 0.2
 # Other skewed or bounded noise can fit the gamma law too. It is not radar, whose means are taken over power, unless:
 _LEAST_DECIBEL_SPREAD = 0.15
@@ -145,6 +148,7 @@ class Speckle(PixelModel):
         return [
             Offer(self, codes, form, is_certain=form.decibels and is_backscatter)
             for form, codes in _group_codes(groups, scale).items()
+            if max(form.offsets) <= 0 or scatter([code.departure for code in codes]) <= _MOST_SCATTER_WITH_OFFSET
         ]
 
     def coding(self, sample: Sample, given: Properties, form: SpeckleForm | None = None) -> Coding:
