@@ -4,13 +4,13 @@ BLAS is held to one, since its sums depend on its thread count and small product
 by side instead.
 """
 
-import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
+
+from mdlimage._shared_setting import SharedSetting
 
 
 @cache
@@ -34,35 +34,25 @@ def _from_any_thread() -> Iterator[None]:
     OpenBLASController.clear_controlling_thread()
 
 
-class _SharedLimit:
-    """Of a limit for the whole process, the first fit to start sets it and the last to end lifts it."""
-
-    def __init__(self) -> None:
-        self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
-
-    def _reset(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock, _from_any_thread():
-            own, shared = _controllers()
-            if self._holders == 0:
-                self._limit = shared.limit(limits=1)
-            self._holders += 1
-        try:
-            with own.limit(limits=1):
-                yield
-        finally:
-            with self._lock, _from_any_thread():
-                self._holders -= 1
-                if self._holders == 0:
-                    self._limit.restore_original_limits()
+@contextmanager
+def _process_limit() -> Iterator[None]:
+    with _from_any_thread():
+        limit = _controllers()[1].limit(limits=1)
+    try:
+        yield
+    finally:
+        with _from_any_thread():
+            limit.restore_original_limits()
 
 
-single_threaded_blas = _SharedLimit()
+_SHARED_LIMIT = SharedSetting(_process_limit)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Of a limit for the whole process, the first fit sets it and the last one lifts it."""
+    with _SHARED_LIMIT, _controllers()[0].limit(limits=1):
+        yield
 
 
 def _on_one_blas_thread[T](call: Callable[[], T]) -> T:

@@ -22,10 +22,10 @@ _DOUBTFUL_PIXELS = 10  # a region with this many independent pixels inside shows
 _STEPS = (2.25, 3.25)
 # Boundaries are judged by their contrast, so the clearest tenth of them must show some, over a typical pixel's.
 _CLEAR_PERCENTILE, _CLEAR_CONTRASTS = 90, (2.2, 4.2)
-_MARGIN = 2  # edge widths
-# bench/segmentation_accuracy.py scores a change to these two.
-_LEAST_STANDING = 10
-_CHEAPEST_SEARCH = 0.1
+_MARGIN = 2  # edge widths beside a boundary that are not inside a region
+# bench/segmentation_accuracy.py scores a change to these. cpp/segmentation/texture/texture_code.hpp defines standing.
+_LEAST_STANDING = 10  # that a boundary needs at full strength
+_CHEAPEST_SEARCH, _CHEAPENING_POWER = 0.1, 8  # boundaries get cheap only as the strength nears 1
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Texture:
     def cheapening(self) -> float:
         """What boundaries cost in the search for planes, over their usual cost.
 
-        Cheap ones survive where only a thin line parts two regions. Only a high limit removes the rest of them again.
+        Cheap ones survive where only a thin line parts two regions. Only strong texture removes the false ones again.
         """
-        return 1 / (1 + (1 / _CHEAPEST_SEARCH - 1) * self.strength**8)
+        return 1 / (1 + (1 / _CHEAPEST_SEARCH - 1) * self.strength**_CHEAPENING_POWER)
 
     def merge(
         self, evened: Planes, grain: Grain, labels: Labels, edges: NDArray[np.void], coarseness: float, threads: int

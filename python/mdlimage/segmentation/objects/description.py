@@ -45,6 +45,6 @@ def describe_objects(
     statistics = np.zeros((count + 1, whole.statistics.shape[1]))
     np.add.at(statistics, owners, whole.statistics)
     graph = RegionGraph(statistics[1:], whole.edges, 0).retraced(labels, model, coarseness, threads)
-    rest = whole.description_length(model, coarseness) - graph.description_length(model, coarseness)
-    graph = replace(graph, base_cost=rest).grouped(labels, pixels.zones)
+    background_cost = whole.description_length(model, coarseness) - graph.description_length(model, coarseness)
+    graph = replace(graph, base_cost=background_cost).grouped(labels, pixels.zones)
     return graph, measure_regions(pixels.values, labels, count, model.scale, threads)
