@@ -68,7 +68,9 @@ def measure_texture(evened: Planes, labels: Labels, grain: Grain, blur: float, s
     from scipy import ndimage
 
     width = max(1.0, blur, float(grain.repeats.min(axis=0).max()))
-    contrast, side = _log_contrast(evened, grain, width), 1 + 2 * Texture(width=width).margin
+    # An adaptive filter leaves the noise near an edge rougher, about as far as the noise is correlated.
+    margin = max(Texture(width=width).margin, round(float(grain.length.min(axis=0).max())))
+    contrast, side = _log_contrast(evened, grain, width), 1 + 2 * margin
     inside = (ndimage.maximum_filter(labels, side) == ndimage.minimum_filter(labels, side)) & (labels > 0)
     if not inside.any():
         return Texture(strength or 0.0, width=width)
