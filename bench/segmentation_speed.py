@@ -102,11 +102,13 @@ def awkward_images(usual: np.ndarray) -> dict[str, np.ndarray]:
     rows, columns = np.indices(usual.shape)
     noise = rng.standard_normal(usual.shape)
     blocks = rng.uniform(0, 200, (len(usual) // 4,) * 2)
+    radii = np.hypot(rows - len(usual) / 2, columns - len(usual) / 2)
     images = {
         "flat": np.ones(usual.shape),
         "steep ramp": 5 * (columns + 0.3 * rows) + noise,
         "stripes, 8 px": 20 * (columns // 8 % 2) + noise,
-        "rings, 8 px": 20 * (np.hypot(rows - len(usual) / 2, columns - len(usual) / 2) // 8 % 2) + noise,
+        "rings, 8 px": 20 * (radii // 8 % 2) + noise,
+        "faint rings, 5 px": 6 * (radii // 5 % 2) + noise,
         "a region per 4×4 block": blocks[rows // 4, columns // 4] + noise,
         "wide strip, 8 px": np.hstack(np.split(usual, len(usual) // 8)),
         "tall strip, 8 px": np.vstack(np.split(usual, len(usual) // 8, axis=1)),
