@@ -1,11 +1,11 @@
 """Times `partition` and `segment` beside OpenCV's graph segmentation, and prints Markdown tables.
 
-python bench/segmentation_speed.py [--cpu-time]
+python bench/segmentation_speed.py [--cpu-time] [TABLE ...]
 """
 
 import argparse
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import cv2
@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import mdlimage as mi
 from timing import best_times, peak_memory, print_table
-from yardstick import scene_peers, scenes, wide, wide_peers
+from yardstick import awkward, scene_peers, scenes, wide, wide_peers
 
 SIDE = 2048
 SEED = 7
@@ -76,6 +76,24 @@ def blurred_and_solid(timer: Timer) -> Iterator[Row]:
         )
 
 
+def small_images(timer: Timer) -> Iterator[Row]:
+    """Each kind at its own size, beside the peer that was tuned for it."""
+    speed_ups = []
+    for kind in wide.KINDS:
+        cases = [wide.scene(kind, seed) for seed in range(1, 5)]
+        options = {"channel_axis": cases[0].channel_axis, "volume": kind == "volume", "threads": 1}
+        ours, theirs = np.mean(
+            [
+                timer(partial(mi.segment, case.image, **options), partial(wide_peers.regions, kind, case), repeats=2)
+                for case in cases
+            ],
+            axis=0,
+        )
+        speed_ups.append(theirs / ours)
+        yield f"`{kind}`", milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.2f}×"
+    yield "geometric mean", "", "", f"{np.exp(np.log(speed_ups).mean()):.2f}×"
+
+
 def with_two_threads(image: np.ndarray) -> Iterator[Row]:
     for name, call in CALLS.items():
         one, two = best_times(partial(call, image), partial(call, image, threads=2))
@@ -90,11 +108,24 @@ def scaling(image: np.ndarray, timer: Timer) -> Iterator[Row]:
         "f4"
     )
     pairs = {"pixels": (small, image, None), "bands": (bands[..., :2].copy(), bands, -1)}
-    for name, call in CALLS.items():
-        for what, (*inputs, axis) in pairs.items():
-            less, more = (partial(call, values, channel_axis=axis) for values in inputs)
-            short, long = timer(less, more, repeats=3)
-            yield name, what, f"{long / short:.1f}×", f"{peak_memory(more) / peak_memory(less):.1f}×"
+    rows = [
+        (name, what, *(partial(call, values, channel_axis=axis) for values in inputs))
+        for name, call in CALLS.items()
+        for what, (*inputs, axis) in pairs.items()
+    ]
+    segment = CALLS["`segment`"]
+    volumes = (partial(segment, mirrored("volume", size).image, volume=True) for size in (100, 215))
+    zones = (partial(segment, small, within=square_zones(side, size)) for size in (38, 12))
+    cells = (segment(mirrored("cells", size).image).separate_objects for size in (400, 1265))
+    rows += [("`segment`", "voxels", *volumes), ("`segment`", "zones", *zones), ("`separate_objects`", "pixels", *cells)]
+    for name, what, less, more in rows:
+        short, long = timer(less, more, repeats=2)
+        yield name, what, f"{long / short:.1f}×", f"{peak_memory(more) / peak_memory(less):.1f}×"
+
+
+def square_zones(side: int, size: int) -> np.ndarray:
+    rows, columns = np.indices((side, side)) // size
+    return 1 + rows * (columns.max() + 1) + columns
 
 
 def awkward_images(usual: np.ndarray) -> dict[str, np.ndarray]:
@@ -118,12 +149,21 @@ def awkward_images(usual: np.ndarray) -> dict[str, np.ndarray]:
     return {name: image.astype(np.float32) for name, image in images.items()}
 
 
-def awkward(timer: Timer) -> Iterator[Row]:
+def extremes(timer: Timer) -> Iterator[Row]:
     usual = scenes.scene("speckle4", SEED, 1024)[0]
     references = timer(*(partial(call, usual) for call in CALLS.values()))
     for name, image in awkward_images(usual).items():
         times = timer(*(partial(call, image) for call in CALLS.values()), repeats=2)
         yield name, *(f"{seconds / reference:.1f}×" for seconds, reference in zip(times, references))
+
+
+def artefacts(timer: Timer) -> Iterator[Row]:
+    """The small images of yardstick/awkward.py, each beside `speckle4` of its size."""
+    for name, (make, _) in awkward.COUNTS.items():
+        image = make()
+        usual = scenes.scene("speckle4", SEED, len(image))[0]
+        seconds, reference = timer(*(partial(awkward.count_regions, values) for values in (image, usual)), repeats=3)
+        yield name, f"{len(image)}²", milliseconds(seconds), f"{seconds / reference:.1f}×"
 
 
 def chips(image: np.ndarray, timer: Timer) -> Iterator[Row]:
@@ -133,22 +173,30 @@ def chips(image: np.ndarray, timer: Timer) -> Iterator[Row]:
         yield name, milliseconds(small / len(cuts)), f"{small / (len(cuts) * 128**2) / (large / image.size):.1f}×"
 
 
-def main(clock: Callable[[], float] = time.perf_counter) -> None:
-    """Print every table. Calls use one thread unless a table says otherwise."""
+def main(clock: Callable[[], float] = time.perf_counter, chosen: Sequence[str] = ()) -> None:
+    """Print the chosen tables, or all. Calls use one thread unless a table says otherwise."""
     cv2.setNumThreads(1)
     image = scenes.scene("speckle4", SEED, SIDE)[0]
     timer = partial(best_times, clock=clock)
+    beside_peer, memory = ["Time", "Peer's time", "Speed-up"], "Peak bytes a pixel"
+    tables = {
+        "opencv": ([f"`speckle4`, {SIDE}²", "Time", "Faster than OpenCV", memory], against_opencv(image, timer)),
+        "blurred": (["`segment` of", *beside_peer, memory], blurred_and_solid(timer)),
+        "small": (["`segment` of", *beside_peer], small_images(timer)),
+        "threads": (["Call", "One thread", "Two threads", "Speed-up"], with_two_threads(image)),
+        "scaling": (["Call", "Ten times the", "Time", "Peak memory"], scaling(image, timer)),
+        "extremes": (["Time against `speckle4`, 1024²", *CALLS], extremes(timer)),
+        "artefacts": (["`segment` of", "Size", "Time", "Against `speckle4` of that size"], artefacts(timer)),
+        "chips": (["128² chip", "Time", "Time per pixel against a large image"], chips(image, timer)),
+    }
     with threadpool_limits(1):
-        header = [f"`speckle4`, {SIDE}²", "Time", "Faster than OpenCV", "Peak bytes a pixel"]
-        print_table(header, against_opencv(image, timer))
-        print_table(["`segment` of", "Time", "Peer's time", "Speed-up", "Peak bytes a pixel"], blurred_and_solid(timer))
-        print_table(["Call", "One thread", "Two threads", "Speed-up"], with_two_threads(image))
-        print_table(["Call", "Ten times the", "Time", "Peak memory"], scaling(image, timer))
-        print_table(["Time against `speckle4`, 1024²", *CALLS], awkward(timer))
-        print_table(["128² chip", "Time", "Time per pixel against a large image"], chips(image, timer))
+        for name in chosen or tables:
+            print_table(*tables[name])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help="opencv, blurred, small, threads, scaling, extremes, artefacts, chips")
     parser.add_argument("--cpu-time", action="store_true", help="time by the process's CPU clock, on a busy machine")
-    main(time.process_time if parser.parse_args().cpu_time else time.perf_counter)
+    arguments = parser.parse_args()
+    main(time.process_time if arguments.cpu_time else time.perf_counter, arguments.tables)

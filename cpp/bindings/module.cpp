@@ -3,6 +3,7 @@
 PYBIND11_MODULE(MDLIMAGE_MODULE, module) {
   auto segmentation = module.def_submodule("segmentation");
   mdlimage::bindings::bind_segmentation(segmentation);
+  mdlimage::bindings::bind_noise(segmentation);
   mdlimage::bindings::bind_measures(segmentation);
   mdlimage::bindings::bind_texture(segmentation);
   mdlimage::bindings::bind_voxels(segmentation);

@@ -8,9 +8,6 @@
 
 #include "bindings/region_arguments.hpp"
 #include "segmentation/graph/merge.hpp"
-#include "segmentation/noise/correlation.hpp"
-#include "segmentation/noise/outliers.hpp"
-#include "segmentation/noise/sums.hpp"
 #include "segmentation/regions.hpp"
 #include "segmentation/surfaces/search.hpp"
 #include "segmentation/trees/tree.hpp"
@@ -123,53 +120,6 @@ py::tuple residual(const Array<float>& planes, const ModelArguments& model, cons
                     }));
 }
 
-py::array_t<float> cell_products(const Array<float>& planes, const Array<Label>& labels, int lags) {
-  const Image image = as_image(planes);
-  require(lags > 0 && lags <= kMostLags, "lags must be from 1 to 8");
-  return to_array(sum_cell_products(image, as_labels(labels, image), lags),
-                  {image.bands, 2, lags, cell_count(image), 3});
-}
-
-py::array_t<double> whitened_squares(const Array<float>& planes, const Array<Label>& labels,
-                                     const std::vector<std::array<float, 3>>& of_bands) {
-  const Image image = as_image(planes);
-  require(std::ssize(of_bands) == image.bands, "whitening must have an entry for each band");
-  std::vector<Whitening> bands;
-  for (const auto& [down, across, precision] : of_bands) bands.push_back({down, across, precision});
-  const auto sums = sum_whitened_squares(image, as_labels(labels, image), bands);
-  return py::array_t<double>({std::ssize(sums), Index{2}}, sums.front().data());
-}
-
-std::array<double, 2> step_phases(const Array<float>& plane, int down, int across, float frequency) {
-  require(plane.ndim() == 2 && down >= 0 && across >= 0, "plane must be flat, and steps go forwards");
-  const Grid<const float> grid{plane.data(), static_cast<int>(plane.shape(0)), static_cast<int>(plane.shape(1))};
-  return sum_step_phases(grid, down, across, frequency);
-}
-
-double log_sum(const Array<float>& values) {
-  const std::span all(values.data(), values.size());
-  const py::gil_scoped_release released;
-  return sum_logs(all);
-}
-
-py::array_t<std::uint8_t> tame(py::array_t<float, py::array::c_style>& planes, const std::vector<float>& least_ranges,
-                               int threads) {
-  const Image image = as_image(planes);
-  require(std::ssize(least_ranges) == image.bands, "least_ranges must have an entry for each band");
-  float* values = planes.mutable_data();
-  return to_array(run_released(threads,
-                               [&](const Workers& workers) {
-                                 std::vector<std::uint8_t> strays(image.size());
-                                 for (int band = 0; band < image.bands; ++band) {
-                                   tame_outliers({values + band * image.size(), image.rows, image.columns},
-                                                 least_ranges[band], {strays.data(), image.rows, image.columns},
-                                                 workers);
-                                 }
-                                 return strays;
-                               }),
-                  {image.rows, image.columns});
-}
-
 py::array_t<Edge> boundaries(const Array<Label>& labels, Label count, const Costs& costs, int threads) {
   const Grid<const Label> grid = as_labels(labels);
   return to_array(run_released(threads, [&](const Workers& workers) {
@@ -220,12 +170,7 @@ void bind_segmentation(py::module_& module) {
   module.attr("EDGE") = py::dtype::of<Edge>();
   module.def("partition", &partition);
   module.def("residual", &residual);
-  module.def("cell_products", &cell_products);
-  module.def("whitened_squares", &whitened_squares);
-  module.def("step_phases", &step_phases);
-  module.def("log_sum", &log_sum);
   module.def("draft", &draft);
-  module.def("tame_outliers", &tame, py::arg().noconvert(), py::arg(), py::arg());
   module.def("segment", &segment);
   module.def("describe", &describe);
   module.def("boundaries", &boundaries);

@@ -48,6 +48,7 @@ py::array_t<T> to_array(std::vector<T> values, std::vector<py::ssize_t> shape = 
 }
 
 void bind_segmentation(py::module_& module);
+void bind_noise(py::module_& module);
 void bind_measures(py::module_& module);
 void bind_texture(py::module_& module);
 void bind_voxels(py::module_& module);

@@ -1,6 +1,7 @@
 #include <array>
 #include <atomic>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "segmentation/graph/region_graph.hpp"
@@ -62,8 +63,14 @@ class Tracer {
     for (; exits != 0; exits &= exits - 1) trace(row, column, static_cast<Step>(std::countr_zero(exits)), path, edges);
   }
 
+  // Traces a closed loop, if this corner is its first in raster order.
+  void go_round(int row, int column, std::vector<Step>& path, std::vector<Edge>& edges) {
+    if (corner(row, column).exits() == (1U << kRight | 1U << kDown)) trace<true>(row, column, kRight, path, edges);
+  }
+
   // Follows a boundary to the next junction, or back to its start. It is coded from the end that comes first in
   // raster order; the marks only spare the other end the walk, so threads may race for them.
+  template <bool kIsLoop = false>
   void trace(int row, int column, Step first, std::vector<Step>& path, std::vector<Edge>& edges) {
     if (is_traced(row, column, first)) return;
     path.clear();
@@ -74,6 +81,7 @@ class Tracer {
       path.push_back(step);
       end_row += kRowStep[step];
       end_column += kColumnStep[step];
+      if (kIsLoop && std::pair(end_row, end_column) < std::pair(row, column)) return;
       // Mostly both pixels ahead belong to the two regions, and they alone tell where the boundary goes.
       if (!is_on_rim(end_row, end_column) && (end_row != row || end_column != column)) {
         const Label* pixel = labels_.row(end_row) + end_column;
@@ -153,29 +161,30 @@ void for_each_run_end(std::span<const Run> upper, std::span<const Run> lower, co
 std::vector<Edge> trace_boundaries(Grid<const Label> labels, const Runs& runs, Label count, const BoundaryCode& code,
                                    const Workers& workers) {
   Tracer tracer(labels, code);
-  std::vector<std::vector<Edge>> shares(runs.strip_count());
-  runs.for_each_strip(workers, [&](Index strip, int top, int bottom, int) {
-    std::vector<Step> path;
-    std::vector<Edge> found;
-    for (int row = top; row < bottom + static_cast<int>(bottom == labels.rows); ++row) {
-      for_each_run_end(runs.row(std::max(row - 1, 0)), runs.row(std::min(row, labels.rows - 1)),
-                       [&](int column) { tracer.leave_junction(row, column, path, found); });
-    }
-    shares[strip] = std::move(found);
-  });
   std::vector<Edge> edges;
-  for (const std::vector<Edge>& share : shares) edges.insert(edges.end(), share.begin(), share.end());
-
-  // What is left are closed loops, each met first at its top left corner.
-  std::vector<Step> path;
-  for (int row = 0; row < labels.rows; ++row) {
-    if (row % rows_per_task(labels.columns) == 0) workers.checkpoint();
-    const std::span<const Run> along = runs.row(row);
-    for (Index k = 1; k < std::ssize(along); ++k) {
-      if (along[k - 1].label == 0 || along[k].label == 0 || tracer.is_traced(row, along[k].begin, kDown)) continue;
-      tracer.trace(row, along[k].begin, kRight, path, edges);
+  // Calls visit(row, path, found) for every row of pixels, and adds the edges that it finds in a fixed order.
+  const auto for_each_row = [&](const auto& visit) {
+    std::vector<std::vector<Edge>> shares(runs.strip_count());
+    runs.for_each_strip(workers, [&](Index strip, int top, int bottom, int) {
+      std::vector<Step> path;
+      std::vector<Edge> found;
+      for (int row = top; row < bottom; ++row) visit(row, path, found);
+      shares[strip] = std::move(found);
+    });
+    for (const std::vector<Edge>& share : shares) edges.insert(edges.end(), share.begin(), share.end());
+  };
+  for_each_row([&](int row, std::vector<Step>& path, std::vector<Edge>& found) {
+    for (int corners = row; corners <= row + static_cast<int>(row + 1 == labels.rows); ++corners) {
+      for_each_run_end(runs.row(std::max(corners - 1, 0)), runs.row(row),
+                       [&](int column) { tracer.leave_junction(corners, column, path, found); });
     }
-  }
+  });
+  // What is left are closed loops.
+  for_each_row([&](int row, std::vector<Step>& path, std::vector<Edge>& found) {
+    for (const Run& run : runs.row(row).subspan(1)) {
+      if (!tracer.is_traced(row, run.begin, kDown)) tracer.go_round(row, run.begin, path, found);
+    }
+  });
   combine_edges(edges, count, workers);
   return edges;
 }

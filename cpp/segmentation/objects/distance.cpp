@@ -45,14 +45,34 @@ class Envelope {
   std::vector<Parabola> parabolas_;
 };
 
+// Along the first axis the values are only zero or far, so two sweeps count the steps to the nearest zero. They work on
+// many lines at once, in the order in which those lie in memory. The result is the square of the distance.
+void measure_along_first_axis(float* depth, Index count, Index lines, double side, const Workers& workers) {
+  constexpr Index kLinesPerTask = 1024;
+  for_each_piece(workers, lines, kLinesPerTask, [&](Index begin, Index end, int) {
+    const auto take_from = [&](Index own, Index neighbour) {
+      float* values = depth + own * lines;
+      const float* others = depth + neighbour * lines;
+      for (Index line = begin; line < end; ++line) values[line] = std::min(values[line], others[line] + 1);
+    };
+    for (Index k = 1; k < count; ++k) take_from(k, k - 1);
+    for (Index k = count - 1; k > 0; --k) take_from(k - 1, k);
+    for (Index k = 0; k < count; ++k) {
+      float* values = depth + k * lines;
+      std::transform(values + begin, values + end, values + begin, [side](float steps) { return static_cast<float>(side * steps * (side * steps)); });
+    }
+  });
+}
+
 }  // namespace
 
 void measure_depth(const bool* inside, const std::vector<Index>& shape, const std::vector<double>& spacing,
                    float* depth, const Workers& workers) {
   const Index size = std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies());
   std::transform(inside, inside + size, depth, [](bool is_inside) { return is_inside ? kFar : 0; });
-  Index stride = size;
-  for (Index axis = 0; axis < std::ssize(shape); ++axis) {
+  Index stride = size / shape[0];
+  measure_along_first_axis(depth, shape[0], stride, spacing[0], workers);
+  for (Index axis = 1; axis < std::ssize(shape); ++axis) {
     const Index count = shape[axis];
     stride /= count;
     for_each_piece(workers, size / count, rows_per_task(static_cast<int>(count)), [&](Index begin, Index end, int) {

@@ -5,6 +5,8 @@
 namespace mdlimage::segmentation {
 namespace {
 
+constexpr Index kLookAhead = 8;  // pixels
+
 // A part that grows from one peak until it meets a larger one.
 struct Branch {
   double size = 0, boundary = 0, fall = 0;
@@ -23,11 +25,23 @@ class Flood {
       : lattice_(lattice), heights_(heights), relief_(relief), score_(score), branch_of_(labels) {
     std::fill_n(labels, lattice.size, -1);
     for (const double side : score.spacing) pixel_size_ *= side;
+    for (const double side : score.spacing) faces_.emplace_back(pixel_size_ / side, pixel_size_ / side / side);
     for (int pixel = 0; pixel < lattice.size; ++pixel) {
       if (heights[pixel] == 0) continue;
       lattice.for_each_neighbour(pixel, [&](int other, int axis) {
-        if (heights[other] == 0) edge_ += pixel_size_ / score.spacing[axis];
+        if (heights[other] == 0) edge_ += faces_[axis].first;
       });
+    }
+  }
+
+  // Pixels come in an order that jumps all over the image, so their memory is asked for ahead of time.
+  [[gnu::always_inline]] void prefetch(int pixel) const {
+    for (const int stride : lattice_.strides) {
+      for (const int other : {pixel - stride, pixel + stride}) {
+        __builtin_prefetch(heights_ + other);
+        __builtin_prefetch(relief_ + other);
+        __builtin_prefetch(branch_of_ + other);
+      }
     }
   }
 
@@ -36,8 +50,8 @@ class Flood {
     int own = -1;
     double boundary = 0, fall = 0, unseen = 0;
     lattice_.for_each_neighbour(pixel, [&](int other, int axis) {
-      const double side = score_.spacing[axis], face = pixel_size_ / side;
-      if (heights_[other] != 0) fall += face * (relief_[pixel] - relief_[other]) / side;
+      const auto [face, per_side] = faces_[axis];
+      if (heights_[other] != 0) fall += per_side * (relief_[pixel] - relief_[other]);
       unseen += heights_[other] == 0 ? face : 0;
       boundary += branch_of_[other] < 0 ? face : -face;
       if (branch_of_[other] >= 0) own = join(own, root_of(branch_of_[other]), height);
@@ -63,12 +77,12 @@ class Flood {
       if (branch.parent >= 0) continue;
       const double slope = branch.fall / branch.boundary;
       if (slope <= score_.least_slope) continue;
-      const double least_boundary = 2 * rank * std::pow(branch.size, 1 - 1 / rank);  // that of a cube
+      const double least_boundary = 2 * rank * (rank == 2 ? std::sqrt(branch.size) : std::pow(branch.size, 1 - 1 / rank));  // that of a cube
       const double compactness = std::min(least_boundary / branch.boundary, 1.0);
       // A part that is mostly bounded by the edge, or lines nearly all of it, is the background round darker things.
       const double seen = std::min({2 * (1 - branch.unseen / branch.boundary), 4 * (1 - branch.unseen / edge_), 1.0});
-      const double score = seen * seen * seen * branch.size *
-                           std::pow((slope - score_.least_slope) * std::sqrt(compactness), score_.power);
+      const double steepness = (slope - score_.least_slope) * std::sqrt(compactness);
+      const double score = seen * seen * seen * branch.size * (score_.power == 2 ? steepness * steepness : std::pow(steepness, score_.power));
       if (score <= branch.best) continue;
       branch.best = score;
       branch.outline = {branch.size, slope};
@@ -129,6 +143,7 @@ class Flood {
   const OutlineScore& score_;
   Label* branch_of_;
   double pixel_size_ = 1, edge_ = 0;
+  std::vector<std::pair<double, double>> faces_;  // across each axis: the size of a face, and that over the pixel's side
   std::vector<Branch> branches_;
   std::vector<int> grown_, joins_;
 };
@@ -141,6 +156,7 @@ std::vector<Outline> best_outlines(const Lattice& lattice, const Height* heights
   Flood flood(lattice, heights, relief, score, labels);
   for (Index k = 0; k < std::ssize(order); ++k) {
     if (k % kPixelsPerCheckpoint == 0) workers.checkpoint();
+    flood.prefetch(order[std::min(k + kLookAhead, std::ssize(order) - 1)]);
     flood.add(order[k]);
     if (k + 1 == std::ssize(order) || heights[order[k + 1]] != heights[order[k]]) flood.finish_height();
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "segmentation/graph/boundary_code.hpp"
@@ -66,10 +67,12 @@ class PathStraightener {
     int lowest;                              // height, in half pixels
     std::array<float, 3 * kHeights> totals;  // of the best chain to each height, with padding on both sides
     std::array<int, kHeights> sources;       // knot * kHeights + height, of the corner before
+    std::pair<int, int> promising;  // the lowest and the highest height whose total is near the best
   };
 
   void fill_table(std::span<const Station> stations);
   void place_knots(std::span<const Station> stations);
+  void mark_promising(Knot& knot) const;
   [[nodiscard]] bool strays(std::span<const Station> stations, int from, int to) const;
   void try_segments(int from, int to);
   void draw_chain(std::span<const Station> stations, std::span<int> shifts) const;

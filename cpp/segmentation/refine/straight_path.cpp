@@ -63,7 +63,9 @@ void PathStraightener::solve(std::span<const Station> stations, std::span<int> s
       const int grain = std::max(1, static_cast<int>(std::bit_floor(static_cast<unsigned>(to - from))) / 2);
       if (from % grain != 0 || (to % grain != 0 && to != last)) continue;
       if (to - from == 1 || !strays(stations, from, to)) try_segments(from, to);
+      if (to - from == 1) mark_promising(knots_[to]);
     }
+    mark_promising(knots_[to]);
   }
   draw_chain(stations, shifts);
   keep_clear_detail(stations, shifts);
@@ -111,8 +113,17 @@ void PathStraightener::place_knots(std::span<const Station> stations) {
     knot.lowest = static_cast<int>(std::floor(2 * centre + 0.5)) - kHeights / 2;
     knot.totals.fill(kNever);
     knot.sources.fill(0);
+    knot.promising = {0, kHeights - 1};
   }
   std::fill_n(&knots_[0].totals[kHeights], kHeights, 0.0F);
+}
+
+// A height is promising if the best chain to it costs at most one corner more than the best chain to any.
+void PathStraightener::mark_promising(Knot& knot) const {
+  const auto totals = lanes::load<Floats>(&knot.totals[kHeights]);
+  const float limit = lanes::smallest(totals) + static_cast<float>(code_.per_corner);
+  const unsigned heights = lanes::nonzero_bits(totals <= limit);
+  if (heights != 0) knot.promising = {std::countr_zero(heights), static_cast<int>(std::bit_width(heights)) - 1};
 }
 
 bool PathStraightener::strays(std::span<const Station> stations, int from, int to) const {
@@ -135,7 +146,11 @@ void PathStraightener::try_segments(int from, int to) {
   auto best = lanes::load<Floats>(&end.totals[kHeights]);
   auto sources = lanes::load<Ints>(end.sources.data());
   constexpr int kTogether = 5;  // independent sums hide the latency of addition
-  for (int first = 1 - kHeights; first < kHeights; first += kTogether) {
+  // Only the tilts that join two promising heights are tried, and as many more as fill the last group.
+  const int lowest = end.promising.first - start.promising.second, highest = end.promising.second - start.promising.first;
+  const int count = divide_up(highest - lowest + 1, kTogether) * kTogether;
+  const int begin = std::clamp(lowest - (count - (highest - lowest + 1)) / 2, 1 - kHeights, kHeights - count);
+  for (int first = begin; first < begin + count; first += kTogether) {
     std::array<Floats, kTogether> totals;
     std::array<Ramp, kTogether> ramps{{{rise + first, length},
                                        {rise + first + 1, length},

@@ -11,7 +11,7 @@ using lanes::kLanes;
 
 constexpr Label kOutside = -1;
 constexpr float kFirmPreference = 8;  // nats
-constexpr int kLookAhead = 6;         // stations
+constexpr int kLookAhead = 8;         // stations
 constexpr Ints kLane{0, 1, 2, 3, 4, 5, 6, 7};
 
 template <typename Vector, typename T>
@@ -65,7 +65,8 @@ Surveyor::Surveyor(const Image& image, Grid<const Label> labels, bool along_rows
       sections_(kMaxTrackLength + 2),
       stations_(kMaxTrackLength) {}
 
-void Surveyor::prefetch(int row, int column) const {
+// GCC takes a function that only prefetches to have no effect, and drops the calls to it, unless it is inlined.
+[[gnu::always_inline]] inline void Surveyor::prefetch(int row, int column) const {
   const Index pixel = std::clamp<Index>(Index{row} * labels_.columns + column, 0, labels_.size() - 1);
   __builtin_prefetch(labels_.data + pixel);
   __builtin_prefetch(image_.data + pixel);
@@ -73,7 +74,10 @@ void Surveyor::prefetch(int row, int column) const {
 
 void Surveyor::prefetch(const Track& track, int position) const {
   if (along_rows_) {
-    for (int row = position - kHalfWindow; row < position + kHalfWindow; ++row) prefetch(row, track.first_station + 3);
+    for (int row = position - kHalfWindow; row < position + kHalfWindow; ++row) {
+      prefetch(row, track.first_station - 1);
+      if (track.length > kLanes / 2) prefetch(row, track.first_station + 2 * kLanes - 1);
+    }
     return;
   }
   for (int index = -1; index < std::min(track.length + 1, kLookAhead); ++index) {

@@ -75,4 +75,22 @@ std::vector<Cuboid> cut_into_blocks(const Triple& shape) {
   return blocks;
 }
 
+void smooth(Voxels<const float> values, const Widths& widths, Voxels<float> smoothed, const Workers& workers) {
+  const std::vector<Cuboid> blocks = cut_into_blocks(values.shape);
+  std::vector<Filter> filters(workers.threads(), Filter::gaussian(widths));
+  std::vector<Field> fields(workers.threads());
+  workers.for_each(blocks.size(), [&](std::size_t index, int worker) {
+    const Cuboid &core = blocks[index], box = core.grown(filters[worker].reach(), {{}, values.shape});
+    Field& field = fields[worker];
+    field.cover(box);
+    box.for_each_row([&](int slice, int row) {
+      std::copy_n(values.at(slice, row, box.low[2]), box.size(2), field.at(slice, row, box.low[2]));
+    });
+    filters[worker].apply(field, field);
+    core.for_each_row([&](int slice, int row) {
+      std::copy_n(field.at(slice, row, core.low[2]), core.size(2), smoothed.at(slice, row, core.low[2]));
+    });
+  });
+}
+
 }  // namespace mdlimage::segmentation

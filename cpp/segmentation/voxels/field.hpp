@@ -117,4 +117,7 @@ class Filter {
 // Cuts a volume into cuboids that are worked on apart. They do not depend on the number of threads.
 std::vector<Cuboid> cut_into_blocks(const Triple& shape);
 
+// A Gaussian blur of a whole volume, which is mirrored at its faces. `widths` are standard deviations in voxels.
+void smooth(Voxels<const float> values, const Widths& widths, Voxels<float> smoothed, const Workers& workers);
+
 }  // namespace mdlimage::segmentation

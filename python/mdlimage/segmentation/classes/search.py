@@ -65,7 +65,7 @@ class Classes:
         # What varies within a class is not evidence for another.
         within = np.sum(counts * np.square(means - levels[members.argmax(axis=0)]), axis=0) / counts.sum(axis=0).clip(1)
         grain = replace(coding.grain, variance=coding.grain.variance + within)
-        return Classes(levels, replace(coding, grain=grain, slope=0.0, is_even=True))
+        return Classes(levels, replace(coding.as_levels(), grain=grain))
 
     def nearest(self, regions: Totals) -> Labels:
         """For each region, the index of the class that fits it best in the bands that it has."""
@@ -94,9 +94,10 @@ def _without_specks(image: LevelImage, classes: Labels) -> Labels:
     """Parts whose pixels fit their neighbour's class almost as well take that class."""
     sharp = replace(image, coding=image.coding.without_blur())
     labels, statistics, edges = sharp.describe(classes.copy())
-    graph = RegionGraph(statistics, edges, 0, classes=per_region(labels, len(statistics), classes))
-    mapping, merged = graph.merge(sharp.coding, _SPECK_EVIDENCE, threads=image.threads)
-    return classes if merged.classes is None else look_up(np.pad(merged.classes, (1, 0))[mapping], labels)
+    graph = RegionGraph(statistics, edges, 0)
+    mapping, _ = graph.merge(sharp.coding, _SPECK_EVIDENCE, threads=image.threads)
+    merged_classes = per_region(labels, graph.count, classes)[graph.largest_parts(mapping)]
+    return look_up(np.pad(merged_classes, (1, 0))[mapping], labels)
 
 
 def _chequers(shape: tuple[int, ...]) -> Labels:

@@ -1,6 +1,8 @@
 """Turns pixel values into what the kernels code, the same way for every part of a scene."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,7 +79,7 @@ class Coding:
     def __hash__(self) -> int:
         return hash(_frozen(self))
 
-    @property
+    @cached_property
     def share(self) -> Floats:
         """How much a pixel of each band counts."""
         return self.grain.independence * self.band_share / (1 if self.depth is None else self.depth.length)
@@ -114,6 +116,10 @@ class Coding:
     def boundary_costs(self, coarseness: float) -> BoundaryCosts:
         independence = float(self.grain.independence.max())
         return boundary_costs(independence, len(self.bands), coarseness, among_surfaces=self.has_surfaces)
+
+    def as_levels(self) -> Coding:
+        """The coding of regions that are level, and are fitted on the even scale."""
+        return replace(self, slope=0.0, is_even=True)
 
     def without_blur(self) -> Coding:
         return replace(self, blur=0.0, depth=self.depth and replace(self.depth, blur=0.0))
@@ -160,25 +166,25 @@ class Coding:
             return found
         return found | {"slice_correlation": float(np.median(self.depth.correlation)), "slice_blur": self.depth.blur}
 
-    def standardize(self, pixels: Pixels, threads: int = 1) -> tuple[Planes, float]:
-        """Return (bands, rows, columns), NaN where invalid, and the nats that no labelling changes."""
+    def standardize(self, pixels: Pixels, threads: int = 1, counted: NDArray[np.bool_] | None = None) -> tuple[Planes, float]:
+        """Return (bands, rows, columns), NaN where invalid, and the nats that no labelling changes.
+
+        Those nats are for the `counted` pixels, or for all.
+        """
         planes = np.empty((len(self.bands), *pixels.values.shape[:2]), np.float32)
         pixel_cost = self._surface_pixel_cost() if self.has_surfaces else self._pixel_cost()
+        scalings = list(zip(self.bands.tolist(), self.offset.tolist(), (1 / self.unit).tolist()))
 
         def fill(rows: slice) -> float:
-            values = np.empty(planes[:, rows].shape)
-            for out, band in zip(values, self.bands):
-                out[...] = pixels.values[rows, :, band]
-            if pixels.valid is not None:
-                np.copyto(values, np.nan, where=~pixels.valid[rows])
-            self._scale(values, planes[:, rows])
+            values, valid = pixels.values[rows], None if pixels.valid is None else pixels.valid[rows]
+            kernels.scale_bands(values, valid, scalings, planes, rows.start)
+            self._finish(planes[:, rows], (values[..., band] for band in self.bands))
             coded = planes[:, rows].reshape(len(planes), -1)
-            if pixels.valid is None:
-                return self._fixed_cost(slice(None), pixel_cost, coded)
-            return sum(
-                self._fixed_cost(slice(band, band + 1), pixel_cost, values[None, values == values])
-                for band, values in enumerate(coded)
-            )
+            if counted is not None:
+                coded = coded.compress(counted[rows].ravel(), axis=1)
+            counts = coded.shape[1] if valid is None else np.array([np.count_nonzero(band == band) for band in coded])
+            varying = self._log_stretch(coded) if self.has_surfaces else self._value_cost(coded)
+            return float(self.share @ (pixel_cost * counts + varying))
 
         base_cost = sum(pixels.map_strips(fill, threads))
         if pixels.has_gaps and not self.has_gaps and pixels.valid is not None:
@@ -190,28 +196,22 @@ class Coding:
         return kernels.tame_outliers(planes, (2 * np.sqrt(self.grain.variance)).tolist(), threads).view(np.bool_)
 
     def planes_of(self, sample: Sample) -> Planes:
-        planes = np.empty(sample.values.shape, np.float32)
-        self._scale(sample.values * sample.unit[:, None, None], planes)
+        planes, values = np.empty(sample.values.shape, np.float32), sample.values * sample.unit[:, None, None]
+        for plane, band, offset, factor in zip(planes, values, self.offset.tolist(), (1 / self.unit).tolist()):
+            kernels.scale_bands(band[..., None], None, [(0, offset, factor)], plane[None], 0)
+        self._finish(planes, values)
         return planes
 
-    def _scale(self, values: Floats, out: Planes) -> None:
+    def _finish(self, planes: Planes, originals: Iterable[NDArray[Any]]) -> None:
+        """Turn scaled values into planes, in place. `originals` are the same bands in the image's unit."""
         with np.errstate(all="ignore"):
-            for band, offset, unit in zip(values, self.offset, self.unit):
-                if offset:
-                    band -= offset
-                band *= 1 / unit
-            self._transform(values, out)
-
-    def _fixed_cost(self, bands: slice, pixel_cost: Floats, values: Planes) -> float:
-        share = self.share[bands]
-        varying = self._log_stretch(values, bands) if self.has_surfaces else self._value_cost(values, bands)
-        return float(share @ (pixel_cost[bands] * values.shape[1] + varying))
+            self._transform(planes)
 
     def _surface_pixel_cost(self) -> Floats:
         return self.log_steps + gaussian_entropy(self.grain.variance)
 
-    def _transform(self, values: Floats, out: Planes) -> None:
-        """Turn values, less `offset` and over `unit`, into planes."""
+    def _transform(self, planes: Planes) -> None:
+        """Turn values, less `offset` and over `unit`, into planes, in place."""
         raise NotImplementedError
 
     def _weight(self) -> Floats:
@@ -222,11 +222,11 @@ class Coding:
         """The nats of an independent pixel that the pixel model leaves out, and that do not depend on its value."""
         return self.log_steps + gaussian_entropy(1.0)
 
-    def _value_cost(self, values: Planes, bands: slice) -> Floats | float:
-        """Those that do, summed over the pixels of (bands, pixels)."""
+    def _value_cost(self, values: Planes) -> Floats | float:
+        """Those that do, summed over the pixels of (bands, pixels) that are not NaN."""
         return 0.0
 
-    def _log_stretch(self, values: Planes, bands: slice) -> Floats | float:
+    def _log_stretch(self, values: Planes) -> Floats | float:
         """The log of how much more of the image's unit a unit of the even scale holds than at a typical level."""
         return 0.0
 

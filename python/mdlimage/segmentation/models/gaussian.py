@@ -1,9 +1,11 @@
 """Gaussian noise, with a mean and a variance for each region."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlimage._types import Floats
 from mdlimage.segmentation.models.coding import (
@@ -45,18 +47,19 @@ class GaussianCoding(Coding):
             "clipped": tuple(dict.fromkeys(limit.value for limit in self.limits)),
         }
 
-    def _scale(self, values: Floats, out: Planes) -> None:
+    def _finish(self, planes: Planes, originals: Iterable[NDArray[Any]]) -> None:
         # A clipped value gets back some noise. Without it, each run of them would be a region of no variance.
+        bands = list(originals) if self.limits else []
         for band, limit, beyond in self.limits:
-            is_clipped = values[band] == limit
-            values[band][is_clipped] += beyond * np.abs(np.random.default_rng(0).standard_normal(is_clipped.sum()))
-        super()._scale(values, out)
+            is_clipped = (bands[band] == np.float64(limit)) & ~np.isnan(planes[band])
+            noise = np.abs(np.random.default_rng(0).standard_normal(np.count_nonzero(is_clipped)))
+            planes[band][is_clipped] += beyond / self.unit[band] * noise
+        super()._finish(planes, bands)
 
-    def _transform(self, values: Floats, out: Planes) -> None:
-        out[...] = values
-        np.clip(out, -LARGEST_DEVIATION, LARGEST_DEVIATION, out=out)
-        if len(out) > 1:
-            whiten(out, self.whitening)
+    def _transform(self, planes: Planes) -> None:
+        planes.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION, out=planes)
+        if len(planes) > 1:
+            whiten(planes, self.whitening)
 
 
 class Gaussian(PixelModel):

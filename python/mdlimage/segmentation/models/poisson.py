@@ -11,7 +11,7 @@ from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
 from mdlimage.segmentation.noise.bands import band_shares
 from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups
 from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample
-from mdlimage.segmentation.noise.statistics import departures, median
+from mdlimage.segmentation.noise.statistics import departures, log_sums, median
 
 _MOST_CORRELATION = 0.2  # photons arrive independently, so smoother noise has another cause
 
@@ -33,8 +33,8 @@ class PoissonCoding(Coding):
     def findings(self) -> dict[str, Any]:
         return super().findings() | {"offset": float(median(self.offset))}
 
-    def _transform(self, values: Floats, out: Planes) -> None:
-        np.clip(values, 0, POWER_RANGE[1], out=out)
+    def _transform(self, planes: Planes) -> None:
+        planes.clip(0, POWER_RANGE[1], out=planes)
 
     def _weight(self) -> Floats:
         return self.share / self.grain.variance
@@ -42,13 +42,13 @@ class PoissonCoding(Coding):
     def _pixel_cost(self) -> Floats:
         return self.log_steps + np.log(self.grain.variance)
 
-    def _value_cost(self, values: Planes, bands: slice) -> Floats:
-        counts = values / self.grain.variance[bands, None].astype(np.float32)
-        stirling = counts * np.log(np.maximum(values, POWER_RANGE[0])) + 0.5 * np.log1p(2 * np.pi * counts)
-        return np.asarray(stirling.sum(axis=1))
+    def _value_cost(self, values: Planes) -> Floats:
+        counts = values / self.grain.variance[:, None].astype(np.float32)
+        stirling = np.nansum(counts * np.log(np.maximum(values, POWER_RANGE[0])), axis=1)
+        return np.asarray(stirling + 0.5 * log_sums(1 + 2 * np.pi * counts))
 
-    def _log_stretch(self, values: Planes, bands: slice) -> Floats:
-        return np.asarray(0.5 * np.log(values + self.grain.variance[bands, None].astype(np.float32) / 4).sum(axis=1))
+    def _log_stretch(self, values: Planes) -> Floats:
+        return 0.5 * log_sums(values + self.grain.variance[:, None].astype(np.float32) / 4)
 
 
 class Poisson(PixelModel):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats
 from mdlimage.images.decibels import NEPERS_PER_DECIBEL
 from mdlimage.segmentation.models.coding import (
@@ -22,7 +21,7 @@ from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
 from mdlimage.segmentation.noise.bands import are_alike, band_correlation, band_shares, whiten, whitening_of
 from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups, scatter, total_cost
 from mdlimage.segmentation.noise.sample import Sample
-from mdlimage.segmentation.noise.statistics import CELL, median, quantile, rounded_coarsely, typical_difference
+from mdlimage.segmentation.noise.statistics import CELL, log_sums, median, quantile, rounded_coarsely, typical_difference
 
 # Skewness over standard deviation of the logarithm of gamma noise, in a group of 64 pixels, is about -0.8. Texture
 # only brings it nearer to zero, so this marks the low end of the octave that counts as intensity.
@@ -78,15 +77,14 @@ class SpeckleCoding(Coding):
     def findings(self) -> dict[str, Any]:
         return super().findings() | {"offset": 0.0 if self.scale == "dB" else float(median(self.offset))}
 
-    def _transform(self, values: Floats, out: Planes) -> None:
-        out[...] = values
-        for band, exponent, darkest in zip(out, self.exponent.tolist(), self.darkest.tolist()):
+    def _transform(self, planes: Planes) -> None:
+        for band, exponent, darkest in zip(planes, self.exponent.tolist(), self.darkest.tolist()):
             if self.scale == "dB":
                 np.exp(band * (exponent * NEPERS_PER_DECIBEL), out=band)
             elif exponent != 1:
                 np.maximum(band, 0, out=band)
                 band **= exponent
-            if not darkest < band.min() <= band.max() < POWER_RANGE[1]:
+            if not darkest < np.fmin.reduce(band, None) <= np.fmax.reduce(band, None) < POWER_RANGE[1]:
                 np.clip(band, darkest, POWER_RANGE[1], out=band)
                 _fill_dropouts(band, np.float32(darkest))
 
@@ -99,11 +97,11 @@ class SpeckleCoding(Coding):
         shape = self.shape
         return np.asarray(self.log_steps + gammaln(shape) + shape * (1 - np.log(shape)))
 
-    def _value_cost(self, values: Planes, bands: slice) -> Floats:
-        return np.asarray((self._stretch - self.shape)[bands] * list(map(kernels.log_sum, values)))
+    def _value_cost(self, values: Planes) -> Floats:
+        return (self._stretch - self.shape) * log_sums(values)
 
-    def _log_stretch(self, values: Planes, bands: slice) -> Floats:
-        return np.asarray(self._stretch[bands] * list(map(kernels.log_sum, values)))
+    def _log_stretch(self, values: Planes) -> Floats:
+        return self._stretch * log_sums(values)
 
     @property
     def _stretch(self) -> Floats:
@@ -125,14 +123,14 @@ class DecorrelatedSpeckleCoding(SpeckleCoding):
         bands["prior"] = self.grain.variance * for_regions
         return name, bands
 
-    def _transform(self, values: Floats, out: Planes) -> None:
-        super()._transform(values, out)
-        whiten(np.log(out, out=out), self.whitening)
+    def _transform(self, planes: Planes) -> None:
+        super()._transform(planes)
+        whiten(np.log(planes, out=planes), self.whitening)
 
     _weight, _pixel_cost = Coding._weight, Coding._pixel_cost
 
-    def _log_stretch(self, values: Planes, bands: slice) -> Floats:
-        return np.asarray((self._stretch @ np.linalg.inv(self.whitening))[bands] * values.sum(axis=1))
+    def _log_stretch(self, values: Planes) -> Floats:
+        return np.asarray(self._stretch @ np.linalg.inv(self.whitening) * np.nansum(values, axis=1))
 
     _value_cost = _log_stretch
 
@@ -172,14 +170,17 @@ class Speckle(PixelModel):
                 sample.values - offset[:, None, None],
             )
             unit = np.where(centre > 0, centre, np.where(highest > 0, highest, 1))
-            log_slope, logs = -np.log(unit), np.log(np.where(values > 0, values, np.nan) / unit[:, None, None])
+            with np.errstate(all="ignore"):
+                log_slope, logs = -np.log(unit), np.log((values / unit[:, None, None]).astype(np.float32))
+            logs[np.isinf(logs)] = np.nan
         levels = median(
             logs[:, ::4, ::4]
             .reshape(len(logs), -1, CELL // 4, logs.shape[2] // CELL, CELL // 4)
             .swapaxes(2, 3)
             .reshape(len(logs), -1, CELL)
         )
-        depth = np.fmax(6 * exponent * typical_difference(logs), 3)
+        difference = exponent * typical_difference(logs)
+        depth = np.fmax(6 * difference, 3)
         dark = np.floor(np.nan_to_num(exponent * quantile(levels, 0.02)) - depth)
         between = band_correlation(logs)
         coding = SpeckleCoding(
@@ -195,7 +196,7 @@ class Speckle(PixelModel):
         )
         if not are_alike(between) or sample.repeats.max() > 1:
             return coding
-        noise = np.nan_to_num(exponent * typical_difference(logs), nan=1)
+        noise = np.nan_to_num(difference, nan=1)
         whitening = whitening_of(between, sample.gaps) * (np.exp(np.log(noise).mean()) / noise)
         changes = {
             "kernel": "gaussian",

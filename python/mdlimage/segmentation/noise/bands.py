@@ -17,7 +17,8 @@ def band_correlation(values: Floats) -> Floats:
         return np.ones((1, 1))
     cells = values.reshape(bands, -1, CELL, columns // CELL, CELL).swapaxes(2, 3).reshape(bands, -1, CELL, CELL)
     down, across = cells[:, :, 2:, ::2] - cells[:, :, :-2, ::2], cells[:, :, ::2, 2:] - cells[:, :, ::2, :-2]
-    steps = np.nan_to_num(np.concatenate([axis.reshape(*cells.shape[:2], -1) for axis in (down, across)], axis=-1))
+    steps = np.concatenate([axis.reshape(*cells.shape[:2], -1) for axis in (down, across)], axis=-1, dtype=np.float64)
+    np.copyto(steps, 0, where=np.isnan(steps))
     steps /= np.maximum(np.linalg.norm(steps, axis=-1, keepdims=True), 1e-300)  # so that all cells count alike
     products = steps.reshape(bands, -1) @ steps.reshape(bands, -1).T
     size = np.sqrt(np.maximum(products.diagonal(), 1e-300))

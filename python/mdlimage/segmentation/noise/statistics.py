@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats
 
 CELL = 16  # the side of the squares over which medians are taken, as in cpp/segmentation/noise/correlation.hpp
@@ -37,6 +38,11 @@ def gaussian_entropy(variance: Floats | float) -> Floats:
     return np.asarray(0.5 * (1 + np.log(2 * np.pi * variance)))
 
 
+def log_sums(values: NDArray[np.float32]) -> Floats:
+    """The sum of the logarithms in each row of positive values."""
+    return np.array([kernels.log_sum(row) for row in values])
+
+
 def power_of_two(magnitude: NDArray[Any]) -> Floats:
     """The power of two at or just under each magnitude, by which division is exact."""
     return np.asarray(np.ldexp(0.5, np.maximum(np.frexp(magnitude)[1], -1000)))
@@ -58,5 +64,8 @@ def differences(planes: NDArray[Any], lag: int = 1, every: int = 1) -> tuple[NDA
 
 def typical_difference(planes: NDArray[Any]) -> Floats:
     """Each band's median difference between neighbours that differ, or NaN."""
-    steps = np.abs(np.hstack(differences(planes, every=max(1, planes[0].size // 4096))))
-    return median(np.where(steps > 0, steps, np.nan))
+    found = []
+    for steps in np.abs(np.concatenate(differences(planes, every=max(1, planes[0].size // 4096)), axis=1)):
+        steps = steps[steps > 0]
+        found.append(np.partition(steps, len(steps) // 2)[len(steps) // 2] if len(steps) else np.nan)
+    return np.array(found, np.float64)

@@ -19,6 +19,7 @@ type Mask = NDArray[np.bool_]
 type Side = tuple[slice, ...]
 
 FINEST_SMOOTHING = 0.7  # pixels
+_REACH_IN_WIDTHS = 3
 _FLOOR_STEPS = 16  # along the side of the box
 _HIGHEST = 2**16 - 1
 
@@ -49,9 +50,13 @@ class Space:
 
     def smooth(self, values: NDArray[Any], width: float, mode: Literal["reflect", "nearest"] = "reflect") -> Field:
         """A Gaussian mean of the valid pixels. `mode` says how the image goes on beyond its edge."""
+        widths = width / self.spacing
+        margins = np.ceil(_REACH_IN_WIDTHS * widths * (mode == "nearest")).astype(int)
 
         def blur(part: NDArray[Any]) -> Field:
-            return ndimage.gaussian_filter(part, list(width / self.spacing), output=np.float32, mode=mode, truncate=3)
+            padded = np.pad(part, margins[:, None], "edge") if margins.any() else part
+            smoothed = kernels.smooth(np.array(padded, copy=None, ndmin=3), [0.0] * (3 - self.rank) + list(widths), self.threads)
+            return smoothed.reshape(padded.shape)[*(slice(margin, margin + size) for margin, size in zip(margins, part.shape))]
 
         if self._is_all_valid:
             return blur(values)

@@ -11,6 +11,7 @@ from mdlimage._types import Floats, Labels
 from mdlimage.images.strips import per_region
 from mdlimage.segmentation.models.coding import Coding
 from mdlimage.segmentation.models.noise_model import NoiseModel, coding_of
+from mdlimage.segmentation.regions.surface_sums import SurfaceSums
 
 Edges = NDArray[np.void]
 
@@ -58,16 +59,9 @@ class RegionGraph:
         coding = coding_of(model)
         if not coding.has_surfaces or coding.depth is not None:
             return self
-        # cpp/segmentation/models/surface.hpp lays out the sums.
-        (rows, columns), sums = corner, self.statistics.copy()
-        bands = sums[:, 6:].reshape(self.count, len(coding.bands), (sums.shape[1] - 6) // len(coding.bands))
-        bands[..., 2:4] += bands[..., :1] * (rows, columns)
-        for shape in (sums[:, :6], bands[..., 4:]) if coding.has_gaps else (sums[:, :6],):
-            n, r, c = np.moveaxis(shape[..., :3].copy(), -1, 0)
-            down, across = rows * n, columns * n
-            squares = rows * (2 * r + down), rows * c + columns * (r + down), columns * (2 * c + across)
-            shape[..., 1:] += np.stack([down, across, *squares], axis=-1)
-        return replace(self, statistics=np.hstack([sums[:, :6], bands.reshape(self.count, sums.shape[1] - 6)]))
+        sums = SurfaceSums(self.statistics.copy(), len(coding.bands))
+        sums.shift(*corner)
+        return replace(self, statistics=sums.statistics)
 
     def regrouped(self, mapping: Labels) -> RegionGraph:
         """The graph after label k has become mapping[k]. The new labels must have no gaps."""
@@ -75,10 +69,15 @@ class RegionGraph:
         np.add.at(statistics, mapping[1:] - 1, self.statistics)
         return self._renamed(mapping, statistics, renamed_edges(self.edges, mapping))
 
+    def largest_parts(self, mapping: Labels) -> NDArray[np.intp]:
+        """For each new region after label k has become mapping[k], the index of the largest old one in it."""
+        by_size, largest = np.argsort(self.statistics[:, 0], kind="stable"), np.zeros(mapping.max(), np.intp)
+        largest[mapping[1:][by_size] - 1] = by_size
+        return largest
+
     def _renamed(self, mapping: Labels, statistics: Floats, edges: Edges) -> RegionGraph:
         """A new region has the group and the class of its largest part."""
-        by_size, largest = np.argsort(self.statistics[:, 0], kind="stable"), np.zeros(len(statistics), np.intp)
-        largest[mapping[1:][by_size] - 1] = by_size
+        largest = self.largest_parts(mapping)
         groups, classes = (
             None if of_region is None else of_region[largest] for of_region in (self.groups, self.classes)
         )
@@ -109,7 +108,7 @@ class RegionGraph:
         is_inner = self.groups[self.edges["one"] - 1] == self.groups[self.edges["other"] - 1]
         return self.edges[is_inner], self.edges[~is_inner]
 
-    def retraced(self, labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> RegionGraph:
+    def retraced(self, labels: Labels, model: NoiseModel | Coding, coarseness: float = 1.0, threads: int = 1) -> RegionGraph:
         """The graph with the edges of `labels`. Merging adds up costs, but joined boundaries may have fewer corners."""
         return replace(self, edges=trace_edges(labels, model, coarseness, threads))
 
@@ -127,7 +126,7 @@ def renamed_edges(edges: Edges, mapping: Labels) -> Edges:
     return edges.compress(edges["one"] != edges["other"])
 
 
-def trace_edges(labels: Labels, model: NoiseModel, coarseness: float = 1.0, threads: int = 1) -> Edges:
+def trace_edges(labels: Labels, model: NoiseModel | Coding, coarseness: float = 1.0, threads: int = 1) -> Edges:
     """The edges of a label image. For a seam, pass the two rows, columns or slices of labels that meet at it."""
     if labels.ndim == 3:
         return kernels.faces(labels, coding_of(model).face_costs(coarseness), threads)

@@ -11,6 +11,7 @@ from mdlimage._native import segmentation as kernels
 from mdlimage._types import Floats, Labels
 from mdlimage.segmentation.boundary_code import Widths
 from mdlimage.segmentation.models.coding import Coding, Planes
+from mdlimage.segmentation.regions.surface_sums import SurfaceSums
 
 # A pixel's neighbours vote for its label. bench/class_accuracy.py scores a change to these.
 _VOTING_WIDTH = 1.5  # pixels
@@ -23,8 +24,6 @@ _WIDTH_PER_SIDE = 0.36  # of the smoothing that averages as many voxels as a cub
 _NARROWEST_POOLING, _WIDEST_POOLING = 0.7, 4.0
 # Smoothings of the residual, in voxels, and the deviations of the smoothed noise beyond which a part stands out.
 _DETECTORS = ((2.0, 3.0), (0.8, 4.5))
-_SHAPE_SUMS = 6  # cpp/segmentation/models/surface.hpp lays out the sums
-_VALUE_SUMS = 4
 
 
 class Totals(NamedTuple):
@@ -60,10 +59,8 @@ class LevelImage:
         )
 
     def totals(self, statistics: Floats) -> Totals:
-        width = _VALUE_SUMS + _SHAPE_SUMS * self.coding.has_gaps
-        bands = statistics[:, _SHAPE_SUMS:].reshape(len(statistics), len(self.values), width)
-        missing = bands[..., _VALUE_SUMS] if self.coding.has_gaps else np.zeros(len(self.values))
-        return Totals(statistics[:, :1] - missing, bands[..., 0])
+        sums = SurfaceSums(statistics, len(self.values))
+        return Totals(sums.counts(), sums.totals())
 
     def levels(self, statistics: Floats) -> Floats:
         return self.totals(statistics).levels()

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlimage._native import segmentation as kernels
 from mdlimage._types import Labels
 from mdlimage.images.strips import look_up
 from mdlimage.segmentation.regions.graph import RegionGraph
@@ -50,7 +49,7 @@ def find_solids(
             labels, graph, length = parts, split, length - gain
         if is_last or gain <= _least_gain(first - length, labels.size):
             break
-    return labels, replace(graph, edges=kernels.faces(labels, image.coding.face_costs(image.coarseness), image.threads))
+    return labels, graph.retraced(labels, image.coding, image.coarseness, image.threads)
 
 
 def _least_gain(saved: float, voxels: int) -> float:

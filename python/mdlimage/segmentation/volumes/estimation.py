@@ -6,7 +6,7 @@ are found in three dimensions, because a single slice may be too noisy to show a
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,11 +99,12 @@ def _with_best_blur(image: LevelImage, labels: Labels) -> LevelImage:
     def blurred(through: float, in_slices: float) -> LevelImage:
         return replace(image, coding=replace(coding, blur=in_slices, depth=replace(depth, blur=through)))
 
+    @cache
     def cost(through: float, in_slices: float) -> float:
         return residual_cost(_stacked(_residual(blurred(through, in_slices), labels)), stacked, coding.grain)
 
     in_slices = best_blur(partial(cost, depth.blur), coding.blur)
-    through = best_blur(partial(cost, in_slices=in_slices), depth.blur or in_slices * depth.sides[1] / depth.sides[0])
+    through = best_blur(lambda through: cost(through, in_slices), depth.blur or in_slices * depth.sides[1] / depth.sides[0])
     pays = cost(0, 0) - cost(through, in_slices) > _LEAST_BLUR_GAIN * np.count_nonzero(labels)
     return blurred(through, in_slices) if pays else blurred(0, 0)
 
