@@ -117,7 +117,11 @@ def scaling(image: np.ndarray, timer: Timer) -> Iterator[Row]:
     volumes = (partial(segment, mirrored("volume", size).image, volume=True) for size in (100, 215))
     zones = (partial(segment, small, within=square_zones(side, size)) for size in (38, 12))
     cells = (segment(mirrored("cells", size).image).separate_objects for size in (400, 1265))
-    rows += [("`segment`", "voxels", *volumes), ("`segment`", "zones", *zones), ("`separate_objects`", "pixels", *cells)]
+    rows += [
+        ("`segment`", "voxels", *volumes),
+        ("`segment`", "zones", *zones),
+        ("`separate_objects`", "pixels", *cells),
+    ]
     for name, what, less, more in rows:
         short, long = timer(less, more, repeats=2)
         yield name, what, f"{long / short:.1f}×", f"{peak_memory(more) / peak_memory(less):.1f}×"
@@ -196,7 +200,9 @@ def main(clock: Callable[[], float] = time.perf_counter, chosen: Sequence[str] =
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help="opencv, blurred, small, threads, scaling, extremes, artefacts, chips")
+    parser.add_argument(
+        "tables", nargs="*", help="opencv, blurred, small, threads, scaling, extremes, artefacts, chips"
+    )
     parser.add_argument("--cpu-time", action="store_true", help="time by the process's CPU clock, on a busy machine")
     arguments = parser.parse_args()
     main(time.process_time if arguments.cpu_time else time.perf_counter, arguments.tables)

@@ -18,7 +18,8 @@ using namespace segmentation;
 // Writes the rows from `top` on, of planes that hold the whole image.
 template <typename Value>
 void scale(const py::array_t<Value, py::array::c_style>& values, const std::optional<Array<bool>>& valid,
-           const std::vector<std::tuple<int, double, double>>& of_bands, py::array_t<float, py::array::c_style>& planes, Index top) {
+           const std::vector<std::tuple<int, double, double>>& of_bands, py::array_t<float, py::array::c_style>& planes,
+           Index top) {
   const Image image = as_image(planes);
   require(values.ndim() == 3 && values.shape(1) == image.columns && top >= 0 && top + values.shape(0) <= image.rows,
           "values must be rows of the planes, with the bands last");

@@ -64,8 +64,10 @@ Array<float> depth(const Array<bool>& inside, const std::vector<double>& spacing
 
 Array<float> smoothed(const Array<float>& values, const Widths& widths, int threads) {
   require(values.ndim() == 3 && values.size() > 0, "values must have the shape (slices, rows, columns)");
-  require(std::ranges::all_of(widths, [](double width) { return width >= 0 && width < 1e6; }), "widths must be from 0 to a million");
-  const Triple shape{static_cast<int>(values.shape(0)), static_cast<int>(values.shape(1)), static_cast<int>(values.shape(2))};
+  require(std::ranges::all_of(widths, [](double width) { return width >= 0 && width < 1e6; }),
+          "widths must be from 0 to a million");
+  const Triple shape{static_cast<int>(values.shape(0)), static_cast<int>(values.shape(1)),
+                     static_cast<int>(values.shape(2))};
   Array<float> result(shape_of(values));
   float* out = result.mutable_data();
   run_released(threads, [&](const Workers& workers) { smooth({values.data(), shape}, widths, {out, shape}, workers); });

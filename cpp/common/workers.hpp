@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <thread>
 
 namespace mdlimage {
@@ -15,7 +16,8 @@ struct Cancelled : std::exception {
 };
 
 // The threads that one call may use, and the means to stop it early.
-// Threads start and end within for_each: a standing pool would hang in a forked child.
+// The threads start when they are first needed, and end with this object. A pool that outlived the call would hang in
+// a forked child.
 class Workers {
  public:
   // `worker` is below threads() and is never shared by two running tasks, so it can index scratch space.
@@ -23,17 +25,20 @@ class Workers {
 
   // `interrupted` is polled now and then, and only on the thread that constructs this.
   explicit Workers(int threads = 1, std::function<bool()> interrupted = {});
+  ~Workers();
 
   [[nodiscard]] int threads() const { return threads_; }
 
-  // Throws Cancelled once the call should stop. Safe on any thread; costs one reading of the clock.
+  // Throws Cancelled once the call should stop. Any thread may call it, and it costs one reading of the clock.
   void checkpoint() const;
 
-  // Runs tasks 0..count-1, handed out in order, with a checkpoint before each. Tasks should take
-  // tens of microseconds or more and must not call for_each. The first exception is rethrown.
+  // Runs the tasks 0 to count - 1, which are handed out in order, with a checkpoint before each. A task should take
+  // tens of microseconds or more, and must not call for_each. If any task throws, one of the exceptions is rethrown.
   void for_each(std::size_t count, const Task& run) const;
 
  private:
+  class Crew;
+
   [[nodiscard]] bool should_stop() const;
 
   int threads_;
@@ -41,6 +46,7 @@ class Workers {
   std::thread::id owner_ = std::this_thread::get_id();
   mutable std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
   mutable std::atomic<bool> cancelled_ = false;
+  mutable std::unique_ptr<Crew> crew_;
 };
 
 }  // namespace mdlimage

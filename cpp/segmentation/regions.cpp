@@ -6,7 +6,8 @@
 namespace mdlimage::segmentation {
 namespace {
 
-// Leaves are staircases, so they are first merged by length alone, and only where the case is clear.
+// The outlines of a tree's leaves have many corners that mean nothing. The first merge therefore counts only their
+// length, and only this share of it, so that it removes just the boundaries that are plainly false.
 constexpr double kRoughShare = 0.25;
 
 RegionGraph describe(const Image& image, const PixelModel& model, const BoundaryCode& code, Runs& runs,

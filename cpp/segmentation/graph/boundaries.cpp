@@ -14,7 +14,8 @@ constexpr int kLookAhead = 6;  // rows
 constexpr std::array<int, 4> kRowStep{0, 1, 0, -1};
 constexpr std::array<int, 4> kColumnStep{1, 0, -1, 0};
 
-// The four pixels round a corner. A step has pixel [step] on its left and the next one on its right.
+// The four pixels round a corner, clockwise from the top right. A step that leaves the corner has pixels[step] on its
+// left, and the next pixel on its right.
 struct Corner {
   std::array<Label, 4> pixels;
 
@@ -68,8 +69,9 @@ class Tracer {
     if (corner(row, column).exits() == (1U << kRight | 1U << kDown)) trace<true>(row, column, kRight, path, edges);
   }
 
-  // Follows a boundary to the next junction, or back to its start. It is coded from the end that comes first in
-  // raster order; the marks only spare the other end the walk, so threads may race for them.
+  // Follows a boundary to the next junction, or back to its start, and adds its edge. Only the end that comes first in
+  // raster order adds it. A traced boundary is marked to spare its other end the walk. The result does not depend on
+  // whether another thread has set those marks yet.
   template <bool kIsLoop = false>
   void trace(int row, int column, Step first, std::vector<Step>& path, std::vector<Edge>& edges) {
     if (is_traced(row, column, first)) return;
@@ -101,7 +103,8 @@ class Tracer {
       step = static_cast<Step>(std::countr_zero(exits & ~(1U << reverse(step))));
     }
     if (std::tuple(end_row, end_column, reverse(path.back())) < std::tuple(row, column, first)) return;
-    // Junctions are fixed by the other boundaries that meet there, but an end on the image's rim or in a loop is not.
+    // The other boundaries that meet at a junction say where it is. An end on the image's rim must be sent as a corner,
+    // and so must the start of a loop.
     const int free_ends = start.is_passage(start.exits()) ? 1 : is_on_rim(row, column) + is_on_rim(end_row, end_column);
     edges.push_back(
         {left, right, static_cast<double>(path.size()), code_.path_cost(path) + free_ends * code_.per_corner});

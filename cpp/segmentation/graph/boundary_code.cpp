@@ -6,16 +6,16 @@
 namespace mdlimage::segmentation {
 namespace {
 
-// x counts all steps, and y those that differ from the first.
+// A place along a path. x counts all the steps up to it, and y counts those whose direction is not that of the first.
 struct Point {
   std::int64_t x = 0, y = 0;
 };
 
-// The end of the longest start of a path that is a digital straight segment, by Debled-Rennesson and Reveillès's
-// incremental test: the points must satisfy low ≤ rise x − run y < low + run.
+// Where the path stops being a digital straight segment, which is a staircase that follows one straight line. This is
+// Debled-Rennesson and Reveillès's incremental test: all points must satisfy low ≤ rise x − run y < low + run.
 Point longest_segment(std::span<const Step> path) {
   std::int64_t rise = 0, run = 1, low = 0;
-  Point end, first_upper, last_upper, first_lower, last_lower;  // the points that lean on the two bounds
+  Point end, first_upper, last_upper, first_lower, last_lower;  // the first and last points on each bound
   int sideways = -1;
   for (const Step step : path) {
     if (step != path[0]) {

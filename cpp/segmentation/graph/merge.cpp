@@ -1,6 +1,8 @@
 #include "segmentation/graph/merge.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -9,17 +11,37 @@
 #include "segmentation/graph/region_codes.hpp"
 #include "segmentation/labels/disjoint_sets.hpp"
 
-// A threshold on the ratio climbs a fixed ladder. At each rung, the edges under it are tried best first, against the
-// regions as they are by then. Unlike a heap, this never revisits all the neighbours of a large region after a merge.
+// An edge's "ratio" is the growth in data cost that merging its two regions would cause, over the cost that it would
+// save. A threshold on that ratio rises in fixed steps, called rungs. At each rung, the edges under the threshold are
+// tried best first, against the regions as they are by then. Unlike a heap, this does not revisit all the neighbours of
+// a large region after each merge.
 namespace mdlimage::segmentation {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kFirstRung = -8;
-constexpr Index kEdgesPerTask = 2048;
+constexpr Index kEdgesPerTask = 1024;
 
 // Rungs are half an octave apart up to a ratio of 1, and a quarter above it.
 double rung_height(int rung) { return std::exp2(rung / (rung < 0 ? 2.0 : 4.0)); }
+
+// A stable radix sort of (ratio, edge) pairs. Comparisons would be branches that the processor cannot foresee.
+void sort_by_ratio(std::vector<std::pair<float, int>>& ranked) {
+  constexpr unsigned kDigitBits = 8, kSignBit = 1U << 31U;
+  std::vector<std::pair<float, int>> sorted(ranked.size());
+  for (unsigned shift = 0; shift < 32 && ranked.size() > 1; shift += kDigitBits) {
+    const auto digit = [shift](float ratio) {
+      const auto bits = std::bit_cast<std::uint32_t>(ratio);
+      return static_cast<std::uint8_t>((bits >= kSignBit ? ~bits : bits | kSignBit) >>
+                                       shift);  // in the order of floats
+    };
+    std::array<int, (1U << kDigitBits) + 1> starts{};
+    for (const auto& entry : ranked) ++starts[digit(entry.first) + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (const auto& entry : ranked) sorted[starts[digit(entry.first)]++] = entry;
+    ranked.swap(sorted);
+  }
+}
 
 template <typename Code>
 class Merger {
@@ -45,6 +67,7 @@ class Merger {
   }
 
   void merge_smaller_than(double size) {
+    ratios_.clear();
     while (sweep(kInfinity, kInfinity, size)) {
     }
   }
@@ -85,24 +108,29 @@ class Merger {
 
   // The edges at or under `height`, best first.
   std::vector<std::pair<float, int>> rank_edges(double height, double size) {
-    std::vector<float> ratios(graph_.edges.size());
-    for_each_piece(workers_, std::ssize(ratios), kEdgesPerTask, [&](Index begin, Index end, int) {
+    if (!rims_.empty()) ratios_.clear();  // a merge also changes the rims of the regions around it
+    const Index known = std::ssize(ratios_);
+    ratios_.resize(graph_.edges.size());
+    for_each_piece(workers_, std::ssize(ratios_) - known, kEdgesPerTask, [&](Index begin, Index end, int) {
       std::vector<double> joined(graph_.width);
       RegionCost cost{};
-      for (Index index = begin; index < end; ++index) {
+      for (Index index = known + begin; index < known + end; ++index) {
         const Edge& edge = graph_.edges[index];
-        ratios[index] = either_under(edge.one, edge.other, size)
-                            ? static_cast<float>(ratio(edge.one, edge.other, edge, joined, cost))
-                            : std::numeric_limits<float>::quiet_NaN();
+        ratios_[index] = either_under(edge.one, edge.other, size)
+                             ? static_cast<float>(ratio(edge.one, edge.other, edge, joined, cost))
+                             : std::numeric_limits<float>::quiet_NaN();
       }
     });
-    std::vector<std::pair<float, int>> ranked;
+    std::vector<std::pair<float, int>> ranked(ratios_.size() + 1);
+    Index count = 0;
     least_ratio_ = kInfinity;
-    for (int index = 0; index < std::ssize(ratios); ++index) {
-      least_ratio_ = std::min<double>(least_ratio_, ratios[index]);
-      if (ratios[index] <= height) ranked.emplace_back(ratios[index], index);
+    for (int index = 0; index < std::ssize(ratios_); ++index) {
+      least_ratio_ = std::min<double>(least_ratio_, ratios_[index]);
+      ranked[count] = {ratios_[index], index};
+      count += static_cast<Index>(ratios_[index] <= height);
     }
-    std::ranges::sort(ranked);
+    ranked.resize(count);
+    sort_by_ratio(ranked);
     return ranked;
   }
 
@@ -134,10 +162,12 @@ class Merger {
   // Renumbers the regions that are left, and combines their edges.
   void contract() {
     std::vector<Label> renamed(costs_.size());
+    std::vector<char> has_grown(costs_.size());  // by new label
     Label count = 0;
     for (Label label = 1; label < std::ssize(renamed); ++label) {
       const Label root = sets_.find(label);
       renamed[label] = root == label ? ++count : renamed[root];
+      has_grown[renamed[label]] = static_cast<char>(root != label);
       if (root != label || count == label) continue;
       std::copy_n(graph_.of(label), graph_.width, graph_.of(count));
       costs_[count] = costs_[label];
@@ -146,11 +176,25 @@ class Merger {
     costs_.resize(count + 1);
     sets_ = DisjointSets(count + 1);
     for (Label& label : mapping_) label = renamed[label];
-    for (Edge& edge : graph_.edges) {
+    // The edges between regions that did not change come first, and keep their ratios.
+    std::vector<Edge>& edges = graph_.edges;
+    touched_.resize(edges.size());
+    Index kept = 0, moved = 0;
+    for (Index index = 0; index < std::ssize(edges); ++index) {
+      Edge edge = edges[index];
       edge.one = renamed[edge.one];
       edge.other = renamed[edge.other];
+      const Index is_touched = std::max(has_grown[edge.one], has_grown[edge.other]);
+      touched_[moved] = edges[kept] = edge;
+      ratios_[kept] = ratios_[index];
+      moved += is_touched * static_cast<Index>(edge.one != edge.other);
+      kept += 1 - is_touched;
     }
-    combine_edges(graph_.edges, count, workers_);
+    touched_.resize(moved);
+    combine_edges(touched_, count, workers_);
+    ratios_.resize(kept);
+    edges.resize(kept);
+    edges.insert(edges.end(), touched_.begin(), touched_.end());
   }
 
   RegionGraph& graph_;
@@ -159,6 +203,8 @@ class Merger {
   DisjointSets sets_;
   std::vector<RegionCost> costs_;
   std::vector<Rim> rims_;
+  std::vector<float> ratios_;  // of the first edges; the others have yet to be rated
+  std::vector<Edge> touched_;
   std::vector<Label> mapping_;
   double least_ratio_ = 0;
   bool stopped_ = false;
@@ -169,6 +215,7 @@ std::vector<Label> merge(RegionGraph& graph, const Code& code, double limit, dou
   Merger merger(graph, code, workers);
   if (limit > 0) merger.merge_up_to(limit);
   if (min_size > 1) merger.merge_smaller_than(min_size);
+  combine_edges(graph.edges, graph.count(), workers);
   return merger.mapping();
 }
 

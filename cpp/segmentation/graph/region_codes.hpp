@@ -8,15 +8,16 @@
 #include "segmentation/graph/region_graph.hpp"
 #include "segmentation/models/surface.hpp"
 
-// A region code gives the cost of a region's statistics. Merging works with any of them.
+// A region code turns the statistics of a region into its cost in nats. Merging works with any of these codes.
 namespace mdlimage::segmentation {
 
 struct RegionCost {
   double data, parameters;
 };
 
-// What a region costs besides its boundary. The smaller it is, the more places it could have been picked from. Each
-// parameter fits half a nat of noise, so those of bands that the boundary code does not charge for cost a nat.
+// What a region of n pixels costs besides its boundary. A small region pays for its place, since the search could have
+// picked it from many. The boundary code already covers the parameters of the first bands. Each further parameter
+// would fit half a nat of noise, and so is charged a nat.
 inline double parameter_cost(std::size_t bands, int per_band, double n) {
   constexpr double kBandsInBoundaryCode = 3;
   constexpr double kAddressWeight = 3;
@@ -39,7 +40,7 @@ struct LevelCode {
 // About how many pixels on each side of a boundary lose their contrast to a blur.
 inline double hidden_pixels(double blur, double length) { return blur * (0.5 * length + 2 * std::numbers::pi * blur); }
 
-// The whole boundary of a region.
+// The whole boundary of a region, with all its neighbours.
 struct Rim {
   double length = 0;
   double steps = 0;  // the sum of the contrast along it
@@ -70,9 +71,10 @@ class SurfaceCode {
     return std::sqrt(squares);
   }
 
-  // The part of a merge's `growth` in data cost that is evidence for the boundary, under blur. Blur hides the contrast
-  // near that boundary. It also leaves a thin region's other boundaries some leeway, and moving those would change its
-  // mean: the step of a blurred edge is no region.
+  // Under blur, only part of a merge's `growth` in data cost is evidence for the boundary, and this returns that part.
+  // There are two reasons. The blur hides the contrast near the boundary. It also makes a thin region's other
+  // boundaries uncertain, and to move those would change the region's mean. Without this allowance, the strip of
+  // middle values along a blurred edge would pass for a region.
   [[nodiscard]] double evidence(double growth, std::array<const double*, 2> sums, std::array<Rim, 2> rims,
                                 double length) const {
     const double total = sums[0][0] + sums[1][0], step = contrast(sums[0], sums[1]);
@@ -88,7 +90,7 @@ class SurfaceCode {
   }
 
  private:
-  static constexpr double kLeewayPerBlur = 0.85;
+  static constexpr double kLeewayPerBlur = 0.85;  // how uncertain a boundary's place is, in widths of the blur
 
   const Surface& surface_;
   SurfaceFitter fitter_;

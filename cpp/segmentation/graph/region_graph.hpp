@@ -11,9 +11,9 @@ namespace mdlimage::segmentation {
 // The boundary between two regions.
 struct Edge {
   Label one, other;
-  double length;  // in pixel edges
-  double cost;
-  double evidence = 0;  // nats that the pixels along it would lose by a merge, beyond what the regions show
+  double length;        // in pixel edges
+  double cost;          // in nats
+  double evidence = 0;  // nats that a merge would lose, beyond those that the regions' statistics show
 };
 
 // All that merging needs to know. Region k has label k + 1.

@@ -10,7 +10,8 @@
 // The sums behind the region table. The slices of a volume lie one under another, as the rows of one image.
 namespace mdlimage::segmentation {
 
-// Per region: its size, then for slices, rows and columns the sum of its coordinates, the first and the end.
+// For each region: its size, the sums of its coordinates, its lowest coordinates, and one more than its highest. Each
+// of the last three has an entry for slices, rows and columns.
 constexpr int kShapeWidth = 10;
 
 inline std::vector<double> measure_shapes(const Runs& runs, Label count, int rows_per_slice, const Workers& workers) {
@@ -71,9 +72,10 @@ inline std::vector<double> measure_spread(const Runs& runs, Label count, int row
   return runs.sum_regions(count, kSpreadWidth, workers, add, join);
 }
 
-// Per region and band: the count of finite values, one of them, and the sums of the differences from that one and of
-// their squares, which do not cancel as plain sums would. `values` holds the bands of each pixel side by side, and
-// each band is multiplied by its `scales` entry to keep squares in range.
+// For each region and band: the count of finite values, one of those values as an origin, and the sums of the
+// differences from it and of their squares. Plain sums of squares would lose a small variance beside a large mean.
+// `values` holds the bands of each pixel side by side. Each band is multiplied by its entry in `scales`, so that
+// squares stay in range.
 constexpr int kValueWidth = 4;
 
 // The usual case of a run without gaps, in lanes. Returns false, and adds nothing, if it has one.

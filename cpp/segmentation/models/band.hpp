@@ -16,7 +16,8 @@ struct Band {
   double region_cost;  // added to the code of every leaf
 };
 
-// The cost of one pixel in a given region. Measuring from the region's mean keeps float from cancelling.
+// The cost of one pixel in a given region, as a quadratic in its distance from the region's mean. Taking that distance
+// first keeps the precision of float, which large terms of opposite sign would lose.
 struct PixelCost {
   float centre, constant, linear, quadratic;
 
@@ -48,10 +49,12 @@ Real scatter(const Size<Real, Count>& n, const Wide& sum, const Wide& squares) {
 
 // Defaults for a pixel model that has one parameter per band and no cost that depends on size alone.
 //
-// A model adds `kName` and three functions of a band. `fit` turns a region's statistics into the one number that its
-// code depends on, and `cost` that number into the code length of its pixels, less a constant per pixel. Both must work
-// on double and on lanes; searches run them in separate loops, which hides their latency. `pixel_cost` is the slope of
-// the cost.
+// A model adds `kName` and three functions of a band:
+// - `fit` turns a region's statistics into the one number that its code depends on, such as its variance.
+// - `cost` turns that number into the code length of the region's pixels, less a constant for each pixel.
+// - `pixel_cost` tells how that length changes when the region gains a pixel.
+// The first two must work on double and on lanes. They are apart so that a search can run each in a loop of its own,
+// in which the processor overlaps their slow steps.
 struct ModelBase {
   // Whether users can ask for it by name. If so, a Python module of that name standardises and estimates it.
   static constexpr bool kIsKind = true;

@@ -37,7 +37,7 @@ struct Surface {
 
   std::vector<Noise> bands;
   double blur = 0;         // the standard deviation of an edge's profile, in pixels
-  double noise_width = 0;  // the same for the noise's own grain
+  double noise_width = 0;  // that of the blur which would correlate the noise as much
   double slope = 0;        // of a typical region, in standard deviations of the noise for each pixel
   double floor = 0;        // the variance that rounding leaves in any region, over that of a typical one
   bool has_gaps = false;
@@ -57,13 +57,14 @@ struct Surface {
     return total;
   }
 
-  // The blur that hides detail: noise that is as smooth as the edges hides none.
+  // The part of the blur that hides detail. If the noise is as smooth as the edges, both could be sharpened together,
+  // and nothing is hidden. `grain` is how many times the noise's own width is taken off.
   [[nodiscard]] double excess_blur(double grain = 1) const {
     return std::sqrt(std::max(blur * blur - grain * noise_width * noise_width, 0.0));
   }
 };
 
-// What a plane's fit needs to know of the pixels' places.
+// The size, the centroid and the shape of a region, in the form that the fit of a plane needs.
 struct Footprint {
   double count, inverse, row, column;
   double determinant = 1;                  // of the slopes' precision, over that of their prior

@@ -8,7 +8,8 @@ namespace {
 
 constexpr float kFar = std::numeric_limits<float>::infinity();
 
-// The lowest of the parabolas that stand on the values of a line.
+// Extends squared distances to one more axis. Each value on a line is the foot of a parabola, and is replaced by the
+// height of the lowest parabola at its place.
 class Envelope {
  public:
   void apply(float* line, Index count, Index stride, double side) {
@@ -59,7 +60,8 @@ void measure_along_first_axis(float* depth, Index count, Index lines, double sid
     for (Index k = count - 1; k > 0; --k) take_from(k - 1, k);
     for (Index k = 0; k < count; ++k) {
       float* values = depth + k * lines;
-      std::transform(values + begin, values + end, values + begin, [side](float steps) { return static_cast<float>(side * steps * (side * steps)); });
+      std::transform(values + begin, values + end, values + begin,
+                     [side](float steps) { return static_cast<float>(side * steps * (side * steps)); });
     }
   });
 }

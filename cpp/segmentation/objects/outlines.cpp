@@ -7,13 +7,14 @@ namespace {
 
 constexpr Index kLookAhead = 8;  // pixels
 
-// A part that grows from one peak until it meets a larger one.
+// The pixels are added from the highest to the lowest. A branch is a connected part of those added so far. It grows
+// from one peak, until it meets a larger branch and becomes part of that.
 struct Branch {
   double size = 0, boundary = 0, fall = 0;
   double unseen = 0;   // the part of its boundary that lies along the image's edge or invalid pixels
   double best = 0;     // the highest total score of outlines inside it
-  Outline outline{};   // the last of its own that beat those
-  Height cut = 0;      // the height of that one, or 0
+  Outline outline{};   // the latest of its own outlines that beat that total
+  Height cut = 0;      // the height of that outline, or 0 if there is none
   Height joined = 0;   // the height at which it met `parent`
   Height changed = 0;  // the height at which it last grew
   int parent = -1, root = -1;
@@ -77,12 +78,14 @@ class Flood {
       if (branch.parent >= 0) continue;
       const double slope = branch.fall / branch.boundary;
       if (slope <= score_.least_slope) continue;
-      const double least_boundary = 2 * rank * (rank == 2 ? std::sqrt(branch.size) : std::pow(branch.size, 1 - 1 / rank));  // that of a cube
+      const double least_boundary =
+          2 * rank * (rank == 2 ? std::sqrt(branch.size) : std::pow(branch.size, 1 - 1 / rank));  // that of a cube
       const double compactness = std::min(least_boundary / branch.boundary, 1.0);
       // A part that is mostly bounded by the edge, or lines nearly all of it, is the background round darker things.
       const double seen = std::min({2 * (1 - branch.unseen / branch.boundary), 4 * (1 - branch.unseen / edge_), 1.0});
       const double steepness = (slope - score_.least_slope) * std::sqrt(compactness);
-      const double score = seen * seen * seen * branch.size * (score_.power == 2 ? steepness * steepness : std::pow(steepness, score_.power));
+      const double score = seen * seen * seen * branch.size *
+                           (score_.power == 2 ? steepness * steepness : std::pow(steepness, score_.power));
       if (score <= branch.best) continue;
       branch.best = score;
       branch.outline = {branch.size, slope};
@@ -143,7 +146,8 @@ class Flood {
   const OutlineScore& score_;
   Label* branch_of_;
   double pixel_size_ = 1, edge_ = 0;
-  std::vector<std::pair<double, double>> faces_;  // across each axis: the size of a face, and that over the pixel's side
+  std::vector<std::pair<double, double>>
+      faces_;  // across each axis: the size of a face, and that over the pixel's side
   std::vector<Branch> branches_;
   std::vector<int> grown_, joins_;
 };

@@ -4,9 +4,9 @@
 
 namespace mdlimage::segmentation {
 
-// How a connected part of the pixels above some height is scored: size * (slope - least_slope)^power, where slope is
-// the mean fall of `relief` across its outline, and less for a ragged outline. The image's edge counts as level
-// outline.
+// The pixels above any height form connected parts. A part's score is size × (slope - least_slope)^power. Its slope is
+// the mean fall of `relief` across its outline, where the image's edge counts as outline with no fall. A ragged outline
+// lowers the score.
 struct OutlineScore {
   std::vector<double> spacing;  // along each axis
   double least_slope;

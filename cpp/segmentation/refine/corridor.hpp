@@ -10,13 +10,13 @@
 
 namespace mdlimage::segmentation {
 
-// How far a boundary may move in one pass.
+// How many pixels a boundary may move in one pass.
 constexpr int kReach = 7;
 
 // What it costs to move a track at one station.
 struct Station {
   int position;
-  int least, most;  // the shifts at which the region that gives way runs out, or the reach does
+  int least, most;  // the furthest shifts, which end at a third region or at `kReach`
   // The change in data cost for each shift. It is level beyond `least` and `most`, and has a spare entry at each end.
   std::array<float, 2 * kReach + 3> costs;
 
@@ -61,13 +61,13 @@ class PathStraightener {
   static constexpr int kHeights = 8;      // at which a corner may lie, half a pixel apart
   static constexpr int kTableReach = 24;  // pixels
 
-  // A station before which a corner may lie.
+  // A knot is a place, just before a station, where a chain of segments may have a corner.
   struct Knot {
     int station;
     int lowest;                              // height, in half pixels
     std::array<float, 3 * kHeights> totals;  // of the best chain to each height, with padding on both sides
     std::array<int, kHeights> sources;       // knot * kHeights + height, of the corner before
-    std::pair<int, int> promising;  // the lowest and the highest height whose total is near the best
+    std::pair<int, int> promising;           // the lowest and the highest height whose total is near the best
   };
 
   void fill_table(std::span<const Station> stations);

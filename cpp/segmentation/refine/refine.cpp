@@ -9,7 +9,8 @@
 namespace mdlimage::segmentation {
 namespace {
 
-// A pixel edge of a slanted boundary is less than a unit of length, and often leaves its corners as they are.
+// The share of the boundary code's price that is charged for each pixel edge which a move opens beside the track. It is
+// under 1, because a slanted boundary has more pixel edges than length, and one more edge seldom adds a corner.
 constexpr double kSmoothingContact = 0.85;
 constexpr double kStraighteningContact = 0.5;
 constexpr double kTypicalSegment = 8;  // pixels

@@ -26,7 +26,8 @@ void PathSmoother::solve(std::span<const Station> stations, std::span<int> shift
   Row unreachable;
   unreachable.fill(kNever);
   if (std::ssize(totals_) < length) totals_.resize(length, unreachable);
-  // Where the totals of the station before lie, for a path that keeps its position.
+  // Each station has the total cost of the best path to each of its shifts. This returns the totals of the station
+  // before, offset so that equal indices mean equal positions.
   const auto level_with = [&](int index) {
     return &totals_[index - 1][kPadding + stations[index].position - stations[index - 1].position];
   };

@@ -7,8 +7,10 @@
 #include "common/lanes.hpp"
 #include "segmentation/refine/corridor.hpp"
 
-// Corners may lie at knots a few stations apart, at eight heights each. One vector addition per station sums eight
-// parallel segments. Long segments start only at every second, fourth, … knot, so the work grows as n log n.
+// Dynamic programming finds the cheapest chain of straight segments. Its corners may lie at knots, which are a few
+// stations apart, and at eight heights at each knot. The eight lanes of a vector sum the data costs of eight parallel
+// segments at once. A long segment may only start at every second knot, a longer one at every fourth, and so on. The
+// work on n stations therefore grows as n log n.
 namespace mdlimage::segmentation {
 namespace {
 
@@ -136,7 +138,8 @@ bool PathStraightener::strays(std::span<const Station> stations, int from, int t
   return false;
 }
 
-// Lane k holds the segment that ends at height k of its knot, and starts `tilt` lower at the other.
+// Tries the segments from one knot to another. Lane k holds the segment that ends at height k. Its "tilt" is that
+// height less the one at which it starts.
 void PathStraightener::try_segments(int from, int to) {
   const Knot& start = knots_[from];
   Knot& end = knots_[to];
@@ -147,7 +150,8 @@ void PathStraightener::try_segments(int from, int to) {
   auto sources = lanes::load<Ints>(end.sources.data());
   constexpr int kTogether = 5;  // independent sums hide the latency of addition
   // Only the tilts that join two promising heights are tried, and as many more as fill the last group.
-  const int lowest = end.promising.first - start.promising.second, highest = end.promising.second - start.promising.first;
+  const int lowest = end.promising.first - start.promising.second,
+            highest = end.promising.second - start.promising.first;
   const int count = divide_up(highest - lowest + 1, kTogether) * kTogether;
   const int begin = std::clamp(lowest - (count - (highest - lowest + 1)) / 2, 1 - kHeights, kHeights - count);
   for (int first = begin; first < begin + count; first += kTogether) {

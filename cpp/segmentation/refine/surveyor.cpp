@@ -61,9 +61,7 @@ Surveyor::Surveyor(const Image& image, Grid<const Label> labels, bool along_rows
       along_rows_(along_rows),
       costs_(costs),
       contact_cost_(contact_cost),
-      sides_(image.bands),
-      sections_(kMaxTrackLength + 2),
-      stations_(kMaxTrackLength) {}
+      sides_(image.bands) {}
 
 // GCC takes a function that only prefetches to have no effect, and drops the calls to it, unless it is inlined.
 [[gnu::always_inline]] inline void Surveyor::prefetch(int row, int column) const {
@@ -229,6 +227,10 @@ void Surveyor::add_contacts(const Section& neighbour, Section& section) const {
 }
 
 std::span<const Station> Surveyor::survey(int begin, int end) {
+  if (std::ssize(stations_) < end) {
+    stations_.resize(end);
+    sections_.resize(end + 2);
+  }
   const bool has_first = begin == 0, has_last = end == track_.length;
   const int from = begin - static_cast<int>(has_first), to = end + static_cast<int>(has_last);
   if (costs_.planes.empty()) {

@@ -44,7 +44,8 @@ std::vector<std::vector<Crossing>> scan_strips(Grid<const Label> labels, bool al
 Crossings sort_by_station(const std::vector<std::vector<Crossing>>& strips, int stations, const Workers& workers) {
   constexpr int kMostGroups = 8;  // each needs a count for every station
   const int per_group = divide_up(static_cast<int>(strips.size()), std::min(workers.threads(), kMostGroups));
-  std::vector<std::vector<Index>> places(divide_up(static_cast<int>(strips.size()), per_group), std::vector<Index>(stations));
+  std::vector<std::vector<Index>> places(divide_up(static_cast<int>(strips.size()), per_group),
+                                         std::vector<Index>(stations));
   const auto for_each_crossing = [&](const auto& visit) {
     for_each_piece(workers, std::ssize(strips), per_group, [&](Index begin, Index end, int) {
       Index* place = places[begin / per_group].data();
@@ -82,7 +83,8 @@ std::vector<int> link(const Crossings& crossings, const Workers& workers) {
         const Crossing& here = all[index];
         while (nearest < last && all[nearest].position < here.position - kMaxJump) ++nearest;
         for (Index other = nearest; other < last && all[other].position <= here.position + kMaxJump; ++other) {
-          if (all[other].before != here.before || all[other].after != here.after || is_taken[other - first] != 0) continue;
+          if (all[other].before != here.before || all[other].after != here.after || is_taken[other - first] != 0)
+            continue;
           is_taken[other - first] = 1;
           links[index] = static_cast<int>(other);
           break;

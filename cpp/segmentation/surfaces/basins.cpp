@@ -17,12 +17,12 @@ namespace {
 constexpr double kLeastSmoothing = 0.7;  // pixels
 constexpr double kSmoothingPerBlur = 0.4;
 constexpr int kTile = 128;            // basins are found and gathered within tiles that fit in the cache
-constexpr int kLargestGathered = 48;  // pixels: larger regions have slopes and a noise of their own
+constexpr int kLargestGathered = 48;  // pixels; two larger regions need their slopes and variances compared too
 constexpr int kLargestUnion = 1000;
-constexpr std::array kRungs{0.05F, 0.1F, 0.2F};  // of the growth in data cost, over the cost saved
+constexpr std::array kRungs{0.05F, 0.1F, 0.2F};  // rising limits on (growth in data cost) / (cost saved)
 
-// Adds one band's weighted, squared gradient. A pixel stays NaN until a band has a value there. Its neighbours do
-// without it.
+// Adds one band's weighted, squared gradient. A pixel stays NaN until some band has a value there. Where a neighbour
+// has no value, the pixel's own stands in for it.
 void add_steepness(Grid<const float> smooth, float weight, bool is_first, Grid<float> steepness,
                    const Workers& workers) {
   for_each_piece(workers, smooth.rows, rows_per_task(smooth.columns), [&](Index top, Index bottom, int) {
@@ -45,8 +45,8 @@ void add_steepness(Grid<const float> smooth, float weight, bool is_first, Grid<f
   });
 }
 
-// Merges by the means alone, and without a graph. It takes the first rungs of `merge_regions` at a fraction of the
-// cost.
+// Finds the basins in one tile, and merges the small ones whose means are plainly equal. These are the merges that
+// `merge_regions` would make first. They cost far less here, because no graph is built.
 class Gatherer {
  public:
   Gatherer(const Image& image, const Surface& surface, const BoundaryCode& code)

@@ -30,7 +30,8 @@ void combine(const float* one, const float* other, int count, float* out, const 
 }
 
 constexpr double kGuideWidth = 0.7;  // pixels
-// The matched filter whitens the noise and then blurs, so it is narrowed by the noise's grain twice.
+// The matched filter is the smoothing of the residual that best shows a misplaced edge. It takes the correlation out of
+// the noise and then blurs, so the noise's own width narrows it twice.
 constexpr double kGrainsInMatchedFilter = 2;
 
 // Adds the sums of 1, r, c, r², r c and c² over `n` pixels of a row.
@@ -160,8 +161,10 @@ std::vector<double> Deblurring::statistics(const Runs& runs, Label count, const 
   return runs.sum_regions(count, width, workers_, add, join);
 }
 
-// Moving an edge changes the residual over the width of the blur, and once more over that of the matched filter. The
-// gain makes that change cancel the one in the sharper first term, so that the guide stays put as the labels move.
+// The guide is the sum of two terms: the planes under a narrow blur, and the residual after the matched filter. If an
+// edge moves, the first term changes over a narrow strip. The second changes the other way, over a strip as wide as the
+// blur and the filter together. Dividing the second by this weight makes the changes cancel, so that the guide does not
+// depend on where the labels have the edge now.
 double Deblurring::guide_weight() const {
   const double width = std::hypot(surface_.blur, surface_.excess_blur(kGrainsInMatchedFilter));
   return std::min(kGuideWidth / width, 1.0);

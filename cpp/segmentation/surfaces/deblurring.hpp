@@ -24,7 +24,8 @@ class Deblurring {
   // The statistics of the sharp planes plus the residual: those of the image as it would be without blur.
   [[nodiscard]] std::vector<double> statistics(const Runs& runs, Label count, const std::vector<Plane>& planes) const;
 
-  // An image that passes half height where the residual would have each boundary lie. See `guide_weight`.
+  // A sharpened image, on which boundaries can be moved as if there were no blur. It is halfway between the levels of
+  // two regions at the place where their boundary would fit the blurred image best.
   Image guide(const Runs& runs, const std::vector<Plane>& planes);
 
   // The memory of the guide, which is free until `guide` is called.

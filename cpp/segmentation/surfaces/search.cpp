@@ -15,7 +15,7 @@ namespace {
 constexpr double kClearCase = 0.5;  // of the ratio at which regions stop merging
 constexpr int kRefits = 2;
 
-// A labelling and its regions' planes, which each step keeps in step with one another.
+// A labelling, with the statistics and the planes of its regions.
 class Search {
  public:
   Search(const Image& image, const PixelModel& model, const Surface& surface, Grid<Label> labels, const Zones& zones,
@@ -34,8 +34,8 @@ class Search {
     zones_.split(labels_, workers_);
   }
 
-  // Numbers the connected parts of the labels, and fits their planes. Each starts from those of its label, if it has
-  // any.
+  // Numbers the connected parts of the labels, and fits their planes. Under blur, a part's fit starts from the planes
+  // that its old label had.
   void number() {
     runs_ = std::make_unique<Runs>(labels_, workers_);
     const Label count = runs_->split_into_components(workers_);
@@ -99,7 +99,7 @@ class Search {
   RegionGraph& graph() { return graph_; }
 
  private:
-  // The runs have their new labels, and the image still has the old ones.
+  // Gives each new label the planes of the old one. The runs must have the new labels, and the image still the old.
   void inherit_planes(Label count) {
     const auto bands = std::ssize(surface_.bands);
     std::vector<Plane> planes((count + 1) * bands, planes_[0]);

@@ -17,7 +17,8 @@ constexpr float kLowestScore = -3e38F;
 
 Floats get(const float* values, Index index) { return lanes::load<Floats>(values + index); }
 
-// A Gaussian, less a share of a wider one. With the full share it leaves a parabola as it is, and so a sphere too.
+// A Gaussian filter, less a share of a wider one. A plain Gaussian would shrink a ball. At a `roundness` of 1 this
+// filter leaves a parabola unchanged, so a ball keeps its size.
 Taps round_taps(double width, double roundness) {
   Taps taps = gaussian_taps(width * (1 + 0.1 * roundness));
   const auto bell = [](int step, double spread) { return std::exp(-0.5 * step * step / (spread * spread)) / spread; };
@@ -65,13 +66,14 @@ class BlockSolver {
       } else if (step == 0) {
         aim_at_values();
       }
-      // Under blur, neighbours overshoot together. Ever smaller steps average that out.
+      // Under blur, neighbouring voxels all correct the same misfit, and so overshoot. Ever smaller steps damp that.
       take_step(own_share_, misfit_.blur().is_identity() ? 1 : 2.0F / static_cast<float>(step + 5));
     }
     choose(core, moved);
   }
 
  private:
+  // A label that the voxels in some box may take. `share` is each voxel's probability of having it.
   struct Candidate {
     Label label;
     float value;  // its level in the band at hand
@@ -160,7 +162,7 @@ class BlockSolver {
     levels_.cover(box_);
     for (int band = 0; band < model_.bands; ++band) {
       Field& target = targets_[band];
-      // Labels mix as the values do, not on the even scale.
+      // Levels are mixed on the image's own scale, where light adds up, and not on the even scale.
       for (Candidate& candidate : candidates_) {
         candidate.value = model_.level(candidate.label, band);
         uneven(*model_.pixels, {&candidate.value, 1});
@@ -188,7 +190,7 @@ class BlockSolver {
     }
   }
 
-  // Aims at the smoothed values. In strong noise they lead straight to where many small steps would creep.
+  // Takes the smoothed values as targets. In strong noise, one step towards them does the work of many ordinary ones.
   void pool() {
     aim_at_values();
     for (Field& target : targets_) {
@@ -206,8 +208,8 @@ class BlockSolver {
     }
   }
 
-  // Takes a step from the probabilities towards those that the votes and the data ask for.
-  // A target counts for `evidence` voxels.
+  // Moves each voxel's probabilities the share `pace` of the way to those that the votes and the data ask for. The
+  // "target" is the value that a voxel's level should match, and it counts as much as `evidence` voxels.
   void take_step(float evidence, float pace) {
     for (Candidate& candidate : candidates_) {
       if (&candidate != rest_) votes_.apply(candidate.share, candidate.score);
@@ -215,7 +217,7 @@ class BlockSolver {
     for (int slice = box_.low[0]; slice < box_.high[0]; ++slice) update(slice, evidence, pace);
   }
 
-  // The votes add up to 1, which spares one candidate its filter.
+  // The votes for all candidates add up to 1, so those for one of them follow from the others without a filter.
   void count_remaining_votes(int slice) {
     std::fill_n(rest_->score.at(slice, box_.low[1], box_.low[2]), rest_->score.slice_size(), 1);
     for_each_line(slice, [&](Candidate& candidate, int row, int left) {
@@ -297,7 +299,7 @@ class BlockSolver {
   const MeanFieldOptions& options_;
   Misfit misfit_;
   Filter votes_, pooling_;
-  float own_share_;  // of the evidence on a voxel's level that the blur leaves
+  float own_share_;  // the share of the evidence on one voxel's level that the blur leaves
   Cuboid box_{};
   bool is_masked_ = false;
   std::vector<Candidate> candidates_;

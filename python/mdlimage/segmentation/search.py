@@ -6,6 +6,7 @@ from typing import Literal
 from mdlimage._types import Labels
 from mdlimage.images.pixels import Pixels
 from mdlimage.images.source import Source
+from mdlimage.images.windows import Window
 from mdlimage.segmentation.classes.search import Classes, Draft, describe_classes
 from mdlimage.segmentation.models.estimation import check_values, estimate_noise
 from mdlimage.segmentation.models.noise_model import NoiseModel
@@ -26,8 +27,8 @@ class Search:
     coarseness: float
     classes: Classes | None = None
 
-    def coded(self, pixels: Pixels, threads: int) -> CodedImage:
-        return CodedImage.of(pixels, self.noise, self.coarseness, threads)
+    def coded(self, pixels: Pixels, threads: int, core: Window | None = None) -> CodedImage:
+        return CodedImage.of(pixels, self.noise, self.coarseness, threads, core)
 
     def whole(self, pixels: Pixels, count: ClassCount, threads: int) -> tuple[Labels, RegionGraph]:
         image = self.coded(pixels, threads)

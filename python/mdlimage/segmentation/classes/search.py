@@ -97,7 +97,7 @@ def _without_specks(image: LevelImage, classes: Labels) -> Labels:
     graph = RegionGraph(statistics, edges, 0)
     mapping, _ = graph.merge(sharp.coding, _SPECK_EVIDENCE, threads=image.threads)
     merged_classes = per_region(labels, graph.count, classes)[graph.largest_parts(mapping)]
-    return look_up(np.pad(merged_classes, (1, 0))[mapping], labels)
+    return np.asarray(look_up(np.pad(merged_classes, (1, 0))[mapping], labels))
 
 
 def _chequers(shape: tuple[int, ...]) -> Labels:

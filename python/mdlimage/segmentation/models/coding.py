@@ -166,7 +166,9 @@ class Coding:
             return found
         return found | {"slice_correlation": float(np.median(self.depth.correlation)), "slice_blur": self.depth.blur}
 
-    def standardize(self, pixels: Pixels, threads: int = 1, counted: NDArray[np.bool_] | None = None) -> tuple[Planes, float]:
+    def standardize(
+        self, pixels: Pixels, threads: int = 1, counted: NDArray[np.bool_] | None = None
+    ) -> tuple[Planes, float]:
         """Return (bands, rows, columns), NaN where invalid, and the nats that no labelling changes.
 
         Those nats are for the `counted` pixels, or for all.
@@ -181,7 +183,7 @@ class Coding:
             self._finish(planes[:, rows], (values[..., band] for band in self.bands))
             coded = planes[:, rows].reshape(len(planes), -1)
             if counted is not None:
-                coded = coded.compress(counted[rows].ravel(), axis=1)
+                coded = coded.compress(counted.reshape(planes.shape[1:])[rows].ravel(), axis=1)
             counts = coded.shape[1] if valid is None else np.array([np.count_nonzero(band == band) for band in coded])
             varying = self._log_stretch(coded) if self.has_surfaces else self._value_cost(coded)
             return float(self.share @ (pixel_cost * counts + varying))

@@ -45,7 +45,7 @@ class PoissonCoding(Coding):
     def _value_cost(self, values: Planes) -> Floats:
         counts = values / self.grain.variance[:, None].astype(np.float32)
         stirling = np.nansum(counts * np.log(np.maximum(values, POWER_RANGE[0])), axis=1)
-        return np.asarray(stirling + 0.5 * log_sums(1 + 2 * np.pi * counts))
+        return np.asarray(stirling, np.float64) + 0.5 * log_sums(1 + 2 * np.pi * counts)
 
     def _log_stretch(self, values: Planes) -> Floats:
         return 0.5 * log_sums(values + self.grain.variance[:, None].astype(np.float32) / 4)

@@ -21,7 +21,14 @@ from mdlimage.segmentation.models.pixel_model import Offer, PixelModel
 from mdlimage.segmentation.noise.bands import are_alike, band_correlation, band_shares, whiten, whitening_of
 from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups, scatter, total_cost
 from mdlimage.segmentation.noise.sample import Sample
-from mdlimage.segmentation.noise.statistics import CELL, log_sums, median, quantile, rounded_coarsely, typical_difference
+from mdlimage.segmentation.noise.statistics import (
+    CELL,
+    log_sums,
+    median,
+    quantile,
+    rounded_coarsely,
+    typical_difference,
+)
 
 # Skewness over standard deviation of the logarithm of gamma noise, in a group of 64 pixels, is about -0.8. Texture
 # only brings it nearer to zero, so this marks the low end of the octave that counts as intensity.

@@ -38,7 +38,7 @@ def gaussian_entropy(variance: Floats | float) -> Floats:
     return np.asarray(0.5 * (1 + np.log(2 * np.pi * variance)))
 
 
-def log_sums(values: NDArray[np.float32]) -> Floats:
+def log_sums(values: NDArray[Any]) -> Floats:
     """The sum of the logarithms in each row of positive values."""
     return np.array([kernels.log_sum(row) for row in values])
 

@@ -55,8 +55,12 @@ class Space:
 
         def blur(part: NDArray[Any]) -> Field:
             padded = np.pad(part, margins[:, None], "edge") if margins.any() else part
-            smoothed = kernels.smooth(np.array(padded, copy=None, ndmin=3), [0.0] * (3 - self.rank) + list(widths), self.threads)
-            return smoothed.reshape(padded.shape)[*(slice(margin, margin + size) for margin, size in zip(margins, part.shape))]
+            smoothed = kernels.smooth(
+                np.array(padded, copy=None, ndmin=3), [0.0] * (3 - self.rank) + list(widths), self.threads
+            )
+            return smoothed.reshape(padded.shape)[
+                *(slice(margin, margin + size) for margin, size in zip(margins, part.shape))
+            ]
 
         if self._is_all_valid:
             return blur(values)

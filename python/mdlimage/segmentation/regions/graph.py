@@ -108,7 +108,9 @@ class RegionGraph:
         is_inner = self.groups[self.edges["one"] - 1] == self.groups[self.edges["other"] - 1]
         return self.edges[is_inner], self.edges[~is_inner]
 
-    def retraced(self, labels: Labels, model: NoiseModel | Coding, coarseness: float = 1.0, threads: int = 1) -> RegionGraph:
+    def retraced(
+        self, labels: Labels, model: NoiseModel | Coding, coarseness: float = 1.0, threads: int = 1
+    ) -> RegionGraph:
         """The graph with the edges of `labels`. Merging adds up costs, but joined boundaries may have fewer corners."""
         return replace(self, edges=trace_edges(labels, model, coarseness, threads))
 

@@ -35,13 +35,20 @@ class CodedImage:
     threads: int
 
     @staticmethod
-    def of(pixels: Pixels, model: NoiseModel, coarseness: float, threads: int) -> CodedImage:
+    def of(
+        pixels: Pixels, model: NoiseModel, coarseness: float, threads: int, core: Window | None = None
+    ) -> CodedImage:
+        """With a `core`, the base cost is that of its pixels alone."""
         coding, strays, shape = coding_of(model), None, pixels.values.shape[:-1]
         if coding.fills:
             valid = True if pixels.valid is None else pixels.valid
             strays = is_fill(np.moveaxis(pixels.values, -1, 0), coding.fills) & valid
             pixels = replace(pixels, valid=~strays & valid)
-        planes, base_cost = coding.standardize(pixels.stacked(), threads)
+        counted = None
+        if core is not None:
+            counted = np.zeros(shape, np.bool_)
+            counted[core] = True
+        planes, base_cost = coding.standardize(pixels.stacked(), threads, counted)
         if (coding.has_outliers or coding.blur > 0) and (outliers := coding.tame_outliers(planes, threads)).any():
             planes[:, outliers] = np.nan
             strays = outliers.reshape(shape) | (False if strays is None else strays)
@@ -58,7 +65,7 @@ class CodedImage:
         if not self.is_volume:
             values = values[:, None].copy()
             kernels.even(values, coding.kernel_model())
-        return LevelImage(values, replace(coding, slope=0.0, is_even=True), self.coarseness, self.threads)
+        return LevelImage(values, coding.as_levels(), self.coarseness, self.threads)
 
     def crop(self, window: Window) -> CodedImage:
         return replace(

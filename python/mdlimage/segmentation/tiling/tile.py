@@ -1,7 +1,7 @@
 """One tile's work. What it returns is small, so a scene's worth fits in memory and crosses a network."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +69,7 @@ def segment_tile(pixels: Pixels, core: Window, padded: Window, search: Search, t
     """Segment the pixels of `padded`, and keep what lies in `core`. Both are windows of the scene."""
     inner = tuple(slice(span.start - outer.start, span.stop - outer.start) for span, outer in zip(core, padded))
     corner, kept = [span.start for span in core], pixels.crop(inner)
-    image = search.coded(pixels, threads)
+    image = search.coded(pixels, threads, inner)
     if search.classes is None:
         found, _ = image.find_regions(search.method, pixels.zones)
         labels, graph = image.crop(inner).describe_regions(found[inner])
@@ -79,7 +79,7 @@ def segment_tile(pixels: Pixels, core: Window, padded: Window, search: Search, t
         found, totals = search.classes.classify(draft).reshape(image.planes.shape[1:]), draft.totals
         del draft
         labels, graph = describe_classes(image.crop(inner), found[inner], kept.zones)
-    graph = replace(graph, base_cost=search.coded(kept, threads).base_cost).shifted(search.noise, *corner)
+    graph = graph.shifted(search.noise, *corner)
     sums = measure_regions(kept.values, labels, graph.count, search.noise.scale, threads)
 
     def side(axis: int, own: int, inside: int, outside: int) -> Side:

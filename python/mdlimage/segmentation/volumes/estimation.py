@@ -104,7 +104,9 @@ def _with_best_blur(image: LevelImage, labels: Labels) -> LevelImage:
         return residual_cost(_stacked(_residual(blurred(through, in_slices), labels)), stacked, coding.grain)
 
     in_slices = best_blur(partial(cost, depth.blur), coding.blur)
-    through = best_blur(lambda through: cost(through, in_slices), depth.blur or in_slices * depth.sides[1] / depth.sides[0])
+    through = best_blur(
+        lambda through: cost(through, in_slices), depth.blur or in_slices * depth.sides[1] / depth.sides[0]
+    )
     pays = cost(0, 0) - cost(through, in_slices) > _LEAST_BLUR_GAIN * np.count_nonzero(labels)
     return blurred(through, in_slices) if pays else blurred(0, 0)
 
