@@ -20,7 +20,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kFirstRung = -8;
-constexpr Index kEdgesPerTask = 1024;
+constexpr Index kEdgesPerTask = 512;
 
 // Rungs are half an octave apart up to a ratio of 1, and a quarter above it.
 double rung_height(int rung) { return std::exp2(rung / (rung < 0 ? 2.0 : 4.0)); }

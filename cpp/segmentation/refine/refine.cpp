@@ -15,7 +15,7 @@ constexpr double kSmoothingContact = 0.85;
 constexpr double kStraighteningContact = 0.5;
 constexpr double kTypicalSegment = 8;  // pixels
 constexpr int kFewestStations = 512;   // that are worth a thread
-constexpr int kTracksPerTask = 256;
+constexpr int kTracksPerTask = 32;
 constexpr int kRowsPerShelf = 16;
 
 // The indices of the tracks that have at least `shortest` stations, in an order that works down the image. Tracks that

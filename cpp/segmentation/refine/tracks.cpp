@@ -8,7 +8,7 @@
 namespace mdlimage::segmentation {
 namespace {
 
-constexpr Index kCrossingsPerTask = 8192;
+constexpr Index kCrossingsPerTask = 2048;
 
 // A place where one region follows another.
 struct Crossing {

@@ -26,6 +26,7 @@ from mdlimage.segmentation.regions.solids import find_solids
 from mdlimage.segmentation.volumes.bricks import sample_of, slices_of
 
 _MOST_ROUNDS = 4
+_SETTLED = 0.1  # the share by which the first round may change the noise, and still be the last
 _LEAST_SIDE, _MOST_SIDE = 0.25, 8  # slices further apart than this many pixels are as good as unrelated
 _LEAST_BLUR_GAIN = 0.01  # nats a voxel, for a blur to be worth a slower search
 
@@ -73,7 +74,9 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
         if given.blur is None:
             image = _with_best_blur(image, labels)
         coding = _remeasured(image.coding, given, _residual(image, labels), labels)
-        if turn > 0 and coding.blurs == before.blurs:
+        if coding.blurs == before.blurs and (
+            turn > 0 or np.allclose(coding.per_deviation, before.per_deviation, _SETTLED, 0)
+        ):
             break
     return as_model(coding)
 
