@@ -49,6 +49,7 @@ py::array_t<double> whitened_squares(const Array<float>& planes, const Array<Lab
   const Image image = as_image(planes);
   require(std::ssize(of_bands) == image.bands, "whitening must have an entry for each band");
   std::vector<Whitening> bands;
+  bands.reserve(of_bands.size());
   for (const auto& [down, across, precision] : of_bands) bands.push_back({down, across, precision});
   const auto sums = sum_whitened_squares(image, as_labels(labels, image), bands);
   return py::array_t<double>({std::ssize(sums), Index{2}}, sums.front().data());

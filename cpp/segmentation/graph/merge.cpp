@@ -162,12 +162,12 @@ class Merger {
   // Renumbers the regions that are left, and combines their edges.
   void contract() {
     std::vector<Label> renamed(costs_.size());
-    std::vector<char> has_grown(costs_.size());  // by new label
+    std::vector<std::uint8_t> has_grown(costs_.size());  // by new label
     Label count = 0;
     for (Label label = 1; label < std::ssize(renamed); ++label) {
       const Label root = sets_.find(label);
       renamed[label] = root == label ? ++count : renamed[root];
-      has_grown[renamed[label]] = static_cast<char>(root != label);
+      has_grown[renamed[label]] = static_cast<std::uint8_t>(root != label);
       if (root != label || count == label) continue;
       std::copy_n(graph_.of(label), graph_.width, graph_.of(count));
       costs_[count] = costs_[label];

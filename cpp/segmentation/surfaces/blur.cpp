@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+#include <memory>
 
 #include "segmentation/surfaces/taps.hpp"
 
@@ -72,8 +72,8 @@ void blur_strip(const Taps& taps, int rows, int columns, int top, int bottom, co
                 const Blur::Sink& sink) {
   const int reach = static_cast<int>(taps.size()) - 1, first = std::max(top - reach, 0);
   RollingRows values(taps, rows, columns, top, bottom);
-  std::optional<RollingRows> shares;
-  std::vector<float> marks;  // for the latest rows, 0 where the value is known and NaN where it is not
+  std::unique_ptr<RollingRows> shares;  // made at the first gap
+  std::vector<float> marks;             // for the latest rows, 0 where the value is known and NaN where it is not
   const auto marks_of = [&](int row) { return &marks[Index{row % (reach + 1)} * columns]; };
   std::vector<int> gaps(bottom + reach - first);
   int latest_gap = first - 2 * reach - 1;
@@ -83,7 +83,7 @@ void blur_strip(const Taps& taps, int rows, int columns, int top, int bottom, co
       source(next, line);
       const int count = gaps[next - first] = count_gaps(line, columns);
       if (count > 0 && !shares) {
-        shares.emplace(taps, rows, columns, top, bottom);
+        shares = std::make_unique<RollingRows>(taps, rows, columns, top, bottom);
         marks.resize(Index{reach + 1} * columns);
         for (int earlier = std::max(next - 2 * reach, first); earlier < next; ++earlier) shares->push(earlier, 1);
       }
