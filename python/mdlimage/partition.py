@@ -61,7 +61,7 @@ def partition(
     pixels = source.pixels()
 
     is_given = noise.coding is not None
-    noise = estimate_noise([pixels], noise, without_regions=True)
+    noise = estimate_noise([pixels], noise, is_quick=True)
     if method == "cart" and not is_given:
         noise = with_pooled_variance(noise, pixels)
     tree = grow_tree(pixels, coding_of(noise), method, published, threads)

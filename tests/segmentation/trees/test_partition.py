@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import mdlimage as mi
-from segmentation.helpers import assert_sound, same_regions
+from segmentation.helpers import assert_sound, blurred_noise, same_regions
 from segmentation.trees import reference
 from yardstick import real, scenes
 
@@ -225,3 +225,19 @@ def test_arp_prunes_no_better_split_of_a_large_block(kernels):
 def test_cart_refuses_other_models():
     with pytest.raises(ValueError, match="model.*cart.*speckle"):
         mi.partition(np.ones((8, 8)), method="cart", model="speckle")
+
+
+@pytest.mark.parametrize("method", ["arp", "wddp"])
+def test_crowded_edges_are_not_taken_for_correlated_noise(method):
+    rng = np.random.default_rng(0)
+    image = np.kron(rng.uniform(0, 200, (64, 64)), np.ones((4, 4))) + rng.standard_normal((256, 256))
+    result = mi.partition(image, method=method)
+    assert result.model.correlation == (0, 0)
+    assert result.n_regions > 0.9 * 64**2
+
+
+def test_skewed_noise_shows_its_correlation():
+    rng = np.random.default_rng(0)
+    image = sum(blurred_noise(rng, (256, 256), 1.5) ** 2 for _ in range(2))
+    # The squares of Gaussian noise have the square of its correlation, which is exp(-1 / (4 sigma²)).
+    np.testing.assert_allclose(mi.partition(image).model.correlation, np.exp(-1 / (2 * 1.5**2)), atol=0.15)

@@ -18,12 +18,12 @@ from mdlimage.segmentation.noise.sample import Sample, take_sample
 
 
 def estimate_noise(
-    windows: Sequence[Pixels], model: NoiseModel, *, volume: bool = False, without_regions: bool = False
+    windows: Sequence[Pixels], model: NoiseModel, *, volume: bool = False, is_quick: bool = False
 ) -> NoiseModel:
     """Fill in what `model` leaves open, from one image or from the candidate windows of one scene.
 
-    `volume` says that they are slices of one. `without_regions` takes the noise from close pixels alone, with no blur
-    or slope, in a fraction of the time.
+    `volume` says that they are slices of one. `is_quick` looks for no blur, slope or texture, and takes white
+    noise from close pixels alone, in a fraction of the time.
 
     Raises:
         ValueError: If the values cannot have that kind of noise.
@@ -46,10 +46,10 @@ def estimate_noise(
     sample = take_sample(windows)
     kind, form = _choose(sample, given) if model.kind == "auto" else (MODELS[model.kind], None)
     trial = Trial(sample, kind.coding(sample, given, form), given)
-    trial.start(search=not without_regions)
+    trial.start(is_quick=is_quick)
     # Edges cannot feign the long upper tail of linear speckle, but they can the lower one of dB.
     is_plain = trial.is_settled and trial.coding.properties(given).scale in ("intensity", "amplitude")
-    if model.kind == "auto" and not (without_regions or is_plain):
+    if model.kind == "auto" and not (is_quick or is_plain):
         # The first choice saw few groups, and edges may have swayed it. The insides of the regions tell more.
         again, other_form = _choose(sample, given, trial.insides())
         if again is not kind or other_form != form:

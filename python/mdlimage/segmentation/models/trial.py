@@ -59,11 +59,15 @@ class Trial:
         lowest = ndimage.minimum_filter(np.where(self._labels > 0, self._labels, highest), side)
         return np.where(highest == lowest, self._labels, 0)
 
-    def start(self, *, search: bool = True) -> None:
+    def start(self, *, is_quick: bool = False) -> None:
         """Find first regions. Level and sharp ones are many times faster, so they are tried first."""
         given = self._given
         self._set(self._guess, blur=0.0, slope=0.0, is_intricate=self._is_noiseless)
-        if self._is_noiseless or not search:
+        if self._is_noiseless or is_quick:
+            if not self._is_noiseless and given.correlation is None and self._guess.correlation.any():
+                # Close pixels understate the correlation of skewed noise, so that is measured inside regions.
+                self._labels = _draft(self._planes, self.coding)
+                self._set(measure_grain(self._residual(self.coding)[0], self._labels, self._guess))
             self.is_settled = True
             return
         if not (given.blur or given.slope or self._is_plainly_blurred()) and self._try_levels():

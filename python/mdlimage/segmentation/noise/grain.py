@@ -19,6 +19,8 @@ _FEWEST_PAIRS = 12  # in a cell
 _MEDIAN_DEVIATION = 0.6745  # of Gaussian noise, in standard deviations
 _CLIPPED_DEVIATIONS = 1.5
 _LEAST_CORRELATION = 0.03
+_EDGE_GROWTH = 1.8  # sharp edges are crossed by twice as many steps over two lags as over one
+_LEAST_PHASE_SIZE = 0.01  # of a characteristic function; below it there is only sampling noise
 _MOST_GUESSED_CORRELATION = 0.95
 # The differences grow by 1 + ρ + ρ² + ρ³ from one lag to two, if a Gaussian blur made the correlation ρ.
 _TRIALS = np.linspace(0, _MOST_GUESSED_CORRELATION, 96)
@@ -71,14 +73,10 @@ def guess_grain(evened: Planes, repeats: Floats) -> Grain:
     correlation, variance = np.zeros((2, len(evened), 2))
     every = max(1, evened[0].size // 20_000)
     for band, frequency in enumerate(np.nan_to_num(1 / typical_difference(evened), nan=1.0).tolist()):
-        for axis, lag in enumerate(np.ceil(repeats[band] - 0.1).astype(int).tolist()):
-            (near, count), (far, _) = (
-                _half_variance(evened[band], axis, lags * lag, every, frequency) for lags in (1, 2)
-            )
-            found = float(np.interp(far / near, _GROWTHS, _TRIALS)) if min(near, far) > 0 else 0.0
-            found *= bool(found > 2 * _LEAST_CORRELATION + 3 / np.sqrt(max(count, 1)))
+        lags = np.ceil(repeats[band] - 0.1).astype(int).tolist()
+        for axis, (near, found) in enumerate(_guess_band(evened[band], lags, every, frequency)):
             variance[band, axis] = near / (1 - found)
-            correlation[band, axis] = found ** (1 / lag**2)
+            correlation[band, axis] = found ** (1 / lags[axis] ** 2)
     grain = replace(grain.correlated(correlation), variance=variance.max(axis=1), repeats=repeats)
     return replace(grain, correlation=np.maximum(correlation, 1 - 1 / repeats))
 
@@ -112,8 +110,37 @@ def _cell_sums(residual: Planes, labels: Labels, lags: int) -> NDArray[np.float3
     return np.where((sums[0] >= _FEWEST_PAIRS) & (sums[1].sum(axis=(1, 2), keepdims=True) > 0), sums, np.nan)
 
 
-def _half_variance(plane: Planes, axis: int, lag: int, every: int, frequency: float) -> tuple[float, float]:
-    """Half the variance of the small steps, from their characteristic function, and the number of steps."""
+def _guess_band(plane: Planes, lags: list[int], every: int, frequency: float) -> list[tuple[float, float]]:
+    """For each axis, half the variance of the steps over its lag, and the correlation at that lag."""
+    spreads = [_step_spreads(plane, axis, lag, every, frequency) for axis, lag in enumerate(lags)]
+    guesses = [_variance_and_correlation(spread / frequency**2, count) for spread, count in spreads]
+    if not any(correlation for _, correlation in guesses):
+        return guesses
+    # Crowded edges pass for correlation. Steps across strong ones add the same spread at any frequency, so the
+    # difference between two frequencies shows whether the noise itself is white.
+    lower, white = frequency / 2, []
+    for axis, (spread, count) in enumerate(spreads):
+        of_noise = (spread - _step_spreads(plane, axis, lags[axis], every, lower)[0]) / (frequency**2 - lower**2)
+        of_edges = spread - of_noise * frequency**2
+        near, correlation = _variance_and_correlation(of_noise, count)
+        if correlation or near <= 0 or of_edges[1] < _EDGE_GROWTH * of_edges[0]:
+            return guesses
+        white.append((near, 0.0))
+    return white
+
+
+def _step_spreads(plane: Planes, axis: int, lag: int, every: int, frequency: float) -> tuple[Floats, float]:
+    """Minus the log of the characteristic function of the steps over one lag and over two, and the number of steps.
+
+    For Gaussian steps that is half their variance, times the squared frequency.
+    """
     lines, down, across = (plane[:, ::every], lag, 0) if axis == 0 else (plane[::every], 0, lag)
-    count, size = kernels.step_phases(lines, down, across, frequency)
-    return -math.log(min(max(size, 0.01), 1)) / frequency**2, count
+    (count, near), (_, far) = (kernels.step_phases(lines, lags * down, lags * across, frequency) for lags in (1, 2))
+    return np.array([-math.log(min(max(size, _LEAST_PHASE_SIZE), 1)) for size in (near, far)]), count
+
+
+def _variance_and_correlation(halves: Floats, count: float) -> tuple[float, float]:
+    """From half the variance of the steps over one lag and over two: the first of those, and the correlation or 0."""
+    near, far = halves.tolist()
+    found = float(np.interp(far / near, _GROWTHS, _TRIALS)) if min(near, far) > 0 else 0.0
+    return near, found if found > 2 * _LEAST_CORRELATION + 3 / math.sqrt(max(count, 1)) else 0.0
