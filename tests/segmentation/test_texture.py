@@ -59,6 +59,16 @@ def test_dim_objects_stay_beside_textured_ones():
         assert (found & disc).sum() > 0.75 * (found | disc).sum()
 
 
+def test_coarseness_is_coarsen():
+    image, _ = textured_squares(0)
+    result = mi.segment(image)
+    for coarseness in (3, 100):
+        np.testing.assert_array_equal(
+            mi.segment(image, coarseness=coarseness).labels, result.coarsen(coarseness).labels
+        )
+    assert mi.segment(image, coarseness=0.3).n_regions > result.n_regions
+
+
 def test_zones_gaps_threads_and_tiles():
     image, _ = textured_squares(3)
     image[100:120, 30:200] = np.nan

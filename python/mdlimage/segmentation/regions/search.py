@@ -79,7 +79,7 @@ class CodedImage:
             labels, graph = find_solids(self.as_levels(), zones)
             graph = replace(graph, base_cost=self.base_cost)
         else:
-            costs = coding.boundary_costs(self.coarseness * coding.texture.cheapening)
+            costs = coding.boundary_costs(min(self.coarseness, 1) * coding.texture.cheapening)
             labels, statistics, edges = kernels.segment(
                 self.planes, *coding.kernel_arguments(), method, coding.is_intricate, costs, zones, self.threads
             )
@@ -100,7 +100,7 @@ class CodedImage:
         """Remove the boundaries that do not stand out from the texture beside them."""
         coding = coding_of(self.model)
         evened, edges = self.as_levels().values[:, 0], graph.split_edges()[0]
-        mapping = coding.texture.merge(evened, coding.grain, labels, edges, self.coarseness, self.threads)
+        mapping = coding.texture.merge(evened, coding.grain, labels, edges, min(self.coarseness, 1), self.threads)
         labels = mapping.take(labels)
         graph = graph.regrouped(mapping).retraced(labels, self.model, self.coarseness, self.threads)
         # The cheap search leaves slivers along strong edges, where they stand out. They must pay the full price.
