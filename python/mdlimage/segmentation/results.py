@@ -32,7 +32,7 @@ class Regions:
     """A labelled image.
 
     Attributes:
-        description_length: Of the image under this labelling, in nats.
+        description_length: The length of the image's code under this labelling, in nats (1 nat is 1.44 bits).
         model: The noise model that was used.
     """
 
@@ -245,7 +245,7 @@ class Partition(Regions):
 
 @dataclass(frozen=True, eq=False)
 class Finest:
-    """The regions as refinement left them, from which every coarser result is cut."""
+    """The regions as the search left them. Every coarser result is made by merging these."""
 
     labels: Labels
     graph: RegionGraph
@@ -258,7 +258,7 @@ class Finest:
     are_objects: bool = False
 
     def cut(self, coarseness: float, min_size: int, threads: int) -> Segmentation:
-        """Merge on the graph, and return the result."""
+        """Merge these regions as `coarseness` and `min_size` ask. That needs only their graph, and not the image."""
         labels, graph, sums = self.labels, self.graph, self.sums
         if coarseness > self.coarseness or min_size > 1:
             limit = coarseness / self.coarseness if coarseness > self.coarseness else 0
@@ -324,7 +324,7 @@ class Segmentation(Regions):
         return self._finest.source if self._finest.are_objects else None
 
     def coarsen(self, coarseness: float) -> Segmentation:
-        """What `segment` returns for this `coarseness`, at once and without the image.
+        """What `segment` would return for this `coarseness`. It is fast, because the image is not read again.
 
         Regions only merge. If this result was made with a coarseness under 1, its own finer regions are merged.
         """
@@ -342,8 +342,10 @@ class Segmentation(Regions):
         This reads the image again, whole, so it must not have changed.
 
         Args:
-            band: The one that shows the objects, counting from 0. By default, the mixture in which regions differ most.
-            bright: Whether objects are brighter than the background. By default, they are whichever parts are convex.
+            band: The band that shows the objects, counting from 0. By default, the bands are mixed so that the regions
+                differ most.
+            bright: Whether objects are brighter than the background. By default, the bright or the dark parts are
+                taken, whichever are more convex.
 
         Example:
             >>> import mdlimage as mi
@@ -352,7 +354,7 @@ class Segmentation(Regions):
             True
         """
         from mdlimage.segmentation.objects.description import describe_objects, read_again
-        from mdlimage.segmentation.objects.search import Wishes, find_objects
+        from mdlimage.segmentation.objects.search import ObjectOptions, find_objects
 
         finest, threads = self._finest, check_threads(None)
         band = None if band is None else check_integer("band", band, 0, self._sums.mean.shape[1] - 1)
@@ -361,8 +363,8 @@ class Segmentation(Regions):
         if finest.are_objects:
             return self
         pixels, regions = read_again(finest.source, finest.labels, finest.sums, threads)
-        wishes = Wishes(band, bright, self._min_size)
-        labels = find_objects(pixels, regions, finest.sums, self.model.fill, self.grid.spacing, wishes, threads)
+        options = ObjectOptions(band, bright, self._min_size)
+        labels = find_objects(pixels, regions, finest.sums, self.model.fill, self.grid.spacing, options, threads)
         graph, sums = describe_objects(pixels, labels, self.model, finest.coarseness, threads)
         if self._graph.classes is not None:
             graph = replace(graph, classes=majority(labels, graph.count, self._painted(self._classes, 0)))

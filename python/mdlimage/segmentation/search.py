@@ -20,7 +20,7 @@ type ClassCount = int | Literal["auto"] | None
 
 @dataclass(frozen=True)
 class Search:
-    """All that the parts of a scene share."""
+    """The settings that every tile of a scene is searched with."""
 
     noise: NoiseModel
     method: str
@@ -31,6 +31,7 @@ class Search:
         return CodedImage.of(pixels, self.noise, self.coarseness, threads, core)
 
     def whole(self, pixels: Pixels, count: ClassCount, threads: int) -> tuple[Labels, RegionGraph]:
+        """Segment an image in one piece. With a `count`, its regions are sorted into that many classes."""
         image = self.coded(pixels, threads)
         if count is None:
             return image.find_regions(self.method, pixels.zones)
@@ -41,7 +42,7 @@ class Search:
 
 
 def estimate_whole(pixels: Pixels, source: Source, model: NoiseModel) -> NoiseModel:
-    """Fill in what `model` leaves open."""
+    """Estimate what `model` leaves open, for an image or a volume that is held in memory."""
     if not source.is_volume:
         return estimate_noise([pixels], model)
     check_values([pixels], model)

@@ -1,4 +1,4 @@
-"""First levels for the classes, from the levels of the regions."""
+"""Finds first levels for the classes, by clustering the levels of the regions with k-means."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,18 +8,18 @@ import numpy as np
 from mdlimage._types import Floats
 
 MOST_CLASSES = 64
-_MOST_FOUND = 12  # by "auto"
-_POINTS = 4096  # of equal weight, which stand for the regions
-_SEEDS = 64  # points of each sort at which a new centre is tried: heavy ones, far ones, and any
+_MOST_FOUND = 12  # the most classes that "auto" chooses
+_POINTS = 4096  # for speed, the regions are replaced by this many points of equal weight
+_SEEDS = 64  # a new centre is tried at this many heavy points, as many far ones, and as many evenly spread ones
 _MOST_STEPS = 30
 # Levels of one class may differ by this share of the standard deviation of all levels, at no cost.
 _TOLERANCE = 0.15
-_CLASS_COST = 0.12  # nats a pixel, in the code of the pixels' levels
+_CLASS_COST = 0.12  # the nats for each pixel that a further class must save
 
 
 class Clusters(NamedTuple):
     centres: Floats
-    scatter: float  # the mean squared distance to the nearest
+    scatter: float  # the mean squared distance from a point to the nearest centre
 
 
 def cluster_levels(levels: Floats, sizes: Floats, count: int | None) -> Floats:
@@ -44,7 +44,10 @@ def cluster_levels(levels: Floats, sizes: Floats, count: int | None) -> Floats:
 
 
 def _growing_clusters(points: Floats, weights: Floats, most: int) -> Iterator[Clusters]:
-    """With 1, 2, … centres. Each new one is tried at the point of every cluster that it would help most."""
+    """Yield the clusters with 1, 2, … centres.
+
+    Each new centre is tried once in every cluster, at the point where it would help most, and the best try is kept.
+    """
     best = _refined(points, weights, points[:1])
     yield best
     seeds = np.unique(
@@ -69,7 +72,7 @@ def _growing_clusters(points: Floats, weights: Floats, most: int) -> Iterator[Cl
 
 
 def _refined(points: Floats, weights: Floats, centres: Floats) -> Clusters:
-    """Lloyd's algorithm. SciPy's takes no weights."""
+    """Improve the centres by Lloyd's algorithm. SciPy's version is not used because it takes no weights."""
     owner = np.full(len(points), -1)
     for _ in range(_MOST_STEPS):
         before, owner = owner, _squared_distances(points, centres).argmin(axis=1)

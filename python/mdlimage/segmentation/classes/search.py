@@ -1,7 +1,8 @@
 """Finds the classes' levels, and gives each pixel a class.
 
-Regions say which levels there are. Where edges are blurred, the boundaries are then searched for again under the shared
-levels. That finds parts too small or too thin to pay for a level of their own.
+A first segmentation, the *draft*, shows which levels there are. In a volume, or where edges are blurred, the boundaries
+are then searched for again with only those levels allowed. That finds parts which are too small or too thin to pay for
+a level of their own.
 """
 
 from collections.abc import Sequence
@@ -18,9 +19,10 @@ from mdlimage.segmentation.regions.levels import LevelImage, Totals
 from mdlimage.segmentation.regions.search import CodedImage
 from mdlimage.segmentation.regions.solids import find_solids
 
-_SPECK_EVIDENCE = 0.4  # of what a region and its boundary cost
-_CHEQUER = 6  # voxels along a side
-_DRAFT_TOLERANCE = 0.2  # the search under shared levels takes the last step
+# A part keeps its class if it saves this share of what a region and its boundary would cost.
+_SPECK_EVIDENCE = 0.4
+_CUBE_SIDE = 6  # in voxels: the side of the cubes into which a draft's regions are cut
+_DRAFT_TOLERANCE = 0.2  # the draft may be rough, because its boundaries are searched for again
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Draft:
     """An image with its first regions."""
 
     image: LevelImage
-    labels: Labels  # 0 at strays too
+    labels: Labels  # 0 at invalid pixels, at fill and at far outliers
     totals: Totals
 
     @staticmethod
@@ -37,7 +39,8 @@ class Draft:
         if image.is_volume:
             labels, graph = find_solids(levels, tolerance=_DRAFT_TOLERANCE)
             if any(levels.coding.blurs):
-                # The noise is then low. Solids cannot slope, and one that hides a range of levels would mislead.
+                # A region of a volume has one level, and its mean may hide a range of them. A blur only shows in low
+                # noise, so the regions can be cut into small cubes that each give a level.
                 labels, statistics, _ = levels.describe(labels, _chequers(labels.shape))
                 return Draft(levels, labels, levels.totals(statistics))
             return Draft(levels, labels, levels.pooled_totals(graph.statistics, graph.edges))
@@ -50,11 +53,11 @@ class Classes:
     """What all parts of a scene must share to get the same classes."""
 
     levels: Floats  # (classes, bands), on the even scale
-    coding: Coding  # its noise includes what varies within a class
+    coding: Coding  # its noise includes the variation within a class
 
     @staticmethod
     def fit(parts: Sequence[Totals], coding: Coding, count: int | str) -> Classes:
-        """From the regions of an image, or of some windows of a scene. `count` may be "auto"."""
+        """Find the classes from the regions of an image, or of some windows of a scene. `count` may be "auto"."""
         regions = Totals(*map(np.vstack, zip(*parts)))
         scale, (counts, sums), means = coding.per_deviation, regions, regions.levels()
         centres = cluster_levels(means * scale, counts.mean(axis=1), None if isinstance(count, str) else count)
@@ -62,7 +65,7 @@ class Classes:
         owner = Classes(centres / scale, coding).nearest(regions)
         members = owner == np.unique(owner)[:, None]
         levels = Totals(members @ counts, members @ sums).levels()
-        # What varies within a class is not evidence for another.
+        # Variation within a class counts as noise, so that it is not taken as evidence for another class.
         within = np.sum(counts * np.square(means - levels[members.argmax(axis=0)]), axis=0) / counts.sum(axis=0).clip(1)
         grain = replace(coding.grain, variance=coding.grain.variance + within)
         return Classes(levels, replace(coding.as_levels(), grain=grain))
@@ -102,5 +105,5 @@ def _without_specks(image: LevelImage, classes: Labels) -> Labels:
 
 def _chequers(shape: tuple[int, ...]) -> Labels:
     """Cubes of 0 and of 1 in turn."""
-    slices, rows, columns = np.ix_(*(np.arange(size, dtype=np.int32) // _CHEQUER % 2 for size in shape))
+    slices, rows, columns = np.ix_(*(np.arange(size, dtype=np.int32) // _CUBE_SIDE % 2 for size in shape))
     return np.asarray(slices ^ rows ^ columns)

@@ -8,14 +8,14 @@ from mdlimage.segmentation.noise.groups import SampleGroups, scatter, total_cost
 
 # Gaussian noise is tried first. A later kind must win by this many standard errors.
 _SIGNIFICANCE = 3.0
-_MOST_GAIN = 8.0  # nats a group, so that no few groups decide
-# The other kinds have no variance for each region. In a photograph, half the groups depart further than this from any
-# law, in log spread.
+_MOST_GAIN = 8.0  # the most nats that one group counts for, so that a few groups cannot decide
+# Only Gaussian noise gives each region a variance of its own. So another kind is ruled out if half the groups depart
+# further than this from the spread that it predicts, as they do in a photograph. noise/groups.py defines departures.
 _MOST_SCATTER = 0.42
 
 
 def best_offer(groups: SampleGroups, scale: str | None) -> Offer:
-    """The shortest code of the groups."""
+    """The offer that codes the groups most briefly, unless its lead over an earlier one could be chance."""
     best, *rivals = (offer for model in MODELS.values() for offer in model.offers(groups, scale) if groups.bands)
     rivals = [offer for offer in rivals if scatter([band.departure for band in offer.codes]) <= _MOST_SCATTER]
     for offer in [offer for offer in rivals if offer.excludes_rivals] or rivals:

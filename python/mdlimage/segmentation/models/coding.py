@@ -1,4 +1,14 @@
-"""Turns pixel values into what the kernels code, the same way for every part of a scene."""
+"""Turns pixel values into what the kernels code, the same way for every part of a scene.
+
+These terms are used throughout the segmentation:
+
+- A *nat* is the unit of code length that goes with natural logarithms: 1.44 bits.
+- *Planes* are the image's bands as the kernels take them: shifted, scaled, and NaN where invalid.
+- The *even scale* is a function of the values on which the noise has the same variance at every level. It is the
+  logarithm for speckle, and the square root for counts.
+- The *grain* is the noise's variance on the even scale, and its correlation between neighbouring pixels.
+- A *surface* is a region that may slope and have blurred edges. It is coded with Gaussian noise on the even scale.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, is_dataclass, replace
@@ -29,12 +39,14 @@ SMALLEST_MEAN = 1e-9
 # Regions that are merged beyond the shortest code grow rough, and a rough region would then swallow any other.
 # Adding this many typical variances to each makes their means count for more than their roughness.
 _COARSENING_FLOOR = 5
-# They also grow wide, and a plane with the usual slope could then bridge the step between any two of them.
+# Such regions also grow wide, and the usual slope could then bridge the step between any two of them. So only this
+# share of it is allowed.
 _COARSENING_SLOPE = 0.25
+_LEAST_OUTLIER_RANGE = 2  # in standard deviations: an outlier's neighbours are taken to span at least this range
 
 
 class Properties(NamedTuple):
-    """What a user may fix of a `NoiseModel`, but for its kind. None is unknown, or does not apply."""
+    """The fields of a `NoiseModel` that a user may fix, other than its kind. None means unknown or not applicable."""
 
     scale: str | None = None
     looks: float | None = None
@@ -59,18 +71,18 @@ class Coding:
     unit: Floats
     fills: tuple[Fill, ...]
     band_share: Floats  # how much each band counts, given how much of its noise the others repeat
-    log_steps: Floats  # of the values' precision, in a unit of the even scale at a typical level
-    least_variance: Floats  # that rounding leaves, on the even scale
+    log_steps: Floats  # the log of how many steps of the values' precision fit in a unit of the even scale
+    least_variance: Floats  # the variance that rounding alone gives, on the even scale
     known_variance: Floats | None = None  # on the even scale, if it is not to be measured
 
     grain: Grain
     blur: float = 0.0  # the standard deviation of an edge's profile, in pixels
     slope: float = 0.0  # of a typical region, in standard deviations of the noise for each pixel
     texture: Texture = NO_TEXTURE
-    depth: Depth | None = None  # of a volume
+    depth: Depth | None = None  # the noise and the blur through the slices of a volume
     has_gaps: bool = False  # whether pixels may lack some of their bands
     has_outliers: bool = False  # whether lone extreme pixels are noise
-    is_even: bool = False  # whether even level, sharp regions are coded on the even scale, as surfaces are
+    is_even: bool = False  # whether regions are coded as surfaces even if they are level and sharp
     is_intricate: bool = False  # whether regions of a few pixels are likely, and worth a slower search
 
     def __eq__(self, other: object) -> bool:
@@ -86,7 +98,7 @@ class Coding:
 
     @property
     def per_deviation(self) -> Floats:
-        """What turns each band's even scale into deviations of an independent pixel."""
+        """For each band, the factor from the even scale to standard deviations of the noise in an independent pixel."""
         return np.sqrt(self.share / self.grain.variance)
 
     @property
@@ -105,7 +117,7 @@ class Coding:
 
     @property
     def has_surfaces(self) -> bool:
-        """If not, regions are level and sharp, and the pixel model's own likelihood codes them."""
+        """Whether regions are surfaces. If not, they are level and sharp, and the exact likelihood codes them."""
         return self.blur > 0 or self.slope > 0 or self.has_gaps or self.depth is not None or self.is_even
 
     @property
@@ -129,7 +141,7 @@ class Coding:
         return face_costs(self.sides, (through, down, across), coarseness, is_blurred=any(self.blurs))
 
     def refitted(self, given: Properties, grain: Grain, **changes: Any) -> Coding:
-        """The coding with these changes, but for what the user or the kind of noise has fixed."""
+        """The coding with this grain and these changes. What the user or the kind of noise has fixed is kept."""
         if given.correlation is not None:
             grain = replace(grain.correlated(np.array(given.correlation)), repeats=np.ones_like(grain.repeats))
         known = self.known_variance
@@ -194,8 +206,9 @@ class Coding:
         return planes, base_cost
 
     def tame_outliers(self, planes: Planes, threads: int) -> NDArray[np.bool_]:
-        """Pull lone outliers in, in place. Returns those that are too far out to be noise."""
-        return kernels.tame_outliers(planes, (2 * np.sqrt(self.grain.variance)).tolist(), threads).view(np.bool_)
+        """Move lone outliers towards their neighbours, in place. Returns the pixels too far out to be noise."""
+        least_ranges = _LEAST_OUTLIER_RANGE * np.sqrt(self.grain.variance)
+        return kernels.tame_outliers(planes, least_ranges.tolist(), threads).view(np.bool_)
 
     def planes_of(self, sample: Sample) -> Planes:
         planes, values = np.empty(sample.values.shape, np.float32), sample.values * sample.unit[:, None, None]
@@ -225,11 +238,11 @@ class Coding:
         return self.log_steps + gaussian_entropy(1.0)
 
     def _value_cost(self, values: Planes) -> Floats | float:
-        """Those that do, summed over the pixels of (bands, pixels) that are not NaN."""
+        """The omitted nats that do depend on the value, summed over the pixels of (bands, pixels) that are not NaN."""
         return 0.0
 
     def _log_stretch(self, values: Planes) -> Floats | float:
-        """The log of how much more of the image's unit a unit of the even scale holds than at a typical level."""
+        """The log Jacobian of the even scale, less that at a typical level, summed over (bands, pixels)."""
         return 0.0
 
 
@@ -246,7 +259,7 @@ def shared_fields(sample: Sample, offset: Floats, unit: Floats) -> dict[str, Any
 
 
 def _bridge_gaps(planes: Planes, valid: NDArray[np.bool_]) -> None:
-    """Under a code that knows no gaps, a missing value repeats the nearest one of its band."""
+    """Give each missing value the nearest one of its band, for a coding that does not allow gaps."""
     from scipy import ndimage
 
     for plane in planes:

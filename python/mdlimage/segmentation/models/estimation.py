@@ -47,7 +47,8 @@ def estimate_noise(
     kind, form = _choose(sample, given) if model.kind == "auto" else (MODELS[model.kind], None)
     trial = Trial(sample, kind.coding(sample, given, form), given)
     trial.start(is_quick=is_quick)
-    # Edges cannot feign the long upper tail of linear speckle, but they can the lower one of dB.
+    # Edges cannot imitate the long upper tail of speckle in intensity or amplitude, so that choice is safe. They can
+    # imitate the long lower tail of speckle in dB.
     is_plain = trial.is_settled and trial.coding.properties(given).scale in ("intensity", "amplitude")
     if model.kind == "auto" and not (is_quick or is_plain):
         # The first choice saw few groups, and edges may have swayed it. The insides of the regions tell more.

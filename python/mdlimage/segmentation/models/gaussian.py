@@ -23,6 +23,8 @@ from mdlimage.segmentation.noise.groups import GroupCode, Groups, SampleGroups
 from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample
 from mdlimage.segmentation.noise.statistics import gaussian_entropy
 
+_LEAST_VARIANCE = 1e-6  # in squares of the typical difference between neighbours
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GaussianCoding(Coding):
@@ -71,7 +73,8 @@ class Gaussian(PixelModel):
     def coding(self, sample: Sample, given: Properties, form: None = None) -> Coding:
         noise, identity = sample.difference, np.eye(len(sample.bands))
         rounding = np.maximum(sample.step**2 / 12, np.square(LEAST_NOISE * sample.spread))
-        # Mixing shows the edges of one band's gaps in the others a little, so such bands rather count for less.
+        # Whitening lets the edges of one band's gaps show in the others. So bands with gaps get less weight instead,
+        # unless they share too much noise for that.
         are_apart = sample.has_gaps and not are_alike(sample.band_correlation)
         is_mixed = (sample.repeats.max(axis=1) == 1) & (not sample.is_noiseless and not are_apart)
         whitening = whitening_of(np.where(np.outer(is_mixed, is_mixed), sample.band_correlation, identity), sample.gaps)
@@ -82,7 +85,7 @@ class Gaussian(PixelModel):
             **shared_fields(sample, sample.quantile(0.5), noise),
             band_share=band_shares(sample.band_correlation) if are_apart else np.ones(len(noise)),
             log_steps=np.log(noise / sample.precision / whitening.diagonal()),
-            least_variance=np.maximum(mixing @ (rounding / noise**2), 1e-6),
+            least_variance=np.maximum(mixing @ (rounding / noise**2), _LEAST_VARIANCE),
             whitening=whitening,
             limits=tuple(limit._replace(value=limit.value * float(sample.unit[limit.band])) for limit in limits),
             spread=np.maximum(mixing @ np.square(sample.spread / noise), 1),

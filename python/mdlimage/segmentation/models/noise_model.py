@@ -7,9 +7,9 @@ from mdlimage._checks import check_choice, check_finite, check_positive
 from mdlimage.images.decibels import SCALES
 from mdlimage.segmentation.models.coding import Coding, Properties
 from mdlimage.segmentation.models.registry import MODELS
+from mdlimage.segmentation.models.speckle import LOOKS_RANGE
 
 KINDS = ("auto", *MODELS)
-_LOOKS_RANGE = (0.01, 1e6)
 MOST_BLUR, _MOST_SLOPE = 32, 1000
 
 
@@ -24,11 +24,12 @@ class NoiseModel:
     Attributes:
         kind: "gaussian" (a mean and a variance per region), "speckle", "poisson", or "auto" to choose by code length.
         scale: For speckle, whether the values are "intensity", "amplitude" or "dB".
-        looks: For speckle, the equivalent number of looks.
-        correlation: Of the noise in neighbouring pixels, as (down, across) or one number for both.
+        looks: For speckle, the equivalent number of looks: the squared mean of the intensity over its variance.
+        correlation: The correlation of the noise in neighbouring pixels, as (down, across) or one number for both.
         gain: For Poisson noise, the value of one count.
-        blur: The standard deviation of an edge's profile, in pixels. Zero means that edges are sharp.
-        slope: Of a typical region, in standard deviations of the noise for each pixel. Zero means that all are level.
+        blur: The standard deviation of the Gaussian that blurs the edges, in pixels. Zero means that edges are sharp.
+        slope: How much a typical region's level changes from one pixel to the next, in standard deviations of the
+            noise. Zero means that all regions are level.
         texture: From 0 to 1, how far a boundary must stand out from the variation inside regions. Zero keeps every
             boundary that noise cannot explain. Volumes have no texture.
         deviation: For Gaussian noise, its typical standard deviation in each band that was used.
@@ -62,8 +63,8 @@ class NoiseModel:
         check_choice("kind", self.kind, KINDS)
         if self.scale is not None:
             check_choice("scale", self.scale, SCALES)
-        if self.looks is not None and not _LOOKS_RANGE[0] <= check_positive("looks", self.looks) <= _LOOKS_RANGE[1]:
-            raise ValueError(f"looks must be from {_LOOKS_RANGE[0]} to {_LOOKS_RANGE[1]:,.0f}, got {self.looks}")
+        if self.looks is not None and not LOOKS_RANGE[0] <= check_positive("looks", self.looks) <= LOOKS_RANGE[1]:
+            raise ValueError(f"looks must be from {LOOKS_RANGE[0]} to {LOOKS_RANGE[1]:,.0f}, got {self.looks}")
         if self.gain is not None:
             check_positive("gain", self.gain)
         for name, most in (("blur", MOST_BLUR), ("slope", _MOST_SLOPE), ("texture", 1)):

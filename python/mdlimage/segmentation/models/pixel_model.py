@@ -19,7 +19,8 @@ class Offer:
     codes: list[GroupCode]  # of each band
     form: Any = None  # what `coding` needs to know, if the model makes several offers
     is_certain: bool = False  # whether it wins as soon as it fits
-    excludes_rivals: bool = False  # as whole counts do, for which a density is no fair rival
+    # Whether other kinds drop out, as they must for whole counts, which a density cannot code fairly.
+    excludes_rivals: bool = False
 
 
 class PixelModel(ABC):

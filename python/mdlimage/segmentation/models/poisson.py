@@ -14,10 +14,14 @@ from mdlimage.segmentation.noise.sample import LEAST_NOISE, Sample
 from mdlimage.segmentation.noise.statistics import departures, log_sums, median
 
 _MOST_CORRELATION = 0.2  # photons arrive independently, so smoother noise has another cause
+# Values are whole counts if the typical group's variance over its mean lies in this range of rounding steps, and if its
+# departure (see noise/groups.py) is small.
+_WHOLE_DISPERSION, _MOST_WHOLE_DEPARTURE = (0.7, 1.4), 0.15
+_GAIN_RANGE = (1e-12, 1e12)  # a gain that the user gives is kept within these multiples of the mean
 
 
 class PoissonForm(NamedTuple):
-    """Read noise acts as further counts, so it only lowers the offset."""
+    """How values become counts. Read noise acts like further counts, so it only lowers the offset."""
 
     offsets: tuple[float, ...]  # of the sample's bands
     are_whole: bool  # whether the values' step is one count
@@ -81,7 +85,7 @@ class Poisson(PixelModel):
         unit = np.where(means > 0, means, 1)
         gain = sample.step if form.are_whole else None
         if given.gain is not None:
-            gain = np.clip(given.gain / sample.unit, 1e-12 * unit, 1e12 * unit)
+            gain = np.clip(given.gain / sample.unit, _GAIN_RANGE[0] * unit, _GAIN_RANGE[1] * unit)
         return PoissonCoding(
             kernel=self.kind,
             **shared_fields(sample, offset, unit),
@@ -105,4 +109,5 @@ def _group_code(groups: Groups) -> GroupCode:
 
 def _are_whole_counts(groups: Groups) -> bool:
     dispersion = groups.dispersion
-    return bool(0.7 * groups.step < median(dispersion) < 1.4 * groups.step and median(departures(dispersion)) < 0.15)
+    low, high = (steps * groups.step for steps in _WHOLE_DISPERSION)
+    return bool(low < median(dispersion) < high and median(departures(dispersion)) < _MOST_WHOLE_DEPARTURE)

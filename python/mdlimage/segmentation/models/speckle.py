@@ -1,4 +1,7 @@
-"""Speckle: gamma-distributed power, stored as intensity, amplitude or dB, with a mean for each region."""
+"""Speckle: gamma-distributed power, stored as intensity, amplitude or dB, with a mean for each region.
+
+The *looks* are the shape of the gamma law. Groups and their departures are defined in noise/groups.py.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,29 +33,40 @@ from mdlimage.segmentation.noise.statistics import (
     typical_difference,
 )
 
-# Skewness over standard deviation of the logarithm of gamma noise, in a group of 64 pixels, is about -0.8. Texture
-# only brings it nearer to zero, so this marks the low end of the octave that counts as intensity.
+# In a group, the logarithm of gamma noise has a skewness of about -0.8 times its standard deviation. Texture only
+# brings that nearer to zero, so values count as intensity if the factor is from this size to twice as much.
 _INTENSITY_SKEW = 0.56
 _LOG_SPREAD_RANGE = (0.08, 2.2)  # of the gamma variable: from 150 looks to half a look
-_MOST_EXPONENT = 4.0  # beyond it, noise is as good as Gaussian
+_MOST_EXPONENT = 4.0  # noise that needs a higher exponent is as good as Gaussian
 _MOST_DECIBELS, _MOST_DECIBEL_SPREAD = 300, 15
-_NEAR_ZERO = 0.05  # standard deviations: what stands for a value that is not positive
+_NEAR_ZERO = 0.05  # in standard deviations: this replaces a value that is not positive
 # The black level of a picture that was compressed for display can pass for an offset, and would magnify every dark
-# detail. So the law must fit closely before an offset is believed: half the groups within this much, in log spread.
+# detail. So the law must fit closely before an offset is believed: half the groups must depart less than this.
 _MOST_SCATTER_WITH_OFFSET = 0.25
 _LEAST_SKEW_WITH_OFFSET = 0.2
-# Other skewed or bounded noise can fit the gamma law too. It is not radar, whose means are taken over power, unless:
+# Other skewed or bounded noise can fit the gamma law too. It counts as radar only above these bounds.
 _LEAST_DECIBEL_SPREAD = 0.15
-_LEAST_AMPLITUDE_SPREAD = 0.02  # of the level
-_LEAST_AMPLITUDE_SKEW = 0.3  # over the relative spread; about 1 for any number of looks
+_LEAST_AMPLITUDE_SPREAD = 0.02  # the standard deviation over the mean
+_LEAST_AMPLITUDE_SKEW = 0.3  # the skewness over that ratio, which is about 1 for any number of looks
+# Calibrated, resampled radar data have levels in this range of dB, a limited spread in dB, and correlated noise.
+_BACKSCATTER_RANGE, _MOST_BACKSCATTER_SPREAD, _LEAST_BACKSCATTER_CORRELATION = (-45, -3), 6.5, 0.1
+# Very dark values are raised to a floor. In the logarithm, it lies below this quantile of the local levels by this many
+# typical differences between neighbours, and by no less than the third number.
+_DARK_QUANTILE, _FLOOR_DIFFERENCES, _LEAST_FLOOR_DEPTH = 0.02, 6, 3
+_MOST_NOT_POSITIVE, _MOST_NEGATIVE = 0.1, 0.3  # in a typical group of power: a share of its pixels, and of its level
+_LOW_QUANTILE, _FAR_FROM_ZERO = 0.05, 0.5  # an offset shows if low values exceed this share of the low levels
+_LEAST_LOG_NOISE, _LOG_VARIANCE_RANGE = 1e-3, (1e-8, 1e4)  # bounds on the noise in the logarithm of the values
+LOOKS_RANGE = (0.01, 1e6)
+_DROPOUT_NEIGHBOURS = 3  # a pixel at the floor is lone if this many of its four neighbours are above it
+_POSITIVE_QUANTILE = 0.25  # if the user asks for speckle, values may be power unless this quantile is negative
 
 
 @dataclass(frozen=True)
 class SpeckleForm:
-    """How values become gamma-distributed: their power, or that of 10^(dB/10), to an exponent."""
+    """How values become gamma-distributed: dB are turned into power, and each band is raised to an exponent."""
 
     decibels: bool
-    # Of the sample's bands. They only trim the law, so forms that differ in them alone count as one.
+    # One for each band of the sample. Forms that differ only in their exponents count as the same.
     exponents: tuple[float, ...] = field(compare=False)
     offsets: tuple[float, ...]  # such as a noise floor that was subtracted, with its sign
     may_be_amplitude: bool = field(default=True, compare=False)
@@ -68,8 +82,8 @@ class SpeckleCoding(Coding):
 
     @cached_property
     def shape(self) -> Floats:
-        """Of each band's gamma law."""
-        shape = np.array([_inverse_trigamma(variance) for variance in self.grain.variance.clip(1e-8, 1e4).tolist()])
+        """The shape of each band's gamma law."""
+        shape = np.array(list(map(_inverse_trigamma, self.grain.variance.clip(*_LOG_VARIANCE_RANGE).tolist())))
         return shape if self.known_variance is not None else rounded_coarsely(shape)
 
     @property
@@ -78,7 +92,8 @@ class SpeckleCoding(Coding):
 
     def properties(self, given: Properties) -> Properties:
         variance = self.grain.variance * np.square(_to_power(self.scale) / self.exponent)
-        looks = min(max(_inverse_trigamma(float(np.exp(np.log(variance).mean()).clip(1e-8, 1e4))), 0.01), 1e6)
+        typical = float(np.exp(np.log(variance).mean()).clip(*_LOG_VARIANCE_RANGE))
+        looks = min(max(_inverse_trigamma(typical), LOOKS_RANGE[0]), LOOKS_RANGE[1])
         return super().properties(given)._replace(scale=self.scale, looks=given.looks or looks)
 
     def findings(self) -> dict[str, Any]:
@@ -187,15 +202,15 @@ class Speckle(PixelModel):
             .reshape(len(logs), -1, CELL)
         )
         difference = exponent * typical_difference(logs)
-        depth = np.fmax(6 * difference, 3)
-        dark = np.floor(np.nan_to_num(exponent * quantile(levels, 0.02)) - depth)
+        depth = np.fmax(_FLOOR_DIFFERENCES * difference, _LEAST_FLOOR_DEPTH)
+        dark = np.floor(np.nan_to_num(exponent * quantile(levels, _DARK_QUANTILE)) - depth)
         between = band_correlation(logs)
         coding = SpeckleCoding(
             kernel=self.kind,
             **shared_fields(sample, offset, unit),
             band_share=band_shares(between),
             log_steps=-np.log(exponent * sample.precision) - log_slope,
-            least_variance=np.square(1e-3 * exponent),
+            least_variance=np.square(_LEAST_LOG_NOISE * exponent),
             known_variance=None if given.looks is None else np.full(len(logs), zeta(2, given.looks)),
             scale=scale,
             exponent=exponent,
@@ -225,7 +240,7 @@ def _best_form(groups: SampleGroups, scale: str | None) -> SpeckleForm:
     sample, none = groups.sample, (0.0,) * len(groups.sample.bands)
     if codes := _group_codes(groups, scale):
         return min(codes, key=lambda form: total_cost(codes[form]).sum())
-    if scale != "dB" and sample.quantile(0.25).min() >= 0:
+    if scale != "dB" and sample.quantile(_POSITIVE_QUANTILE).min() >= 0:
         return SpeckleForm(False, (2.0 if scale == "amplitude" else 1.0,) * len(sample.bands), none)
     if scale in ("dB", None) and all(map(_may_be_decibels, groups.bands)):
         return SpeckleForm(True, (1.0,) * len(sample.bands), none)
@@ -269,8 +284,9 @@ def _group_codes(groups: SampleGroups, scale: str | None) -> dict[SpeckleForm, l
 
 
 def _offset(groups: Groups) -> float:
-    """The value of no power, if it is plainly not zero: some values are negative, or none comes near it."""
-    lowest, far_from_zero = float(quantile(groups.values.min(axis=0), 0.05)), 0.5 * quantile(groups.level, 0.05)
+    """The value that stands for zero power. It is 0 unless some values are negative, or none comes near zero."""
+    lowest = float(quantile(groups.values.min(axis=0), _LOW_QUANTILE))
+    far_from_zero = _FAR_FROM_ZERO * quantile(groups.level, _LOW_QUANTILE)
     if 0 <= lowest < far_from_zero or groups.skewness < _LEAST_SKEW_WITH_OFFSET:
         return 0.0
     offset = groups.level_without_noise(np.sqrt(groups.variance))
@@ -292,9 +308,8 @@ def _may_be_power(groups: Groups) -> bool:
     lowest = groups.values.min(axis=0)
     if lowest.min() > 0:
         return True
-    return bool(
-        median(groups.mean(np.where(groups.values <= 0, 1.0, 0.0))) <= 0.1 and median(lowest + 0.3 * groups.level) > 0
-    )
+    not_positive = median(groups.mean(np.where(groups.values <= 0, 1.0, 0.0)))
+    return bool(not_positive <= _MOST_NOT_POSITIVE and median(lowest + _MOST_NEGATIVE * groups.level) > 0)
 
 
 def _is_backscatter(groups: Groups) -> bool:
@@ -303,7 +318,11 @@ def _is_backscatter(groups: Groups) -> bool:
     Texture can hide the skewness of speckle in dB, and nothing else tells it from Gaussian noise.
     """
     level, spread = median(groups.level) * groups.unit, np.sqrt(median(groups.variance)) * groups.unit
-    return bool(-45 < level < -3 and _LEAST_DECIBEL_SPREAD < spread < 6.5 and min(groups.correlation) > 0.1)
+    return bool(
+        _BACKSCATTER_RANGE[0] < level < _BACKSCATTER_RANGE[1]
+        and _LEAST_DECIBEL_SPREAD < spread < _MOST_BACKSCATTER_SPREAD
+        and min(groups.correlation) > _LEAST_BACKSCATTER_CORRELATION
+    )
 
 
 def _to_logs(groups: Groups, decibels: bool) -> tuple[Floats, Floats]:
@@ -321,7 +340,7 @@ def _to_logs(groups: Groups, decibels: bool) -> tuple[Floats, Floats]:
 
 
 def _best_exponent(groups: Groups, logs: Floats) -> float:
-    """The power of two that matches the skewness of gamma noise, so that intensity and amplitude agree exactly."""
+    """The exponent that gives the skewness of gamma noise. It is a power of two, so intensity and amplitude agree."""
     squares = logs * logs
     variance = groups.mean(squares)
     wanted = np.fmax(median(-groups.mean(squares * logs) / variance**2) / _INTENSITY_SKEW, 0)
@@ -364,5 +383,5 @@ def _fill_dropouts(band: Planes, darkest: np.float32) -> None:
         return
     padded = np.pad(band, 1, "edge")
     near = np.array([padded[rows + down, columns + across] for down, across in ((0, 1), (2, 1), (1, 0), (1, 2))])
-    lone = (near > darkest).sum(axis=0) >= 3
+    lone = (near > darkest).sum(axis=0) >= _DROPOUT_NEIGHBOURS
     band[rows[lone], columns[lone]] = np.where(near > darkest, near, np.inf).min(axis=0)[lone]

@@ -1,4 +1,8 @@
-"""Fits the noise, the blur and the slopes of one kind of noise, by segmenting the sample and measuring what is left."""
+"""Fits the noise, the blur and the slopes under one kind of noise.
+
+The sample is segmented, and the noise is measured in the *residual*, which is the sample less its fitted regions. The
+two steps are repeated until the result settles. Surfaces, grain and the even scale are defined in coding.py.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -14,25 +18,36 @@ from mdlimage.segmentation.noise.sample import Sample
 from mdlimage.segmentation.noise.statistics import CELL, differences
 from mdlimage.segmentation.noise.texture import Texture, measure_texture
 
-_LEAST_FIRST_BLUR, _FIRST_SLOPE = 0.8, 0.03
-_WIDE_LAG, _STRONGEST = 8, 16
+_LEAST_FIRST_BLUR, _FIRST_SLOPE = 0.8, 0.03  # where the search for surfaces starts
+# The first blur is guessed from steps over this many pixels, and from this many of the strongest steps.
+_WIDE_LAG, _STRONGEST_STEPS = 8, 16
+_MOST_FIRST_BLUR = _WIDE_LAG / 3  # the steps cannot tell wider blurs apart
 _SLOPES = 2.0 ** np.arange(-11, 1)
-_SLOPE_COST = 1.0  # nats a region that slopes must save, since the search has picked the regions to suit them
-_MOST_SLOPE_GAIN = 8.0  # nats a region, so that a few missed boundaries do not pass for slopes
+_SLOPE_COST = 1.0  # the nats for each region that slopes must save, since the regions were picked to suit them
+_MOST_SLOPE_GAIN = 8.0  # the most nats that a region counts for, so that a few missed boundaries do not pass for slopes
 _MOST_ROUNDS = 4
-_EVIDENCE_PER_COST = 2.0  # of the boundaries that could be missed
-_SETTLED = 1.25  # the factor within which the weight of a pixel has stopped changing
-_SHARP = 0.9  # the share of an edge's height that lies between two neighbouring pixels
-_PLAINLY_BLURRED = 0.7  # the same share, in one strip of the sample
-_STRIP_PIXELS, _FEWEST_STRIPS = 4096, 6
-_FEWEST_OUTLIERS = 3
+_EVIDENCE_PER_COST = 2.0  # a boundary that could be missed is taken to have this many times its cost as evidence
+_SETTLED_FACTOR = 1.25  # the weight of a pixel and the blur have settled once they change by less than this factor
+_SHARP = 0.9  # edges are sharp if this share of their height lies between two neighbouring pixels
+_PLAINLY_BLURRED = 0.7  # if one strip of the sample has less than this share, sharp edges are not even tried
+_STRIP_PIXELS, _FEWEST_STRIPS = 4096, 6  # the size of that strip, and how many such strips the sample must hold
+_FEWEST_OUTLIERS = 3  # this many tiny regions show that the noise has outliers
+_OUTLIER_SIZE = 2  # the most pixels that such a tiny region has
 _SMALL_REGION = 400  # pixels
+_FEWEST_SMALL_REGIONS = 4  # a sample with room for fewer cannot show that small regions are common
+_TRIAL_SLOPE = _FIRST_SLOPE / 4  # allowed in the search while no slope has been found
+_SLOPE_EXTRA_REGIONS = 3  # slopes must also pay for this many more regions, so that very few do not decide
+_BLUR_REACH = 1.5  # in widths of the blur: how far an edge reaches into a region
+_NEGLIGIBLE_BLUR = 0.1  # in pixels: added before two blurs are compared by their ratio
+_STRONG_STEP = 10  # in standard deviations: higher edges count no more towards the sharpness
+_SHARPNESS_ERRORS = 3  # edges count as sharp unless they are blurred by this many standard errors
 
 
 class Trial:
     """A coding, and the sample's regions under it. Each improves the other in turn.
 
-    It starts from the fine side: noise that is thought too strong would hide the regions, and then be confirmed.
+    The first guess of the noise errs on the low side. Too high a guess would hide the regions, whose contrast would
+    then be measured as noise and confirm the guess.
     """
 
     def __init__(self, sample: Sample, coding: Coding, given: Properties) -> None:
@@ -54,7 +69,7 @@ class Trial:
 
         if self.coding.blur == 0:
             return self._labels
-        side = 1 + 2 * round(1.5 * self.coding.blur)
+        side = 1 + 2 * round(_BLUR_REACH * self.coding.blur)
         highest = ndimage.maximum_filter(self._labels, side)
         lowest = ndimage.minimum_filter(np.where(self._labels > 0, self._labels, highest), side)
         return np.where(highest == lowest, self._labels, 0)
@@ -62,19 +77,19 @@ class Trial:
     def start(self, *, is_quick: bool = False) -> None:
         """Find first regions. Level and sharp ones are many times faster, so they are tried first."""
         given = self._given
-        self._set(self._guess, blur=0.0, slope=0.0, is_intricate=self._is_noiseless)
+        self._refit(self._guess, blur=0.0, slope=0.0, is_intricate=self._is_noiseless)
         if self._is_noiseless or is_quick:
             if not self._is_noiseless and given.correlation is None and self._guess.correlation.any():
                 # Close pixels understate the correlation of skewed noise, so that is measured inside regions.
                 self._labels = _draft(self._planes, self.coding)
-                self._set(measure_grain(self._residual(self.coding)[0], self._labels, self._guess))
+                self._refit(measure_grain(self._residual(self.coding)[0], self._labels, self._guess))
             self.is_settled = True
             return
         if not (given.blur or given.slope or self._is_plainly_blurred()) and self._try_levels():
             self.is_settled = True
             return
-        self._tame()
-        self._set(self._guess, blur=self._guess_blur(), slope=_FIRST_SLOPE, is_intricate=False)
+        self._tame_outliers()
+        self._refit(self._guess, blur=self._guess_blur(), slope=_FIRST_SLOPE, is_intricate=False)
         self._improve()
 
     def finish(self) -> Coding:
@@ -84,14 +99,14 @@ class Trial:
                 break
             self._improve()
         if self.coding.has_surfaces and not self._do_surfaces_pay():
-            self._set(self.coding.grain, blur=0.0, slope=0.0)
+            self._refit(self.coding.grain, blur=0.0, slope=0.0)
         if not self.coding.has_surfaces and not self._is_noiseless:
-            self._set(self.coding.grain, is_intricate=self._has_small_regions())
+            self._refit(self.coding.grain, is_intricate=self._has_small_regions())
         coding, strength = self.coding, self._given.texture
         # Texture would have shown as blur or slopes.
         if strength or (strength is None and (coding.blur or coding.slope) and not self._is_noiseless):
             texture = measure_texture(self._evened, self._labels, coding.grain, coding.blur, strength)
-            self._set(coding.grain, texture=texture)
+            self._refit(coding.grain, texture=texture)
         return self.coding
 
     def _is_plainly_blurred(self) -> bool:
@@ -114,38 +129,39 @@ class Trial:
                 return False
             residual, statistics = self._residual(before)
             self._sizes = statistics[:, 0]
-            if not before.has_outliers and np.count_nonzero(self._sizes <= 2) >= _FEWEST_OUTLIERS:
-                self._tame()
-                self._set(before.grain, has_outliers=True)
+            if not before.has_outliers and np.count_nonzero(self._sizes <= _OUTLIER_SIZE) >= _FEWEST_OUTLIERS:
+                self._tame_outliers()
+                self._refit(before.grain, has_outliers=True)
                 continue
-            self._set(measure_grain(residual, self._labels, self._guess), is_intricate=self._has_small_regions())
+            self._refit(measure_grain(residual, self._labels, self._guess), is_intricate=self._has_small_regions())
             if self._given.slope is None and self._best_slope(statistics) > 0:
                 return False
             change = self._weight_over(before)
-            if change < 1 / _SETTLED**2:
+            if change < 1 / _SETTLED_FACTOR**2:
                 return False  # what is left is not the noise that close pixels showed
-            if change < _SETTLED:
+            if change < _SETTLED_FACTOR:
                 break
         return True
 
     def _improve(self) -> None:
         before = self.coding
-        # Slopes stay on trial throughout, or terraces would hide the evidence for them.
-        trying = replace(before, slope=before.slope or (_FIRST_SLOPE / 4 if self._given.slope is None else 0))
+        # The search always allows some slope. Otherwise it would cut a slope into terraces, which would hide it.
+        trying = replace(before, slope=before.slope or (_TRIAL_SLOPE if self._given.slope is None else 0))
         self._labels = _draft(self._planes, trying)
         blur, residual, statistics = self._best_blur(trying)
         self._sizes = statistics[:, 0]
-        self._set(measure_grain(residual, self._labels, self._guess), blur=blur)
+        self._refit(measure_grain(residual, self._labels, self._guess), blur=blur)
         self._first = self._first or self.coding
-        # Dearer noise hides regions, which then pass for noise. Only noise that was always smooth may grow much.
+        # A higher estimate of the noise hides regions, which then pass for more noise. So the estimate may grow much
+        # only if the noise was strongly correlated from the start.
         if self._weight_over(self._first) < 1 - np.square(self._first.grain.correlation).mean():
-            self._set(before.grain)
-        self._set(self.coding.grain, slope=self._best_slope(statistics))
-        changes = self._weight_over(before), (self.coding.blur + 0.1) / (before.blur + 0.1)
-        self.is_settled = all(1 / _SETTLED < change < _SETTLED for change in changes)
+            self._refit(before.grain)
+        self._refit(self.coding.grain, slope=self._best_slope(statistics))
+        changes = self._weight_over(before), (self.coding.blur + _NEGLIGIBLE_BLUR) / (before.blur + _NEGLIGIBLE_BLUR)
+        self.is_settled = all(1 / _SETTLED_FACTOR < change < _SETTLED_FACTOR for change in changes)
 
     def _do_surfaces_pay(self) -> bool:
-        """Whether blur and slopes save more than the pixel model's own likelihood would, in finding boundaries."""
+        """Whether blur and slopes save more nats than are lost by taking the noise on the even scale as Gaussian."""
         coding = self.coding
         if coding.has_gaps or coding.lost_on_even_scale <= 0:
             return True
@@ -156,10 +172,10 @@ class Trial:
         edges = kernels.boundaries(self._labels, int(self._labels.max()), coding.boundary_costs(1), 1)
         return bool(without - with_them > _EVIDENCE_PER_COST * coding.lost_on_even_scale * edges["cost"].sum())
 
-    def _set(self, grain: Grain, **changes: float | bool | Texture) -> None:
+    def _refit(self, grain: Grain, **changes: float | bool | Texture) -> None:
         self.coding = self.coding.refitted(self._given, grain, **changes)
 
-    def _tame(self) -> None:
+    def _tame_outliers(self) -> None:
         self._planes[:, self.coding.tame_outliers(self._planes, 1)] = np.nan
         self._evened = self._on_even_scale()
 
@@ -178,7 +194,7 @@ class Trial:
 
     def _has_small_regions(self) -> bool:
         sizes = self._sizes
-        return bool(2 * sizes[sizes < _SMALL_REGION].sum() > sizes.sum() > 4 * _SMALL_REGION)
+        return bool(2 * sizes[sizes < _SMALL_REGION].sum() > sizes.sum() > _FEWEST_SMALL_REGIONS * _SMALL_REGION)
 
     def _sharpness(self, evened: Planes, regions: Labels) -> float:
         """The step between the two pixels at a boundary, over that between the pixels two further out."""
@@ -192,24 +208,25 @@ class Trial:
             if lag == 1:
                 first = first[(first % columns >= 2 * span) & (first % columns < columns - 3 * span)]
             inner, middle, outer = (flat[:, first + (1 + out) * span] - flat[:, first - out * span] for out in range(3))
-            # The middle step shares no noise with the others. Its size is capped, so that no few edges decide.
-            weight = middle / (np.square(middle) + 100)
+            # The middle step shares no noise with the others. Its size is capped, so that a few edges cannot decide.
+            weight = middle / (np.square(middle) + _STRONG_STEP**2)
             is_known = np.isfinite(inner + outer + middle)
             near += float((weight * inner)[is_known].sum())
             far += float((weight * outer)[is_known].sum())
             doubt += float(np.square(weight * (outer - inner))[is_known].sum())
-        return (near + 3 * np.sqrt(doubt)) / far if far > 0 else 1.0
+        return (near + _SHARPNESS_ERRORS * np.sqrt(doubt)) / far if far > 0 else 1.0
 
     def _guess_blur(self) -> float:
-        """From how much the steps across the strongest edges grow with the lag. Too little would leave rings."""
+        """Guess the blur from how much higher the strongest edges are over several pixels than over one.
+
+        Too low a guess would leave thin false regions along the edges.
+        """
         from scipy.special import erf
 
         scaled = self._evened / np.sqrt(self.coding.grain.variance.astype(np.float32))[:, None, None]
-        near, far = (
-            np.sort(np.nansum(np.square(np.hstack(differences(scaled, lag, every=2))), axis=0))[-_STRONGEST:].mean()
-            for lag in (1, _WIDE_LAG)
-        )
-        blurs = BLURS[(BLURS >= _LEAST_FIRST_BLUR) & (BLURS <= _WIDE_LAG / 3)]
+        steps = (np.hstack(differences(scaled, lag, every=2)) for lag in (1, _WIDE_LAG))
+        near, far = (np.sort(np.nansum(np.square(step), axis=0))[-_STRONGEST_STEPS:].mean() for step in steps)
+        blurs = BLURS[(BLURS >= _LEAST_FIRST_BLUR) & (BLURS <= _MOST_FIRST_BLUR)]
         growth = erf(_WIDE_LAG / np.sqrt(8) / blurs) / erf(1 / np.sqrt(8) / blurs)
         return float(blurs[np.abs(growth - np.sqrt(far / max(near, 1e-30))).argmin()])
 
@@ -220,7 +237,8 @@ class Trial:
             [kernels.region_costs(statistics, model, (bands, blur, width, slope, floor, has_gaps)) for slope in slopes]
         )
         gains = costs[0] - costs
-        if np.minimum(gains, _MOST_SLOPE_GAIN).sum(axis=1).max() <= _SLOPE_COST * (len(statistics) + 3):
+        needed = _SLOPE_COST * (len(statistics) + _SLOPE_EXTRA_REGIONS)
+        if np.minimum(gains, _MOST_SLOPE_GAIN).sum(axis=1).max() <= needed:
             return 0.0
         return float(slopes[gains.sum(axis=1).argmax()])
 

@@ -1,4 +1,8 @@
-"""Values that are not measurements: fill that nobody declared, and the limits at which a sensor clips."""
+"""Finds values that are not measurements.
+
+*Fill* marks missing data, though nobody declared it. It is either a *stray* value, which lies far from all others, or
+it forms *patches*, which are areas of exactly equal pixels. A *limit* is a value at which a sensor clips.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,14 +15,21 @@ from mdlimage.segmentation.noise.statistics import median, typical_difference
 
 Mask = NDArray[np.bool_]
 
-_FEWEST_REPEATS = 3
-_LEAST_GAP = 20  # typical differences between neighbours, from a stray value to all others
+_FEWEST_REPEATS = 3  # a stray value must occur this often
+_LEAST_GAP = 20  # a stray value must lie this many typical differences between neighbours from all other values
 _LEAST_PATCH = 32  # pixels
-_MOST_RAGGED = 0.2  # the share of a patch's outer neighbours that have its value, too
-# The step out of a patch, over the next one. It is a half where a slope runs into a limit.
+# A patch is not fill if more than this share of the pixels just outside it have its value too.
+_MOST_RAGGED = 0.2
+# The step out of a patch of fill is at least this share of the next step. Where a slope was clipped, it is only half.
 _LEAST_ABRUPTNESS = 0.75
-_LEAST_PILE = 3  # pixels at a limit, over those at each of the next values
-_FEWEST_LEVELS = 8
+_LEAST_PILE = 3  # a limit holds this many times as many pixels as each of the next few values
+_FEWEST_LEVELS = 8  # with fewer different values, a pile at one end shows nothing
+_NEXT_VALUES = 3  # how many values a limit is compared with
+_PIXELS_PER_CLIPPED = 1000  # at least one pixel in this many must lie at a limit
+_PATCH_VALUES = 3  # how many of the commonest values of patches are tested
+_TAIL_PART = 20  # the range of the data leaves out one value in this many at each end
+_LEAST_RUNS_ACROSS = 3  # a patch of fill is this many times as wide as the usual run of equal pixels
+_ROUNDING_STEPS = 3  # rounding alone may make a step of this many times the usual gap between values
 
 
 class Fill(NamedTuple):
@@ -42,7 +53,7 @@ def find_fills(values: Floats) -> tuple[Fill, ...]:
         return strays
     patches = _patches(values, np.ones(values.shape[1:], np.bool_))
     levels, counts = np.unique(values[0][patches], return_counts=True)
-    commonest = [index for index in np.argsort(-counts)[:3] if counts[index] >= _LEAST_PATCH]
+    commonest = [index for index in np.argsort(-counts)[:_PATCH_VALUES] if counts[index] >= _LEAST_PATCH]
     return strays + tuple(
         Fill(0, float(level), False) for level in levels[commonest] if _is_pasted(values[0], patches, level)
     )
@@ -61,12 +72,12 @@ def find_limits(ordered: Sequence[Floats], noise: Floats) -> tuple[Limit, ...]:
     """The ends of each band's ordered values at which they pile up."""
     limits = []
     for band, values in enumerate(ordered):
-        least = max(_FEWEST_LEVELS, len(values) // 1000)
+        least = max(_FEWEST_LEVELS, len(values) // _PIXELS_PER_CLIPPED)
         for inwards, sign in ((values, -1), (values[::-1], 1)):
             if len(values) <= least or inwards[least] != inwards[0]:
                 continue
             counts = np.diff(np.flatnonzero(np.diff(inwards)), prepend=-1)
-            if len(counts) > _FEWEST_LEVELS and counts[0] > _LEAST_PILE * counts[1:4].max():
+            if len(counts) > _FEWEST_LEVELS and counts[0] > _LEAST_PILE * counts[1 : 1 + _NEXT_VALUES].max():
                 limits.append(Limit(band, float(inwards[0]), sign * float(noise[band])))
     return tuple(limits)
 
@@ -80,7 +91,8 @@ def _stray_values(plane: Floats) -> list[float]:
         others = np.where(plane == extreme, np.nan, plane)
         gap = np.fmin.reduce(np.abs(others - extreme), axis=None)
         ordered = np.sort(others, axis=None)[: np.count_nonzero(others == others)]
-        width = np.ptp(ordered[[len(ordered) // 20, -1 - len(ordered) // 20]]) if len(ordered) else np.nan
+        tail = len(ordered) // _TAIL_PART
+        width = np.ptp(ordered[[tail, -1 - tail]]) if len(ordered) else np.nan
         if gap > max(_LEAST_GAP * typical_difference(others[None])[0], width):
             strays.append(float(extreme))
     return strays
@@ -109,7 +121,7 @@ def _grown(mask: Mask) -> Mask:
 
 
 def _with_fringe(patches: Mask, matches: Mask) -> Mask:
-    """The thin tips of a patch, such as the corners round a turned scene, belong to it."""
+    """The patches with the equal pixels that are connected to them, such as the thin tips round a rotated scene."""
     from scipy import ndimage
 
     fringe = matches & ~patches
@@ -130,10 +142,11 @@ def _is_pasted(plane: Floats, patches: Mask, level: float) -> bool:
     near, far = near[near == near], far[near == near]
     if len(near) == 0:
         return True
-    # In an enlarged or smooth image every value comes in patches, and these must be much longer.
+    # In an enlarged or smooth image every value comes in patches, so those of fill must be much wider.
     usual_run = 1 / max(1 - float(np.concatenate(runs_on).mean()), 1e-9)
-    if np.mean(near == level) > _MOST_RAGGED or 2 * np.count_nonzero(inside) / len(near) < 3 * usual_run:
+    width = 2 * np.count_nonzero(inside) / len(near)
+    if np.mean(near == level) > _MOST_RAGGED or width < _LEAST_RUNS_ACROSS * usual_run:
         return False
     gaps = np.diff(np.unique(plane[plane == plane]))
-    next_step = np.fmax(median(np.abs(far - near)), 3 * median(gaps))
+    next_step = np.fmax(median(np.abs(far - near)), _ROUNDING_STEPS * median(gaps))
     return bool(median(np.abs(near - level)) > _LEAST_ABRUPTNESS * next_step)

@@ -1,4 +1,4 @@
-"""The noise that bands share."""
+"""Measures the noise that bands share, and takes it out, which is called *whitening*."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,11 +7,12 @@ from mdlimage._types import Floats
 from mdlimage.segmentation.noise.statistics import CELL, rounded_coarsely
 
 _LEAST_BAND_NOISE = 0.01  # the share of a band's noise variance that is taken to be its own
-_LEAST_BAND_SHARE = 0.5
+_LEAST_BAND_SHARE = 0.5  # bands are alike if a typical one counts for no more than this
+_LEAST_CORRELATION = 0.05  # a weaker correlation between bands is taken for chance
 
 
 def band_correlation(values: Floats) -> Floats:
-    """(bands, bands), of the differences between close pixels in whole cells."""
+    """(bands, bands): the correlation of the differences between close pixels. `values` must fill whole cells."""
     bands, _, columns = values.shape
     if bands == 1:
         return np.ones((1, 1))
@@ -29,16 +30,19 @@ def band_correlation(values: Floats) -> Floats:
 
 def band_shares(correlation: Floats) -> Floats:
     """How much each band counts, given how much of its noise the others repeat."""
-    return rounded_coarsely(1 / np.where(correlation > 0.05, correlation, 0).sum(axis=1))
+    return rounded_coarsely(1 / np.where(correlation > _LEAST_CORRELATION, correlation, 0).sum(axis=1))
 
 
 def are_alike(correlation: Floats) -> bool:
-    """Whether the bands share so much that to count each for less would hide what only one of them shows."""
+    """Whether the bands share so much noise that they must be whitened.
+
+    To give each of them less weight instead would hide what only one of them shows.
+    """
     return bool(np.median(band_shares(correlation)) <= _LEAST_BAND_SHARE)
 
 
 def whitening_of(correlation: Floats, gaps: Floats) -> Floats:
-    """Takes from each band what the earlier ones predict. Those with fewer `gaps` count as earlier.
+    """The matrix that takes from each band what earlier ones predict. Bands with fewer `gaps` count as earlier.
 
     Independent bands stay as they are, and colours become brightness and the rest.
     """
@@ -52,7 +56,10 @@ def whitening_of(correlation: Floats, gaps: Floats) -> Floats:
 
 
 def whiten(planes: NDArray[np.float32], whitening: Floats) -> None:
-    """In place. A missing value stays NaN, and its own prediction stands in for it in that of later bands."""
+    """Whiten the bands in place.
+
+    A missing value stays NaN. Where a later band is predicted from it, its own prediction is used in its place.
+    """
     is_missing = np.isnan(planes)
     if (is_missing == is_missing[0]).all():
         planes[...] = np.tensordot(whitening, planes, 1)

@@ -1,7 +1,8 @@
-"""Small groups of pixels, on which the kinds of noise compete.
+"""Small square *groups* of pixels, on which the kinds of noise compete for the shortest code.
 
-Every kind codes the same values, so each transform pays its Jacobian. A group has a mean and a spread of its own, so
-that edges and texture do not decide. The spread is sent as its departure from what the kind predicts.
+Every kind must code the same values, so one that transforms them also pays the transform's Jacobian. Each group has a
+mean and a spread of its own, so that edges and texture do not decide. Each kind predicts the spread from the mean, and
+pays for the *departure*: the absolute logarithm of the true spread over the predicted one.
 """
 
 from collections.abc import Sequence
@@ -18,11 +19,17 @@ from mdlimage.segmentation.noise.artefacts import find_limits
 from mdlimage.segmentation.noise.sample import Sample
 from mdlimage.segmentation.noise.statistics import departures, median, quantile
 
-GROUP = 8
+GROUP = 8  # pixels along a side
 _FEWEST_PIXELS = 6
 _ENOUGH_GROUPS = 64
-_FEWEST_UNCLIPPED = 8  # groups
-_LEAST_SCATTER = 0.06  # of log spreads: what sampling alone leaves
+_FEWEST_UNCLIPPED = 8  # groups with clipped pixels are left out only if this many others remain
+_LEAST_SCATTER = 0.06  # the mean departure that chance alone gives
+_MOST_DEPARTURE = 3  # a larger departure counts no more towards the mean one
+_LEAST_ABOVE_OFFSET = 1e-3  # in standard deviations: values are kept this far above an offset
+# An offset is found from the darkest quarter and the brightest sixteenth of the groups, if the latter are noisier.
+_DARK_PART, _BRIGHT_PART, _LEAST_NOISE_GROWTH = 4, 16, 1.2
+# It lies below this quantile of the groups' lowest values, by at least this many standard deviations.
+_LOWEST_QUANTILE, _OFFSET_MARGIN = 0.01, 0.02
 
 
 @dataclass(frozen=True)
@@ -57,21 +64,25 @@ class Groups:
 
     @cached_property
     def correlation(self) -> tuple[float, float]:
-        """Between neighbours, along each axis."""
+        """The correlation between neighbouring pixels, down and across."""
         across, down = (self.mean(self.centred * np.roll(self.centred, lag, axis=0)) for lag in (1, GROUP))
         return float(median(down / self.variance)), float(median(across / self.variance))
 
     def less(self, offset: float) -> Groups:
-        return replace(self, values=np.maximum(self.values - offset, 1e-3 * np.sqrt(self.variance)))
+        return replace(self, values=np.maximum(self.values - offset, _LEAST_ABOVE_OFFSET * np.sqrt(self.variance)))
 
     def level_without_noise(self, noise: Floats) -> float:
-        """Where a line through the groups' levels and `noise` reaches zero, below nearly all values; or else NaN."""
+        """The level at which the groups' `noise` would be zero, if it follows a line.
+
+        The result lies below nearly all values. It is NaN if the noise does not grow with the level.
+        """
         order = np.argsort(self.level)
-        dark, bright = order[: len(order) // 4 + 1], order[-1 - len(order) // 16 :]
+        dark, bright = order[: len(order) // _DARK_PART + 1], order[-1 - len(order) // _BRIGHT_PART :]
         (low, high), (quiet, loud) = ([float(median(x[part])) for part in (dark, bright)] for x in (self.level, noise))
-        if not (loud > 1.2 * quiet and high > low):
+        if not (loud > _LEAST_NOISE_GROWTH * quiet and high > low):
             return np.nan
-        lowest = float(quantile(self.values.min(axis=0), 0.01)) - 0.02 * float(np.sqrt(median(self.variance[dark])))
+        margin = _OFFSET_MARGIN * float(np.sqrt(median(self.variance[dark])))
+        lowest = float(quantile(self.values.min(axis=0), _LOWEST_QUANTILE)) - margin
         return min(low - quiet * (high - low) / (loud - quiet), lowest)
 
     def mean(self, values: Floats) -> Floats:
@@ -83,7 +94,7 @@ class GroupCode:
 
     def __init__(self, pixel_cost: Floats, variance: Floats) -> None:
         self.departure = departures(variance)
-        width = max(float(np.minimum(self.departure, 3).mean()), _LEAST_SCATTER)
+        width = max(float(np.minimum(self.departure, _MOST_DEPARTURE).mean()), _LEAST_SCATTER)
         self.cost = pixel_cost + np.log(width) + self.departure / width  # a Laplace code
 
 
@@ -126,15 +137,19 @@ class SampleGroups:
 
 
 def _as_groups(plane: NDArray[Any]) -> NDArray[Any]:
-    """(pixels, groups)."""
+    """Rearrange an image as (pixels, groups)."""
     return plane.reshape(-1, GROUP, plane.shape[1] // GROUP, GROUP).transpose(1, 3, 0, 2).reshape(GROUP**2, -1)
 
 
 def _calmest(values: Floats) -> Floats:
-    """The groups whose brighter half is most scattered. No rising function of the values changes which those are."""
+    """The groups that are least likely to hold an edge, because their brighter half is most scattered.
+
+    Only the order of the values counts, so the choice favours no kind of noise.
+    """
     values = values[:, np.fmin.reduce(values) < np.fmax.reduce(values)]
     signs = np.sign(values - median(values.T), dtype=np.float32).reshape(GROUP, GROUP, -1)
     clumping = np.nansum(signs[2:] * signs[:-2], axis=(0, 1)) + np.nansum(signs[:, 2:] * signs[:, :-2], axis=(0, 1))
+    # A third of the groups are kept, or up to two thirds if that would be too few.
     count = max(len(clumping) // 3, min(len(clumping) * 2 // 3 + 1, _ENOUGH_GROUPS))
     return values[:, np.sort(np.argsort(clumping, kind="stable")[:count])]
 

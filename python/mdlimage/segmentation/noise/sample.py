@@ -1,4 +1,7 @@
-"""The sample from which the noise is estimated: some windows of the image, as one small image."""
+"""The sample from which the noise is estimated: some windows of the image, put together as one small image.
+
+A *cell* is a square of `CELL` pixels along each side. Fill is defined in artefacts.py.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +19,23 @@ from mdlimage.segmentation.noise.windows import choose_windows, windows_of
 
 # Noise under this share of the image's spread counts as none. Rounding in sums of squares is not far below it.
 LEAST_NOISE = 1e-4
-_SMALLEST_NOISE = 1e-100  # of the largest value, so that its square is not zero
-_PRECISION = 1 / 64  # of a typical difference between pixels, to which values that are not rounded are sent
+_SMALLEST_NOISE = 1e-100  # a share of the largest value, which keeps the noise's square above zero
+# Values that are not rounded are sent to this share of a typical difference between neighbours.
+_PRECISION = 1 / 64
 # A band is a copy if earlier bands predict it to within this share of its noise variance.
 _COPY_TOLERANCE = 0.05
-_LEAST_REPEATED = 0.25  # the share of lines that are copies in an enlarged band
+_LEAST_REPEATED = 0.25  # a band was enlarged if more than this share of its lines are copies
+_EXACT_COPY = 1e-12  # the share of a band's variance that rounding may leave when it is predicted exactly
+_TAILS = (0, 0.01, 0.25)  # the spread leaves out the largest of these shares, at each end, that keeps it above zero
+# In an image without noise, few neighbours differ. Its edges are long, so the share of pairs that differ grows with
+# their distance: by at least these factors from 1 pixel to 2, and from 2 to 4.
+_LEAST_GROWTHS = (1.4, 1.2)
+_MOST_CHANGING, _PLAINLY_NOISY = 0.3, 0.5  # shares of the neighbours that differ, in all lines and in a quick look
+# Noise that was enlarged has more than this many different steps between its rows, and this share are not zero.
+_FEWEST_NOISE_STEPS, _LEAST_NOISE_CHANGING = 16, 0.7
+_BUSY_CHANGES = 4  # a row with fewer changes along it may equal the next by chance
+_STEP_PART = 4  # the rounding step is the gap between values that one gap in this many lies under
+_REPEAT_COLUMNS = 4 * CELL  # rows are compared over this many columns
 
 
 @dataclass(frozen=True)
@@ -50,21 +65,22 @@ class Sample:
     def step(self) -> Floats:
         """The usual gap between distinct values: the rounding step if there is one, and otherwise tiny."""
         gaps = [gap[gap > 0] for gap in map(np.diff, self.ordered)]
-        steps = np.array([np.partition(gap, len(gap) // 4)[len(gap) // 4] if len(gap) else 0.0 for gap in gaps])
+        ranks = [len(gap) // _STEP_PART for gap in gaps]
+        steps = np.array([np.partition(gap, rank)[rank] if len(gap) else 0.0 for gap, rank in zip(gaps, ranks)])
         return np.zeros_like(steps) if self.is_noiseless else steps
 
     @cached_property
     def spread(self) -> Floats:
-        """A middle range, unless most values are equal."""
+        """The range of each band's middle half. If that is zero, a wider range is taken."""
         spread = np.ones(len(self.bands))
-        for tail in (0, 0.01, 0.25):
+        for tail in _TAILS:
             width = self.quantile(1 - tail) - self.quantile(tail)
             spread = np.where(width > 0, width, spread)
         return spread
 
     @cached_property
     def difference(self) -> Floats:
-        """A rough size of the noise."""
+        """The typical difference between neighbours in each band, which is a rough size of the noise."""
         least = np.maximum(LEAST_NOISE * self.spread, _SMALLEST_NOISE)
         return least if self.is_noiseless else np.fmax(typical_difference(self.values), least)
 
@@ -76,7 +92,7 @@ class Sample:
 
     @cached_property
     def band_correlation(self) -> Floats:
-        """(bands, bands), of the noise."""
+        """(bands, bands): the correlation of the noise between the bands."""
         return band_correlation(self.values)
 
     @property
@@ -150,19 +166,23 @@ def _mosaic(windows: Sequence[Pixels]) -> Floats:
 
 
 def _is_noiseless(values: Floats) -> bool:
-    """Whether these are flat areas with sharp edges. Sparse counts are as flat, but their changes are isolated."""
+    """Whether the image consists of flat areas with sharp edges.
+
+    Sparse counts are mostly flat too, but their changes are isolated and do not line up as edges.
+    """
 
     def share_of_changes(lag: int, every: int = 1) -> float:
         steps = np.fmax.reduce(np.abs(np.hstack(differences(values, lag, every))))
         return np.count_nonzero(steps > 0) / max(1, int(np.count_nonzero(steps == steps)))
 
-    if share_of_changes(1, every=8) > 0.5:
+    if share_of_changes(1, every=8) > _PLAINLY_NOISY:
         return False  # the usual case, at a fraction of the cost
     near = share_of_changes(1)
-    if near == 0 or near > 0.3:
+    if near == 0 or near > _MOST_CHANGING:
         return near == 0
     middle = share_of_changes(2)
-    return middle > 1.4 * near and share_of_changes(4) > 1.2 * middle and not _is_enlarged_noise(values)
+    keeps_growing = middle > _LEAST_GROWTHS[0] * near and share_of_changes(4) > _LEAST_GROWTHS[1] * middle
+    return keeps_growing and not _is_enlarged_noise(values)
 
 
 def _is_enlarged_noise(values: Floats) -> bool:
@@ -171,16 +191,16 @@ def _is_enlarged_noise(values: Floats) -> bool:
     valid = valid[np.r_[True, (valid[1:] != valid[:-1]).any(axis=1)]]
     steps = np.diff(valid, axis=0)
     steps = steps[np.isfinite(steps)]
-    return len(np.unique(steps)) > 16 and bool(np.mean(steps != 0) > 0.7)
+    return len(np.unique(steps)) > _FEWEST_NOISE_STEPS and bool(np.mean(steps != 0) > _LEAST_NOISE_CHANGING)
 
 
 def _repeats(planes: Floats) -> Floats:
     """For each band, the mean length of the runs of equal rows, among rows that vary much."""
-    part = planes[:, :, : 4 * CELL]
+    part = planes[:, :, :_REPEAT_COLUMNS]
     is_copy = ~(np.abs(part[:, 1:] - part[:, :-1]) > 0).any(axis=2)
     if not is_copy.any():
         return np.ones(len(planes))
-    is_busy = np.count_nonzero(np.abs(np.diff(part, axis=2)) > 0, axis=2) >= 4
+    is_busy = np.count_nonzero(np.abs(np.diff(part, axis=2)) > 0, axis=2) >= _BUSY_CHANGES
     is_busy = is_busy[:, 1:] & is_busy[:, :-1]
     is_copy &= is_busy
     share = is_copy.sum(axis=1) / (is_busy.sum(axis=1) + 1)
@@ -198,7 +218,7 @@ def _independent_bands(values: Floats, candidates: NDArray[np.intp]) -> list[int
     covariance = flat @ flat.T / flat.shape[1]
     steps = np.hstack(differences(values[candidates], every=4))
     noise = np.fmax(steps**2, 0).sum(axis=1) / (2 * max(1, int(np.count_nonzero(steps[0] == steps[0]))))
-    least = np.maximum(_COPY_TOLERANCE * noise, 1e-12 * covariance.diagonal())
+    least = np.maximum(_COPY_TOLERANCE * noise, _EXACT_COPY * covariance.diagonal())
     kept = []
     for index, band in enumerate(candidates):
         if covariance[index, index] > least[index] or not kept:

@@ -1,6 +1,8 @@
 """Texture: the variation inside a region that is not noise, such as the soil of a field or the grain of a metal.
 
-A pixel's *contrast* is the root mean square of its differences from four neighbours, in deviations of the noise.
+A pixel's *contrast* is the root mean square of its differences from four neighbours, in standard deviations of the
+noise. The texture's *strength* is the least of three measures. Each has a pair of constants below: there is no texture
+up to the first, and full texture from the second.
 """
 
 from dataclasses import dataclass
@@ -15,16 +17,17 @@ from mdlimage.segmentation.noise.grain import Grain, Planes
 # A sensor's noise is the same everywhere on the even scale, so contrast that differs between regions is texture.
 # The spread of the regions' log contrast runs between these percentiles of the area, so that one town does not count.
 _SPREAD_PERCENTILES = (10, 90)
-_SPREADS = (0.12, 0.2)  # up to the first is what noise leaves, and from the second there is full texture
-_DOUBTFUL_PIXELS = 10  # a region with this many independent pixels inside shows half of its own contrast
-# Texture is fainter than the steps between regions, so noise drowns it unless these are several deviations
-# high. Those are deviations of an independent pixel, since a filter makes noise smaller but no easier to see through.
+_SPREADS = (0.12, 0.2)
+_DOUBTFUL_PIXELS = 10  # a region's contrast is pulled towards the typical one with the weight of this many pixels
+# Texture is fainter than the steps between regions, so noise drowns it unless those are several standard deviations
+# high. The deviations are those of an independent pixel, since a filter makes noise smaller but reveals nothing more.
 _STEPS = (2.25, 3.25)
-# Boundaries are judged by their contrast, so the clearest tenth of them must show some, over a typical pixel's.
+# Boundaries are judged by their contrast, so the clearest tenth of them must have several times a typical pixel's.
 _CLEAR_PERCENTILE, _CLEAR_CONTRASTS = 90, (2.2, 4.2)
-_MARGIN = 2  # edge widths beside a boundary that are not inside a region
-# bench/segmentation_accuracy.py scores a change to these. cpp/segmentation/texture/texture_code.hpp defines standing.
-_LEAST_STANDING = 10  # that a boundary needs at full strength
+_MARGIN = 2  # pixels within this many edge widths of a boundary do not count as inside a region
+# How far a boundary must stand out at full strength, as cpp/segmentation/texture/texture_code.hpp defines that.
+# bench/segmentation_accuracy.py scores a change to this and the next line.
+_LEAST_STANDING = 10
 _CHEAPEST_SEARCH, _CHEAPENING_POWER = 0.1, 8  # boundaries get cheap only as the strength nears 1
 
 
@@ -45,14 +48,15 @@ class Texture:
     def cheapening(self) -> float:
         """What boundaries cost in the search for planes, over their usual cost.
 
-        Cheap ones survive where only a thin line parts two regions. Only strong texture removes the false ones again.
+        A cheap boundary survives where only a thin line parts two regions, but many false ones survive too. Only the
+        merge for strong texture removes those again.
         """
         return 1 / (1 + (1 / _CHEAPEST_SEARCH - 1) * self.strength**_CHEAPENING_POWER)
 
     def merge(
         self, evened: Planes, grain: Grain, labels: Labels, edges: NDArray[np.void], coarseness: float, threads: int
     ) -> Labels:
-        """Each label's new one, once those of the `edges` have gone that texture explains."""
+        """Remove those of the `edges` that texture explains, and return each label's new one."""
         contrast = _log_contrast(evened, grain, self.width, threads)
         contrast -= self.log_contrast
         levels = _levels(evened, labels, grain)[1:]
@@ -64,7 +68,7 @@ NO_TEXTURE = Texture()
 
 
 def measure_texture(evened: Planes, labels: Labels, grain: Grain, blur: float, strength: float | None) -> Texture:
-    """From the contrast inside the regions and the steps between them. A `strength` that is given is kept."""
+    """Measure texture from the contrast inside regions and the steps between them. A given `strength` is kept."""
     from scipy import ndimage
 
     width = max(1.0, blur, float(grain.repeats.min(axis=0).max()))

@@ -1,4 +1,4 @@
-"""The image behind a result, and the graph and sums of the objects in it."""
+"""Reads the image behind a result again, and describes the objects in it by a graph and by sums."""
 
 import math
 from dataclasses import replace
@@ -16,7 +16,7 @@ from mdlimage.segmentation.regions.search import CodedImage
 from mdlimage.segmentation.regions.table import RegionSums, measure_regions
 
 MOST_PIXELS = 2**27
-_SAME_MEAN = 1e-6  # relative to the region's values
+_SAME_MEAN = 1e-6  # a region is unchanged if its mean has moved by less than this share of its values
 
 
 def check_fits(shape: tuple[int, ...]) -> None:
@@ -25,7 +25,10 @@ def check_fits(shape: tuple[int, ...]) -> None:
 
 
 def read_again(source: Source, labels: Any, sums: RegionSums, threads: int) -> tuple[Pixels, Labels]:
-    """The pixels and the labels in memory. A result holds no copy of its image, so that is checked against its sums."""
+    """Load the pixels and the labels into memory.
+
+    A result holds no copy of its image, so the regions' means are measured again to check that it has not changed.
+    """
     check_fits(source.shape)
     pixels = source.pixels()
     labels = labels if isinstance(labels, np.ndarray) else np.concatenate([strip for _, strip in strips(labels)])
@@ -38,7 +41,7 @@ def read_again(source: Source, labels: Any, sums: RegionSums, threads: int) -> t
 def describe_objects(
     pixels: Pixels, labels: Labels, model: NoiseModel, coarseness: float, threads: int
 ) -> tuple[RegionGraph, RegionSums]:
-    """The graph has only the objects. What the background and its boundaries cost is part of its base cost."""
+    """The objects' graph and sums. The background is no node of the graph, so its cost goes into the base cost."""
     count = int(labels.max())
     parts, whole = CodedImage.of(pixels, model, coarseness, threads).describe_regions(labels + 1)
     owners = per_region(parts, whole.count, labels)

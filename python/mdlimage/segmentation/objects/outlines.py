@@ -1,8 +1,8 @@
 """Outlines with steep edges, and what they say about the objects' size and whether those are bright or dark.
 
-An outline is the border of a connected part of the pixels above some level. Its score grows with the size that it holds
-and with how steeply the image falls across it. So a nucleus beats both the bright spots in it and the glow round it,
-and no one threshold has to suit the whole image.
+An *outline* is the border of a connected part of the pixels above some level. Its *slope* is how steeply the image
+falls across it. Its score grows with its slope and with the size that it holds. So a nucleus beats both the bright
+spots in it and the glow round it, and no one threshold has to suit the whole image.
 """
 
 from dataclasses import dataclass
@@ -24,12 +24,14 @@ from mdlimage.segmentation.objects.space import (
     weighted_median,
 )
 
-_SURVEY_POWER = 2  # of the slope in the score: high, so that shading counts for nothing
-_FAINT, _CLEAR = 0.2, 0.5  # of the typical slope
-_BEND_WIDTHS = (1.5, 8)  # pixels
-_FULL_BEND = 0.1
-_WIDE = 2  # typical radii
-_CONVEXITY_OF_SURROUNDINGS = -0.1  # of a part that lines most of the image's edge: probably the background
+_SURVEY_POWER = 2  # the power of the slope in the score; it is high, so that gentle shading counts for nothing
+# These are shares of the typical slope. Faint outlines are ignored, and only a clear one can be the widest object.
+_FAINT, _CLEAR = 0.2, 0.5
+_BEND_WIDTHS = (1.5, 8)  # in pixels: the least and the most smoothing under which a boundary's bend is measured
+_FULL_BEND = 0.1  # a sharper bend counts no more, so that a few corners do not decide
+_WIDE = 2  # in typical radii: a wider part is probably shading, and counts for less
+# A part that lines most of the image's edge is probably the background, so it counts as slightly concave.
+_CONVEXITY_OF_SURROUNDINGS = -0.1
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,16 @@ class Outlines:
         return np.asarray(look_up(np.r_[False, is_chosen], self.labels))
 
 
-def best_outlines(relief: Field, space: Space, least_slope: float, power: float) -> Outlines:
-    """Those that do not overlap and have the highest total of size * (slope - least_slope)^power."""
-    heights, sides = padded_heights(relief, space.valid), space.spacing.tolist()
-    labels, sizes, slopes = kernels.best_outlines(heights, np.pad(relief, 1), sides, least_slope, power)
+def best_outlines(image: Field, space: Space, least_slope: float, power: float) -> Outlines:
+    """The outlines in `image` that do not overlap and have the highest total of size * (slope - least_slope)^power."""
+    heights, sides = padded_heights(image, space.valid), space.spacing.tolist()
+    labels, sizes, slopes = kernels.best_outlines(heights, np.pad(image, 1), sides, least_slope, power)
     return Outlines(unpadded(labels), sizes, slopes)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """A first look at the objects, if those are the bright parts."""
+    """A first estimate of the objects' size, on the assumption that they are the bright parts."""
 
     radius: float = 1  # of the largest ball inside a typical object
     widest: float = 1  # the same for the widest object
@@ -61,6 +63,7 @@ class Survey:
 
 
 def survey(denoised: Field, space: Space) -> Survey:
+    """Estimate the size of the bright parts, and how much they look like objects. Unlike gaps, objects are convex."""
     found = best_outlines(denoised, space, 0, _SURVEY_POWER)
     sizes, slopes = found.sizes, found.slopes
     if not len(sizes):

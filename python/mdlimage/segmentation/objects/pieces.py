@@ -1,4 +1,8 @@
-"""Pieces of a foreground and the cuts between them, joined for as long as a rule finds the cuts false."""
+"""Cuts a foreground into pieces, and joins them again wherever a rule finds the cut false.
+
+The *relief* is an image that is read as a landscape. Each of its hills gives a *piece*, and a *cut* runs along the
+valley between two pieces. A pixel's *depth* is its distance from the background.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,15 +22,15 @@ class Patches:
     """Sums over sets of pixels: over pieces, or along cuts."""
 
     size: Floats
-    relief: NDArray[np.floating[Any]]  # its sum
-    depth: Field  # the greatest
+    relief: NDArray[np.floating[Any]]  # the sum of the relief
+    depth: Field  # the greatest depth
 
     @property
     def mean_relief(self) -> Floats:
         return np.asarray(self.relief / self.size, float)
 
     def joined(self, group: NDArray[np.integer], count: int) -> Patches:
-        """Those of groups 0..count."""
+        """The sums for each group from 0 to `count`."""
         size, relief = (sums_by(group, count, values) for values in (self.size, self.relief))
         return Patches(size, relief, maxima_by(group, count, self.depth))
 
@@ -39,14 +43,14 @@ class Cuts:
     """An entry for each pair of pieces that touch."""
 
     along: Patches
-    sides: Patches  # (2, cuts)
+    sides: Patches  # (2, cuts): the two pieces that each cut parts
     moments: Floats  # (2, cuts, axes + 1, axes + 1): sums of the products of 1 and the coordinates
 
 
 def join_hills(
     relief: Field, parts: Labels, depth: Field, space: Space, evidence: Callable[[Cuts], Floats]
 ) -> tuple[Labels, int]:
-    """Cut `parts` along the valleys of `relief`, and heal the cuts of negative evidence, the weakest first."""
+    """Cut `parts` along the valleys of `relief`, and undo the cuts whose `evidence` is negative, the weakest first."""
     labels, count = kernels.label_hills(padded_heights(relief, parts > 0), np.pad(parts, 1))
     labels = unpadded(labels)
     inside = np.flatnonzero(labels)

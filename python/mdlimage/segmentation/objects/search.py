@@ -1,4 +1,9 @@
-"""From an image and its regions to numbered objects."""
+"""Finds the objects in an image whose regions are known.
+
+The bands are mixed into one brightness. A survey then estimates the objects' size, and whether they are bright or dark.
+The foreground is found, touching objects are split, and debris is dropped. A *speck* is a part that is far smaller than
+a typical object.
+"""
 
 from typing import NamedTuple
 
@@ -13,17 +18,18 @@ from mdlimage.segmentation.objects.space import Field, Mask, Space, means_by, su
 from mdlimage.segmentation.objects.splitting import split_objects
 from mdlimage.segmentation.regions.table import RegionSums
 
-_DENOISING_WIDTHS = (1, 3)  # pixels: of the regions' means, and of what those leave
-_GAP_WIDTH = 1.5  # pixels
-_LEAST_REGION = 5  # pixels: a smaller one may be an outlier, and does not set the range
-_RANGE = 4  # standard deviations
-_SPECK = 0.15  # of the ball inside a typical object
-_FEWEST_FOR_DEBRIS = 6  # objects, among which a speck can be called rare
-_RARE = 0.1  # a share of the objects, each weighed by its width
+_DENOISING_WIDTHS = (1, 3)  # in pixels: the smoothing of the regions' means, and that of the image less those means
+_GAP_WIDTH = 1.5  # in pixels: the smoothing that fills small gaps of invalid pixels
+# The range of brightness reaches this many standard deviations beyond the regions' means. A region of very few pixels
+# may be an outlier, and is left out of it.
+_RANGE_IN_DEVIATIONS, _LEAST_REGION_SIZE = 4, 5
+_SPECK_SHARE = 0.15  # a speck is smaller than this share of the largest ball inside a typical object
+_FEWEST_FOR_DEBRIS = 6  # with fewer objects than this, nothing shows that specks are rare
+_RARE_QUANTILE = 0.1  # sizes below this quantile are rare, when each object is weighted by its width
 
 
-class Wishes(NamedTuple):
-    """What the user has said of the objects."""
+class ObjectOptions(NamedTuple):
+    """What the user has said about the objects."""
 
     band: int | None
     bright: bool | None
@@ -36,11 +42,11 @@ def find_objects(
     sums: RegionSums,
     fills: tuple[float, ...],
     spacing: tuple[float, ...] | None,
-    wishes: Wishes,
+    options: ObjectOptions,
     threads: int,
 ) -> Labels:
-    """Objects from 1 on a background of 0. `fills` are the values that only mark missing data."""
-    band, bright, min_size = wishes
+    """Label the objects from 1, and the background 0. `fills` are the values that only mark missing data."""
+    band, bright, min_size = options
     is_fill = ((sums.deviation == 0) & np.isin(sums.mean, fills)).all(axis=1)
     # Fill that covers most of the image is the background itself.
     is_data = ~is_fill | (2 * sums.size[is_fill].sum() > sums.size.sum())
@@ -77,10 +83,10 @@ def find_objects(
 def _brightness(pixels: Pixels, sums: RegionSums, is_data: Mask, band: int | None, valid: Mask) -> Field | None:
     """One band, or the mixture of them in which the regions differ most, from 0 to 1. None if they do not differ."""
     bands = np.arange(sums.mean.shape[1]) if band is None else np.array([band])
-    is_large = is_data & (sums.size >= min(_LEAST_REGION, sums.size[is_data].max()))
+    is_large = is_data & (sums.size >= min(_LEAST_REGION_SIZE, sums.size[is_data].max()))
     means, deviations = (np.ma.masked_invalid(x[is_large][:, bands]) for x in (sums.mean, sums.deviation))
     weights = sums.size[is_large]
-    low, high = ((means + sign * _RANGE * deviations).filled(np.nan) for sign in (-1, 1))
+    low, high = ((means + sign * _RANGE_IN_DEVIATIONS * deviations).filled(np.nan) for sign in (-1, 1))
     low, span = np.fmin.reduce(low), np.fmax.reduce(high) - np.fmin.reduce(low)
     if not (is_varied := span > 0).any():
         return None
@@ -97,16 +103,17 @@ def _brightness(pixels: Pixels, sums: RegionSums, is_data: Mask, band: int | Non
 
 
 def _main_direction(rows: Floats) -> Floats:
+    """The first principal component, with the sign under which brighter stays brighter."""
     direction = np.linalg.eigh(rows.T @ rows)[1][:, -1]
     return np.asarray(direction if direction.sum() >= 0 else -direction)
 
 
 def _are_debris(sizes: Floats, radius: float, space: Space) -> Mask:
     """Specks are debris where they are rare, and objects where they are common."""
-    speck = _SPECK * space.ball(radius)
+    speck = _SPECK_SHARE * space.ball(radius)
     if np.count_nonzero(sizes >= speck) < _FEWEST_FOR_DEBRIS:
         return np.zeros(len(sizes), bool)
-    smallest_common = np.quantile(sizes, _RARE, weights=sizes ** (1 / space.rank), method="inverted_cdf")
+    smallest_common = np.quantile(sizes, _RARE_QUANTILE, weights=sizes ** (1 / space.rank), method="inverted_cdf")
     return np.asarray(sizes < min(speck, smallest_common / 2))
 
 

@@ -19,14 +19,14 @@ type Mask = NDArray[np.bool_]
 type Side = tuple[slice, ...]
 
 FINEST_SMOOTHING = 0.7  # pixels
-_REACH_IN_WIDTHS = 3
-_FLOOR_STEPS = 16  # along the side of the box
+_REACH_IN_WIDTHS = 3  # beyond this many standard deviations, a Gaussian is as good as zero
+_FLOOR_STEPS = 16  # the background is found on a grid with about this many steps along the side of the box
 _HIGHEST = 2**16 - 1
 
 
 @dataclass(frozen=True)
 class Space:
-    """Lengths are in units of a pixel's shortest side."""
+    """The grid of an image, and which of its pixels are valid. Lengths are in units of a pixel's shortest side."""
 
     valid: Mask
     spacing: Floats
@@ -91,7 +91,7 @@ class Space:
         return np.asarray(np.minimum(depth, np.float32(max(self.valid.shape * self.spacing))) * inside)
 
     def filled(self, inside: Mask) -> Mask:
-        """With its holes. A hole does not reach the image's edge."""
+        """The mask with its holes filled. A gap that reaches the image's edge is no hole."""
         gaps, count = ndimage.label(~inside)
         return np.asarray((inside | look_up(self.edge_sizes(gaps, count) == 0, gaps)) & self.valid)
 
@@ -107,7 +107,7 @@ class Space:
 
 
 def padded_heights(values: Field, where: Mask) -> NDArray[np.uint16]:
-    """Values as the flooding kernels take them."""
+    """The values as the flooding kernels take them: 16-bit heights from 1, with 0 elsewhere and in a border."""
     low, high = values.min(where=where, initial=np.inf), values.max(where=where, initial=-np.inf)
     with np.errstate(invalid="ignore"):  # nowhere at all
         scaled = (values - low) * np.float32((_HIGHEST - 2) / max(float(high - low), 1e-20)) + 1

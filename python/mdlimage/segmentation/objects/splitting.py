@@ -1,5 +1,13 @@
 """Parts touching objects: first at plain necks, whatever their size, then where objects of the usual size meet.
 
+Pieces, cuts, relief and depth are defined in pieces.py. These terms are used too:
+
+- A *neck* is a cut at which the foreground is narrower than in the pieces on both sides.
+- The *shade* of a pixel is its brightness over the mean of its part of the foreground.
+- The *mottle* is how much the shade varies inside objects. Objects without mottle are *even*.
+- The *trust* in the shade runs from 0 in mottled objects to 1 in even ones.
+- A *bay* is a dent in an outline. In a mottled object it may be only a dark spot at the rim.
+
 bench/objects_accuracy.py scores a change to the constants.
 """
 
@@ -13,20 +21,23 @@ from mdlimage.images.strips import look_up
 from mdlimage.segmentation.objects.pieces import Cuts, join_hills
 from mdlimage.segmentation.objects.space import FINEST_SMOOTHING, Field, Mask, Space, means_by, sums_by
 
-# In radii of a typical object:
-_CORE = 0.5
-_BAY = 0.9  # in mottled objects
-_MOTTLE_WIDTH = 0.2
-_BLOB_WIDTHS = (0.28, 0.42)
+# These lengths are in radii of a typical object.
+_CORE_DEPTH = 0.5  # mottle is measured deeper than this, where the edge does not reach
+_BAY_RADIUS = 0.9  # in mottled objects, a bay is filled if a ball of this radius cannot enter it
+_MOTTLE_WIDTH = 0.2  # mottle is what a smoothing of this width removes
+_BLOB_WIDTHS = (0.28, 0.42)  # the difference of these two smoothings has a hill for each object of the usual size
 
-_LEAST_BAY = 2  # pixels
-_HALF_TRUSTED_MOTTLE = 0.1  # of the objects' brightness
-_PLAIN_NECKS = (0.7, 0.08)  # by what share it is narrower than both sides, in mottled objects and in even ones
-# The log odds that a cut is real, and what each sign of that adds to them.
-_ODDS = (-3.95, -2.45)  # in mottled objects and in even ones
+_LEAST_BAY_RADIUS = 2  # in pixels: with a smaller ball, no bays are filled
+_HALF_TRUSTED_MOTTLE = 0.1  # the standard deviation of the shade at which the trust is a half
+# A neck is plain if it is narrower than both sides by this share, in mottled objects and in even ones.
+_PLAIN_NECKS = (0.7, 0.08)
+# The log odds that a cut is real start from these values.
+_PRIOR_ODDS = (-3.95, -2.45)
+# Each sign adds to the log odds with its weight: a neck, pieces that are more like ellipses apart than together, a
+# valley in the relief, and a union that is too large for one object. A piece that is too small lowers the odds.
 _NECK, _ELLIPSES, _VALLEY, _TOO_LARGE, _TOO_SMALL = 1.5, 3.5, 3.0, 2.3, 0.5
-_FULL_VALLEY = 0.1
-_SIZES = (0.7, 2)  # in typical balls: beyond these, an object's size says no more
+_FULL_VALLEY = 0.1  # a deeper valley counts no more
+_SIZES = (0.7, 2)  # in balls of the typical radius: beyond this range, a size says no more
 
 
 def split_objects(inside: Mask, light: Field, radius: float, space: Space) -> tuple[Labels, int]:
@@ -35,15 +46,15 @@ def split_objects(inside: Mask, light: Field, radius: float, space: Space) -> tu
     depth = space.depth(inside)
     shade = _shade(light, parts, count)
     # Dark lines and dents mark contacts only as far as the objects have no such marks of their own.
-    mottle = np.square((shade - space.smooth(shade, _MOTTLE_WIDTH * radius))[depth > _CORE * radius])
+    mottle = np.square((shade - space.smooth(shade, _MOTTLE_WIDTH * radius))[depth > _CORE_DEPTH * radius])
     trust = float(1 / (1 + mottle.sum() / max(mottle.size, 1) / _HALF_TRUSTED_MOTTLE**2))
 
-    if (reach := _BAY * (1 - trust) * radius) >= _LEAST_BAY:
+    if (reach := _BAY_RADIUS * (1 - trust) * radius) >= _LEAST_BAY_RADIUS:
         parts = _with_bays(parts, count, reach, space)
         inside = parts > 0
         depth, shade = space.depth(inside), _shade(light, parts, count)
 
-    neck, odds = (float(np.interp(trust, (0, 1), values)) for values in (_PLAIN_NECKS, _ODDS))
+    neck, odds = (float(np.interp(trust, (0, 1), values)) for values in (_PLAIN_NECKS, _PRIOR_ODDS))
     parts, _ = join_hills(space.smooth(depth, FINEST_SMOOTHING), parts, depth, space, partial(_narrower, than=neck))
     blobs = depth / radius + (1 - trust) * inside.astype(np.float32) + trust * shade
     del shade
@@ -59,7 +70,7 @@ def _shade(light: Field, parts: Labels, count: int) -> Field:
 
 
 def _with_bays(parts: Labels, count: int, reach: float, space: Space) -> Labels:
-    """A dark spot at an object's rim is a hole that lies open. This fills what a ball cannot enter, within one part."""
+    """Fill the bays that a ball of radius `reach` cannot enter, unless they lie between two different parts."""
     outside = parts == 0
     bays, bay_count = ndimage.label(outside & (space.depth(space.depth(outside) <= reach) > reach))
     lowest, highest = np.full(bay_count + 1, count + 1, np.int32), np.zeros(bay_count + 1, np.int32)
@@ -74,11 +85,15 @@ def _with_bays(parts: Labels, count: int, reach: float, space: Space) -> Labels:
 
 
 def _narrower(cuts: Cuts, than: float) -> Floats:
-    """The pixel grid alone makes necks of up to a pixel."""
+    """Positive where a neck is narrower than both sides by more than the share `than`.
+
+    The pixel grid alone makes necks of up to a pixel, so one is added to the neck's depth.
+    """
     return np.asarray(1 - (cuts.along.depth + 1) / cuts.sides.depth.min(axis=0) - than)
 
 
 def _log_odds(cuts: Cuts, prior: float, ball: float) -> Floats:
+    """The log odds that each cut is real. `ball` is the number of pixels in a ball of the typical radius."""
     neck = np.maximum(1 - cuts.along.depth / cuts.sides.depth.min(axis=0), 0)
     sizes = cuts.sides.size / ball
     misfit_apart = (_misfit(cuts.moments) * sizes).sum(axis=0) / sizes.sum(axis=0)
@@ -94,7 +109,7 @@ def _log_odds(cuts: Cuts, prior: float, ball: float) -> Floats:
 
 
 def _misfit(moments: Floats) -> Floats:
-    """By what share a piece is smaller than the ellipse or ellipsoid of its moments. Only those themselves have 0."""
+    """By what share a piece is smaller than the ellipse or ellipsoid that has its moments. A true ellipse gives 0."""
     rank, size = moments.shape[-1] - 1, moments[..., 0, 0]
     means = moments / size[..., None, None]
     spread = means[..., 1:, 1:] - means[..., 1:, :1] * means[..., :1, 1:] + np.eye(rank) / 12

@@ -26,18 +26,19 @@ def geometry_table(labels: Any, sums: RegionSums, spacing: tuple[float, ...] | N
     rank = labels.ndim
     sides = np.array(spacing or (1.0,) * rank)
     weights = _crofton_weights(sides)
-    spread = _spread(labels, sums.position / sums.size[:, None], weights)
+    geometry = _geometry_sums(labels, sums.position / sums.size[:, None], weights)
     # Each pixel has two neighbours along a line, and the line crosses the boundary at those that are not in its region.
-    boundary = 2 * (weights.sum() * sums.size - spread[:, 0])
-    moments = np.zeros((len(spread), 3, 3))
-    moments[:, *np.tril_indices(3)] = spread[:, 1:] / sums.size[:, None]
+    boundary = 2 * (weights.sum() * sums.size - geometry[:, 0])
+    moments = np.zeros((len(geometry), 3, 3))
+    moments[:, *np.tril_indices(3)] = geometry[:, 1:] / sums.size[:, None]
     variances = np.linalg.eigvalsh(moments[:, -rank:, -rank:] * np.outer(sides, sides))
     axes = 2 * np.sqrt((rank + 2) * np.maximum(variances[:, ::-1], 0))
     columns = list(zip(_NAMES[rank], (sums.size * sides.prod(), boundary, *axes.T), strict=True))
     return dict(columns if spacing else columns[1:])
 
 
-def _spread(labels: Any, centroids: Floats, weights: Floats) -> Floats:
+def _geometry_sums(labels: Any, centroids: Floats, weights: Floats) -> Floats:
+    """For each region, the weighted count of neighbouring pairs inside it, and the sums for its six second moments."""
     centres = np.pad(centroids, ((0, 0), (3 - labels.ndim, 0)))
 
     def measure(part: Labels, first: int) -> Floats:
@@ -57,7 +58,7 @@ def _spread(labels: Any, centroids: Floats, weights: Floats) -> Floats:
 
 
 def _crofton_weights(sides: Floats) -> Floats:
-    """The boundary that one crossing stands for, on lines through each of the 13 neighbours that come before a voxel.
+    """How much boundary one crossing stands for, on the line through each of the 13 neighbours before a voxel.
 
     By Crofton's formula a boundary's size is proportional to how often random lines cross it. Each family of lattice
     lines stands for the directions that are closest to it.

@@ -1,4 +1,4 @@
-"""Regions as a graph: all that merging needs, without the pixels."""
+"""Regions as the nodes of a graph, whose edges are their boundaries. It holds all that merging needs, but no pixels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class RegionGraph:
         return np.zeros(self.count, np.int32) if self.groups is None else self.groups - 1
 
     def grouped(self, labels: Labels, groups: Labels | None) -> RegionGraph:
-        """The graph of `labels` with the groups of an image that has one value in each region."""
+        """This graph of `labels`, with each region's group read from the image `groups`."""
         if groups is None:
             return self
         return replace(self, groups=per_region(labels, self.count, groups))
@@ -111,11 +111,14 @@ class RegionGraph:
     def retraced(
         self, labels: Labels, model: NoiseModel | Coding, coarseness: float = 1.0, threads: int = 1
     ) -> RegionGraph:
-        """The graph with the edges of `labels`. Merging adds up costs, but joined boundaries may have fewer corners."""
+        """The graph with its edges traced again in `labels`.
+
+        Merging only adds up the costs of edges, but two boundaries that were joined may have fewer corners.
+        """
         return replace(self, edges=trace_edges(labels, model, coarseness, threads))
 
     def description_length(self, model: NoiseModel | Coding, coarseness: float = 1.0) -> float:
-        """In nats. `coarseness` is that with which the edges were costed."""
+        """The length of the image's code, in nats. `coarseness` is that with which the edges were costed."""
         regions = float(kernels.region_costs(self.statistics, *coding_of(model).kernel_arguments()).sum())
         return self.base_cost + regions + float(self.edges["cost"].sum()) / min(coarseness, 1)
 

@@ -1,4 +1,8 @@
-"""An image or a volume, explained as a level for each label under a blur."""
+"""An image or a volume, explained as one level for each label, then a blur, then noise.
+
+A *contrast* is the step between two levels, in standard deviations of the noise in an independent pixel. *Pooling*
+smooths the values until a low contrast stands clear of the noise. The *residual* is the image less its blurred levels.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,15 +18,16 @@ from mdlimage.segmentation.models.coding import Coding, Planes
 from mdlimage.segmentation.regions.surface_sums import SurfaceSums
 
 # A pixel's neighbours vote for its label. bench/class_accuracy.py scores a change to these.
-_VOTING_WIDTH = 1.5  # pixels
-_COHESION = 4.0  # nats for the label that all of them have
-_ROUNDNESS = 1.6  # above 1, the votes do not shrink a sphere
+_VOTING_WIDTH = 1.5  # in pixels: how far the neighbours reach
+_COHESION = 4.0  # the nats by which a label is favoured if all the neighbours have it
+_ROUNDNESS = 1.6  # above 1, the farthest neighbours vote against their label, so that a ball does not shrink
 _STEPS, _STEPS_UNDER_BLUR = 4, 8
-_MIXED_PER_FACE = 0.15  # voxels, for each of the smoothing's width
-_POOLED_CONTRAST = 6.5  # deviations of the smoothed noise
-_WIDTH_PER_SIDE = 0.36  # of the smoothing that averages as many voxels as a cube
+_MIXED_PER_FACE = 0.15  # the voxels that pooling mixes across one face, for each voxel of its width
+_POOLED_CONTRAST = 6.5  # pooling aims at this contrast, in standard deviations of the smoothed noise
+_WIDTH_PER_SIDE = 0.36  # a Gaussian of this width averages as many voxels as a cube of side 1
 _NARROWEST_POOLING, _WIDEST_POOLING = 0.7, 4.0
-# Smoothings of the residual, in voxels, and the deviations of the smoothed noise beyond which a part stands out.
+# Each pair has a width in voxels by which the residual is smoothed, and the number of standard deviations of the
+# smoothed noise beyond which a part then stands out.
 _DETECTORS = ((2.0, 3.0), (0.8, 4.5))
 
 
@@ -80,7 +85,7 @@ class LevelImage:
         return Totals(totals.counts, totals.sums + totals.counts * shifts / traded[:, None])
 
     def contrasts(self, one: Floats, other: Floats) -> Floats:
-        """Between levels, in deviations of an independent pixel."""
+        """The distance between two levels, in standard deviations of the noise in an independent pixel."""
         return np.asarray(np.linalg.norm((one - other) * self.coding.per_deviation, axis=-1))
 
     def residual(self, labels: Labels, levels: Floats) -> Planes:
@@ -91,14 +96,14 @@ class LevelImage:
         detectors = []
         for width, deviations in _DETECTORS:
             widths, lengths = self._in_voxels(width), self.coding.correlation_lengths
-            kept = lengths / np.sqrt(lengths**2 + 4 * np.pi * np.square(widths))  # of the noise's variance
+            kept = lengths / np.sqrt(lengths**2 + 4 * np.pi * np.square(widths))  # share of the variance
             detectors.append((widths, (deviations * np.sqrt(self.coding.grain.variance * kept.prod(axis=1))).tolist()))
         return kernels.split_by_residual(self._model(labels, levels), detectors, self.threads)
 
     def move(
         self, labels: Labels, levels: Floats, contrast: float, unsettled: NDArray[np.bool_] | None = None
     ) -> Labels:
-        """Move the boundaries near the `unsettled` regions. Without those, the labels are classes.
+        """Move the boundaries near the `unsettled` regions. If that is None, the labels are classes and all may move.
 
         `contrast` is that of a typical boundary, in deviations of an independent pixel. If it is low, the search starts
         again from values that are smoothed enough to show it.
@@ -119,7 +124,7 @@ class LevelImage:
         )
 
     def _pooling(self, contrast: Floats) -> Floats:
-        """The width of the smoothing under which a contrast stands clear of the noise, or 0 if it does without."""
+        """The width of the smoothing under which a contrast stands clear of the noise, or 0 if it needs none."""
         voxels = (_POOLED_CONTRAST / np.maximum(contrast, 1e-9)) ** 2
         width = _WIDTH_PER_SIDE * np.cbrt(voxels * math.prod(self.coding.sides))
         return np.where(width > _NARROWEST_POOLING, np.minimum(width, _WIDEST_POOLING), 0)

@@ -1,4 +1,8 @@
-"""From pixels to labels and their graph."""
+"""Codes an image's pixels, and finds its regions and their graph.
+
+A *stray* is a valid pixel that is not data: it holds fill, or it is an outlier too far out to be noise. Strays are left
+out of the search, and get regions of their own afterwards. Planes and the even scale are defined in models/coding.py.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -16,11 +20,12 @@ from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.levels import LevelImage
 from mdlimage.segmentation.regions.solids import find_solids
 
-# What fill is coded as. Under every kind of noise it is so far from the data that no merge takes it in.
+# Strays are coded as this value. Under every kind of noise it is so far from the data that no merge joins the two.
 _FILL_LEVEL = 1e-3 * POWER_RANGE[1]
-# Outliers in a cluster, or beside a boundary, hide among their neighbours. Such regions are absorbed afterwards.
-_LEAST_AMONG_OUTLIERS = 9  # pixels
-_SLIVER_DEPTH = 2.0  # a region's area over its perimeter, in edge widths
+# Outliers in a cluster, or beside a boundary, are not recognised as lone, and become tiny regions. So in an image with
+# outliers, regions of fewer pixels than this are joined to a neighbour.
+_LEAST_AMONG_OUTLIERS = 9
+_SLIVER_DEPTH = 2.0  # a region is a sliver if its area over its perimeter is under this many edge widths
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class CodedImage:
     """An image as the kernels take it."""
 
     planes: Planes  # NaN at invalid pixels and at strays; those of a volume are on the even scale
-    strays: NDArray[np.bool_] | None  # valid pixels that are not data: fill, and outliers too far out to be noise
+    strays: NDArray[np.bool_] | None  # None if there can be none
     base_cost: float  # nats that no labelling changes
     model: NoiseModel
     coarseness: float  # only a value under 1 acts here: `RegionGraph.merge` does the rest
@@ -38,7 +43,7 @@ class CodedImage:
     def of(
         pixels: Pixels, model: NoiseModel, coarseness: float, threads: int, core: Window | None = None
     ) -> CodedImage:
-        """With a `core`, the base cost is that of its pixels alone."""
+        """Code the pixels under a model. With a `core`, the base cost is that of the pixels in that window alone."""
         coding, strays, shape = coding_of(model), None, pixels.values.shape[:-1]
         if coding.fills:
             valid = True if pixels.valid is None else pixels.valid
@@ -103,7 +108,8 @@ class CodedImage:
         mapping = coding.texture.merge(evened, coding.grain, labels, edges, min(self.coarseness, 1), self.threads)
         labels = mapping.take(labels)
         graph = graph.regrouped(mapping).retraced(labels, self.model, self.coarseness, self.threads)
-        # The cheap search leaves slivers along strong edges, where they stand out. They must pay the full price.
+        # Cheap boundaries leave slivers along strong edges, and those pass the test of texture. So slivers are merged
+        # again with boundaries at their full cost.
         is_sliver = graph.statistics[:, 0] < _SLIVER_DEPTH * coding.texture.width * graph.perimeters()
         edges = graph.edges[is_sliver[graph.edges["one"] - 1] | is_sliver[graph.edges["other"] - 1]]
         mapping, graph = replace(graph, edges=edges).merge(self.model, threads=self.threads)
@@ -121,7 +127,7 @@ class CodedImage:
         return parts, RegionGraph(statistics, edges, self.base_cost)
 
     def _with_strays(self, labels: Labels, graph: RegionGraph, parts: Labels | int) -> tuple[Labels, RegionGraph]:
-        """Give the strays regions of their own, after all others. `parts` tells those that must stay apart."""
+        """Give the strays regions of their own, after all others. Strays of different `parts` stay apart."""
         if self.strays is None or not self.strays.any():
             return labels, graph
         plane = np.where(self.strays, np.float32(_FILL_LEVEL), np.float32(np.nan))

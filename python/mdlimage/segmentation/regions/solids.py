@@ -1,4 +1,4 @@
-"""The search for the regions of a volume.
+"""The search for the regions of a volume, which are called *solids*.
 
 It starts from one region. Each round splits off whatever stands out from its region's level, merges the parts that do
 not pay for their boundaries, and moves the boundaries of those that do.
@@ -15,8 +15,8 @@ from mdlimage.segmentation.regions.graph import RegionGraph
 from mdlimage.segmentation.regions.levels import LevelImage
 
 _MOST_ROUNDS, _MOST_MOVES = 6, 6
-_MOVE_GAIN = 0.005  # nats a voxel: a move that saves more is followed by another
-_SAME_CONTRAST = 0.07
+_MOVE_GAIN = 0.005  # in nats for each voxel: a move that saves more is followed by another
+_SAME_CONTRAST = 0.07  # a contrast that changes by less than this share has settled
 # A round is the last if it saves less than this share of the nats saved so far, and less than this for each voxel.
 _LEAST_SHARE, _LEAST_PER_VOXEL = 0.01, 5e-4
 
@@ -28,13 +28,14 @@ def find_solids(
 
     Boundaries are moved again while that changes their typical contrast by more than the share `tolerance`.
     """
-    # Parts that were just split off are thin and ragged. Under a blur they would all pass for the slopes of edges.
+    # Parts that were just split off are thin and ragged. A blur would explain them all away as the flanks of edges, so
+    # they are first judged without it.
     sharp = replace(image, coding=image.coding.without_blur())
     labels, graph = _merged(sharp, image.valid().astype(np.int32), zones, zones)
     first = length = graph.description_length(image.coding)
     for _ in range(_MOST_ROUNDS if graph.count else 0):
         parts, split = _merged(sharp, image.split(labels, image.levels(graph.statistics)), None, labels)
-        # A region that has kept its size has kept its voxels, or as good as.
+        # A region whose size is unchanged has almost certainly kept its voxels.
         unsettled = ~np.isin(split.statistics[:, 0], graph.statistics[:, 0])
         if not (unsettled.any() and len(split.edges)):
             break
@@ -43,7 +44,7 @@ def find_solids(
         if is_last:
             parts, split = _merged(image, parts, zones, zones)
         else:
-            parts, split = _fitted(image, parts, split, unsettled, zones, tolerance, is_first=length == first)
+            parts, split = _moved_and_merged(image, parts, split, unsettled, zones, tolerance, is_first=length == first)
         gain = length - split.description_length(image.coding)
         if gain > 0:
             labels, graph, length = parts, split, length - gain
@@ -56,7 +57,7 @@ def _least_gain(saved: float, voxels: int) -> float:
     return min(_LEAST_SHARE * saved, _LEAST_PER_VOXEL * voxels)
 
 
-def _fitted(
+def _moved_and_merged(
     image: LevelImage,
     labels: Labels,
     graph: RegionGraph,
@@ -66,7 +67,10 @@ def _fitted(
     *,
     is_first: bool,
 ) -> tuple[Labels, RegionGraph]:
-    """Move and merge until little changes. Parts are split off too large, so at first their levels are too faint."""
+    """Move boundaries and merge regions in turn, until little changes.
+
+    One pass is not enough: parts are split off too large, so at first their contrast seems too low.
+    """
     contrast, length = 0.0, np.inf
     for moves in range(_MOST_MOVES):
         if not len(graph.edges):
@@ -80,7 +84,7 @@ def _fitted(
         if abs(contrast - before) <= tolerance * contrast and not is_gaining:
             break
         sizes = graph.statistics[:, 0]
-        # Smoothed values lead far, but would blur what earlier rounds have found.
+        # Smoothed values let a boundary move far, but would erase detail. So only the first round uses them.
         labels = image.move(labels, levels, contrast if is_first else np.inf, unsettled)
         labels, graph = _merged(image, labels, zones, zones)
         unsettled = ~np.isin(graph.statistics[:, 0], sizes) | is_first
@@ -90,7 +94,7 @@ def _fitted(
 def _merged(
     image: LevelImage, labels: Labels, zones: Labels | None, groups: Labels | None
 ) -> tuple[Labels, RegionGraph]:
-    """The labels' parts are cut at the borders of `zones`, and then merge within `groups`."""
+    """Cut the labelled parts at the borders of `zones`, and then merge those that lie in the same one of `groups`."""
     labels, statistics, edges = image.describe(labels, zones)
     graph = RegionGraph(statistics, edges, 0).grouped(labels, groups)
     mapping, graph = graph.merge(image.coding, threads=image.threads)

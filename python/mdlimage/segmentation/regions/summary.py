@@ -1,4 +1,4 @@
-"""Another image summed over labelled regions, for images of any size."""
+"""Sums another image over labelled regions. It is read in strips, so it may have any size."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,14 +17,15 @@ from mdlimage.segmentation.models.noise_model import NoiseModel
 from mdlimage.segmentation.noise.windows import candidate_windows, have_enough_data, windows_with_data
 from mdlimage.segmentation.regions.table import RegionSums, measure_regions
 
-_MOST_SHARES = 256  # an image with more categories holds names, such as parcel numbers, and gets no column for each
+# An image with more categories than this holds names, such as parcel numbers, and gets no column for each.
+_MOST_SHARES = 256
 _WINDOWS_PER_STRIP = 64
 
 
 def measure_in_strips(source: Source, labels: Any, count: int, scale: str | None) -> RegionSums:
     """Sum the image's finite, unmasked values over labels 1..count."""
     parts, owners = [], []
-    for top, strip, values in _beside(source, labels):
+    for top, strip, values in _strips_with_values(source, labels):
         is_present = np.zeros(count + 1, bool)
         is_present[strip] = True
         is_present[0] = False
@@ -48,7 +49,7 @@ def scale_of(source: Source, labels: Any) -> str | None:
         windows.append(check_image(values.reshape(values.shape[-3:]), mask, -1, allow_empty=True))
     if not have_enough_data(windows):
         windows = []
-        for _, strip, values in _beside(source, labels):
+        for _, strip, values in _strips_with_values(source, labels):
             flat = values.reshape(-1, *values.shape[-2:])
             pixels = check_image(flat, strip.reshape(flat.shape[:2]) > 0, -1, allow_empty=True)
             windows += [window for window in windows_with_data(pixels, _WINDOWS_PER_STRIP) if window.changes().any()]
@@ -59,7 +60,7 @@ def scale_of(source: Source, labels: Any) -> str | None:
 def category_table(source: Source, labels: Any, count: int) -> Columns:
     """Each region's commonest value in every band, and the share of its valid pixels that each value has."""
     tallies: list[list[NDArray[Any]]] = [[] for _ in range(source.band_count)]
-    for _, strip, values in _beside(source, labels):
+    for _, strip, values in _strips_with_values(source, labels):
         for tally, band in zip(tallies, np.moveaxis(values, -1, 0)):
             tally.append(_tally(strip, band))
     names = source.origin.band_names or range(1, source.band_count + 1)
@@ -75,7 +76,7 @@ def majority(labels: Labels, count: int, values: Any) -> Labels:
     return _category_columns(tally, count, "")["majority"].astype(np.int32)
 
 
-def _beside(source: Source, labels: Any) -> Iterator[tuple[int, Labels, NDArray[np.floating[Any]]]]:
+def _strips_with_values(source: Source, labels: Any) -> Iterator[tuple[int, Labels, NDArray[np.floating[Any]]]]:
     """The first row, the labels and the values of each strip."""
     for top, strip in strips(labels):
         yield top, strip, _values(source, slice(top, top + len(strip)))

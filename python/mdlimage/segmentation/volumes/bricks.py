@@ -1,4 +1,4 @@
-"""Picks the small bricks of a volume in which its noise is measured."""
+"""Picks the small blocks of a volume, called *bricks*, in which its noise is measured."""
 
 from collections.abc import Sequence
 from itertools import islice, product
@@ -9,22 +9,22 @@ from mdlimage.images.pixels import Pixels
 from mdlimage.images.windows import Window, spans
 from mdlimage.segmentation.noise.windows import choose_windows, grid_of_windows
 
-_BRICK = (24, 64, 64)
-_CANDIDATES_ALONG = 3  # each axis
-_CHOSEN = 3
-_LEAST_CHANGING = 0.1  # the share of voxels that differ from a neighbour, in a brick with enough data
+_BRICK_SHAPE = (24, 64, 64)  # slices, rows and columns
+_CANDIDATES_ALONG = 3  # the most candidate bricks along each axis
+_CHOSEN = 3  # how many of the candidates the sample holds
+_LEAST_CHANGING = 0.1  # a brick has enough data if this share of its voxels differ from a neighbour
 _SLICES_OF_A_BRICK = 6
 _GAP = 4  # slices between the bricks of a sample
 
 
 def candidate_bricks(shape: tuple[int, ...]) -> list[Window]:
     """A regular grid of bricks that reaches the volume's faces."""
-    counts = [min(-(-size // side), _CANDIDATES_ALONG) for size, side in zip(shape, _BRICK)]
-    return grid_of_windows(shape, [min(size, side) for size, side in zip(shape, _BRICK)], counts)
+    counts = [min(-(-size // side), _CANDIDATES_ALONG) for size, side in zip(shape, _BRICK_SHAPE)]
+    return grid_of_windows(shape, [min(size, side) for size, side in zip(shape, _BRICK_SHAPE)], counts)
 
 
 def bricks_of(pixels: Pixels) -> list[Pixels]:
-    """The candidates of a volume in memory, or if too few of those have data, bricks that do."""
+    """The candidate bricks of a volume in memory. If too few of them have data, others are searched for."""
     bricks = [pixels.crop(window) for window in candidate_bricks(pixels.values.shape[:3])]
     return bricks if have_enough_voxels(bricks) else bricks_with_data(pixels, _CANDIDATES_ALONG**3)
 
@@ -32,14 +32,16 @@ def bricks_of(pixels: Pixels) -> list[Pixels]:
 def have_enough_voxels(bricks: Sequence[Pixels]) -> bool:
     wanted = (min(len(bricks), 2 * _CHOSEN) + 1) // 2
     return (
-        len(list(islice((brick for brick in bricks if _middle(brick).changes().mean() > _LEAST_CHANGING), wanted)))
+        len(
+            list(islice((brick for brick in bricks if _middle_slice(brick).changes().mean() > _LEAST_CHANGING), wanted))
+        )
         == wanted
     )
 
 
 def bricks_with_data(pixels: Pixels, wanted: int) -> list[Pixels]:
-    """Looks through all of a volume that is mostly constant or invalid. Returns at least one brick."""
-    windows = list(product(*map(spans, pixels.values.shape, _BRICK)))
+    """Search all of a volume that is mostly constant or invalid. At least one brick is returned."""
+    windows = list(product(*map(spans, pixels.values.shape, _BRICK_SHAPE)))
     counts = np.array([np.count_nonzero(pixels.crop(window).stacked().changes()) for window in windows])
     if not counts.any():
         counts = np.array([pixels.crop(window).count for window in windows])
@@ -51,7 +53,7 @@ def slices_of(bricks: Sequence[Pixels]) -> list[Pixels]:
     """A few slices of each brick, evenly through those that have valid voxels."""
     slices = []
     for brick in bricks:
-        filled = _filled(brick)
+        filled = _valid_slices(brick)
         count = min(len(filled), _SLICES_OF_A_BRICK)
         slices += [brick.crop(filled[(2 * index + 1) * len(filled) // (2 * count)]) for index in range(count)]
     return slices
@@ -59,7 +61,7 @@ def slices_of(bricks: Sequence[Pixels]) -> list[Pixels]:
 
 def sample_of(bricks: Sequence[Pixels]) -> Pixels:
     """The busiest brick and a few others, behind one another with invalid slices between them."""
-    middles = [_middle(brick) for brick in bricks]
+    middles = [_middle_slice(brick) for brick in bricks]
     chosen = choose_windows([middle for middle in middles if middle.count], _CHOSEN)
     bricks = [brick for brick, middle in zip(bricks, middles) if any(middle is other for other in chosen)]
     slices, *others = (max(sizes) for sizes in zip(*(brick.values.shape for brick in bricks)))
@@ -70,12 +72,12 @@ def sample_of(bricks: Sequence[Pixels]) -> Pixels:
     return Pixels(values, ~np.isnan(values).all(axis=-1), has_gaps=any(brick.has_gaps for brick in bricks))
 
 
-def _filled(brick: Pixels) -> list[int]:
+def _valid_slices(brick: Pixels) -> list[int]:
     return (
         list(range(len(brick.values))) if brick.valid is None else np.flatnonzero(brick.valid.any(axis=(1, 2))).tolist()
     )
 
 
-def _middle(brick: Pixels) -> Pixels:
-    filled = _filled(brick) or [0]
+def _middle_slice(brick: Pixels) -> Pixels:
+    filled = _valid_slices(brick) or [0]
     return brick.crop(filled[len(filled) // 2])

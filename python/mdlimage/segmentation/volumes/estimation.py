@@ -26,13 +26,13 @@ from mdlimage.segmentation.regions.solids import find_solids
 from mdlimage.segmentation.volumes.bricks import sample_of, slices_of
 
 _MOST_ROUNDS = 4
-_SETTLED = 0.1  # the share by which the first round may change the noise, and still be the last
+_SETTLED_CHANGE = 0.1  # if the first round changes the noise by less than this share, no second one is needed
 _LEAST_SIDE, _MOST_SIDE = 0.25, 8  # slices further apart than this many pixels are as good as unrelated
-_LEAST_BLUR_GAIN = 0.01  # nats a voxel, for a blur to be worth a slower search
+_LEAST_BLUR_GAIN = 0.01  # the nats for each voxel that a blur must save to be worth the slower search
 
 
 def _sides_of(spacing: tuple[float, ...] | None) -> Widths:
-    """The sides of a voxel, over the middle one."""
+    """The sides of a voxel, divided by their median."""
     sides = np.array(spacing or (1, 1, 1))
     through, down, across = np.clip(sides / np.median(sides), _LEAST_SIDE, _MOST_SIDE).tolist()
     return through, down, across
@@ -57,7 +57,7 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
     coding = replace(
         coding, depth=Depth(sides, min(coding.blur * sides[1] / sides[0], MOST_BLUR), np.zeros(bands), np.ones(bands))
     )
-    if coding.lost_on_even_scale > 0:  # the noise has a long tail on that scale
+    if coding.lost_on_even_scale > 0:  # such noise has a long tail on the even scale
         coding = replace(coding, has_outliers=True)
     values = CodedImage.of(sample_of(bricks), as_model(coding), 1, 1).planes
     if (coding.grain.variance <= coding.least_variance).all():
@@ -75,14 +75,14 @@ def estimate_volume_noise(bricks: Sequence[Pixels], model: NoiseModel, spacing: 
             image = _with_best_blur(image, labels)
         coding = _remeasured(image.coding, given, _residual(image, labels), labels)
         if coding.blurs == before.blurs and (
-            turn > 0 or np.allclose(coding.per_deviation, before.per_deviation, _SETTLED, 0)
+            turn > 0 or np.allclose(coding.per_deviation, before.per_deviation, _SETTLED_CHANGE, 0)
         ):
             break
     return as_model(coding)
 
 
 def _remeasured(coding: Coding, given: Properties, residual: Planes, labels: Labels) -> Coding:
-    """The coding with the noise of a residual, which is (bands, slices, rows, columns)."""
+    """The coding with the noise that is measured in `residual`, which is (bands, slices, rows, columns)."""
     views = zip(_views(residual), _views(labels))
     return _with_grains(
         coding, given, *(measure_grain(_stacked(left), _stacked(parts, 0), coding.grain) for left, parts in views)
@@ -95,6 +95,7 @@ def _with_grains(coding: Coding, given: Properties, in_slices: Grain, through: G
 
 
 def _with_best_blur(image: LevelImage, labels: Labels) -> LevelImage:
+    """The image with the blur, within the slices and through them, that suits these regions best."""
     coding, stacked = image.coding, _stacked(labels, 0)
     assert coding.depth is not None
     depth = coding.depth
@@ -119,7 +120,7 @@ def _residual(image: LevelImage, labels: Labels) -> Planes:
 
 
 def _views[T: np.generic](values: NDArray[T]) -> tuple[NDArray[T], NDArray[T]]:
-    """As slices, and as sections through the slices."""
+    """The volume as a stack of slices, and as a stack of sections that cut through the slices."""
     return values, values.swapaxes(-3, -2)
 
 
