@@ -69,8 +69,10 @@ bool cholesky(Eigen::Map<const Dense<Scalar>> matrix, Eigen::Map<const Column<Sc
     Eigen::Ref<Dense<Scalar>> corner = panel.topRows(width);
     if (Eigen::LLT<Eigen::Ref<Dense<Scalar>>>(corner).info() != Eigen::Success) return false;
     corner.template triangularView<Eigen::StrictlyUpper>().setZero();
-    corner.transpose().template triangularView<Eigen::Upper>().template solveInPlace<Eigen::OnTheRight>(
-        panel.bottomRows(rows - width));
+    if (rows > width) {
+      corner.transpose().template triangularView<Eigen::Upper>().template solveInPlace<Eigen::OnTheRight>(
+          panel.bottomRows(rows - width));
+    }
     return corner.allFinite();
   };
   for_each_panel(size, workers, [&](Index first, Index width) {
