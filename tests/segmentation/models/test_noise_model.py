@@ -82,3 +82,11 @@ def test_model_that_cannot_fit_is_refused_by_name(function):
         function(1e4 * signed, model="speckle")
     with pytest.raises(ValueError, match="model.*1 bands.*2"):
         function([signed, signed.T], channel_axis=0, model=function(signed).model)
+
+
+@pytest.mark.parametrize("model", ["auto", "poisson", mi.NoiseModel(gain=2)])
+def test_camera_offset_is_found(model):
+    rates = np.kron([[5, 40], [120, 15]], np.ones((96, 96)))
+    found = mi.segment(2 * np.random.default_rng(0).poisson(rates) + 500, model=model).model
+    assert found.kind == "poisson"
+    np.testing.assert_allclose([found.gain, found.offset - 490], [2, 10], rtol=0.25)

@@ -7,8 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mdlimage.segmentation.models.coding import Coding, Properties
-from mdlimage.segmentation.noise.groups import GroupCode, SampleGroups
+from mdlimage.segmentation.noise.groups import GroupCode, SampleGroups, total_cost
 from mdlimage.segmentation.noise.sample import Sample
+
+_SIGNIFICANCE = 3.0  # the standard errors by which one offer must lead another
+_MOST_GAIN = 8.0  # the most nats that one group counts for, so that a few groups cannot decide
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class Offer:
     is_certain: bool = False  # whether it wins as soon as it fits
     # Whether other kinds drop out, as they must for whole counts, which a density cannot code fairly.
     excludes_rivals: bool = False
+
+    def beats(self, other: Offer) -> bool:
+        """Whether this code is shorter by more than chance explains."""
+        gains = np.clip(total_cost(other.codes) - total_cost(self.codes), -_MOST_GAIN, _MOST_GAIN)
+        return bool(gains.sum() > max(_MOST_GAIN, _SIGNIFICANCE * gains.std() * np.sqrt(len(gains))))
 
 
 class PixelModel(ABC):

@@ -80,6 +80,10 @@ class Poisson(PixelModel):
             groups = SampleGroups(sample)
             are_whole = bool(groups.bands) and all(map(_are_whole_counts, groups.bands))
             form = PoissonForm((0.0,) * len(sample.bands), are_whole)
+            # The first offer has no offset, and the second has one.
+            offers = self.offers(groups, None) if groups.bands else []
+            if len(offers) > 1 and offers[1].beats(offers[0]):
+                form = offers[1].form
         offset = np.array(form.offsets)
         means = np.array([values.mean() for values in sample.ordered]) - offset
         unit = np.where(means > 0, means, 1)
