@@ -62,6 +62,7 @@ struct TextureCode : NoCode {
   // two levels, so the distance counts only as far as the `excess` of squared contrast on the boundary bears it out.
   [[nodiscard]] double strangeness(const double* one, const double* other, double excess, double shifted) const {
     constexpr double kStepPerExcess = 40;  // an edge spreads a step over several pixels
+    constexpr double kUnseenStep = 16;     // a squared step this small may not show in the contrast at all
     constexpr double kMostVariances = 25;
     constexpr double kPriorVariance = 6, kPriorPixels = 250;  // a small region has not yet shown that it is plain
     const double* larger = one[kPixels] > other[kPixels] ? one : other;
@@ -73,7 +74,7 @@ struct TextureCode : NoCode {
     }
     const double prior = kPriorPixels * edge_width * edge_width;
     const double variance = (scatter + kPriorVariance * prior) / (larger[kPixels] + prior);
-    return std::min(distance, kStepPerExcess * bands * excess) /
+    return std::min(distance, bands * (kUnseenStep + kStepPerExcess * std::max(excess, 0.0))) /
            (kMostVariances * (variance + 1 / (independence * shifted)));
   }
 };

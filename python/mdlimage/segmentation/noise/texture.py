@@ -84,6 +84,8 @@ def measure_texture(evened: Planes, labels: Labels, grain: Grain, blur: float, s
         sizes, sums = np.bincount(regions), np.bincount(regions, values - typical)
         levels = sums / (sizes + _DOUBTFUL_PIXELS / grain.independence.max())
         low, high = np.percentile(levels, _SPREAD_PERCENTILES, weights=sizes, method="inverted_cdf")
+        if high - low <= _SPREADS[0]:
+            return NO_TEXTURE  # the usual case, which spares the measures below
         independence = float((grain.independence * grain.repeats.prod(axis=1)).max())
         step = _typical_step(evened, labels, grain) * np.sqrt(independence)
         clear = np.exp(_clear_contrast(contrast - typical, labels))
